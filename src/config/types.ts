@@ -1,0 +1,38 @@
+// A config made ready to use: defaults filled in, variables expanded, paths absolute.
+import type { ServerSettings, Settings } from "./schema.ts";
+
+export interface StdioLaunch {
+  transport: "stdio";
+  /** A `module` or `builtin` server has become a Node command line by now. */
+  command: string;
+  args: string[];
+  /** The server's own variables, without the basic environment. */
+  env: Record<string, string>;
+  cwd: string;
+}
+
+export interface HttpLaunch {
+  transport: "http" | "sse";
+  url: string;
+  headers: Record<string, string>;
+}
+
+type LaunchKey = "command" | "url" | "type" | "args" | "env" | "envFile" | "cwd" | "headers" | "disabled";
+
+export interface ServerConfig extends Omit<ServerSettings, LaunchKey> {
+  name: string;
+  launch: StdioLaunch | HttpLaunch;
+}
+
+export interface Config extends Omit<Settings, "mcpServers" | "$schema"> {
+  /** The file it came from, if any. */
+  path: string | undefined;
+  /** The project's folder, which relative paths start from. */
+  dir: string;
+  /** The enabled servers, sorted by name. */
+  servers: ServerConfig[];
+  /** Values to keep out of logs, journals and prompts, each mapped to the name that it goes by. */
+  secrets: Map<string, string>;
+  /** Things the user should know that do not stop a run. */
+  warnings: string[];
+}
