@@ -26,12 +26,7 @@ await build({
   mainFields: ["module", "main"],
   minify: true,
   // These carry binaries, or are optional.
-  external: [
-    "esbuild",
-    "fs-native-extensions",
-    "@jitl/quickjs-wasmfile-release-sync",
-    ...Object.keys(peerDependencies),
-  ],
+  external: ["esbuild", "@jitl/quickjs-wasmfile-release-sync", ...Object.keys(peerDependencies)],
   // Bundled CommonJS packages still call require() for Node's own modules.
   banner: { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' },
   logLevel: "warning",

@@ -1,34 +1,52 @@
-// Locks between processes. The kernel holds them, so one is free the moment its holder dies.
-import { closeSync, openSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname } from "node:path";
+// Locks between processes on one machine. The kernel holds them, so one is free the moment its holder dies.
+import { closeSync, constants, openSync, realpathSync } from "node:fs";
+import { createServer } from "node:net";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolhelmError } from "../core/errors.ts";
-import { makePrivateDir } from "./files.ts";
+import { errorCode, makePrivateDir } from "./files.ts";
+import { digest } from "./paths.ts";
 
-let native: { tryLock(fd: number, offset: number, length: number): boolean } | undefined;
+export type Release = () => void;
 
-/** Locks the open file until it is closed. False if another holder has it. */
-export function tryLock(fd: number): boolean {
-  native ??= createRequire(import.meta.url)("fs-native-extensions") as NonNullable<typeof native>;
-  // Windows keeps readers out of a locked range, so lock a byte far past the end.
-  return native.tryLock(fd, 2 ** 40, 1);
+const O_EXLOCK = 0x20;
+
+/** Takes the lock named by `path`, whose folder must exist. Undefined if someone has it. */
+export async function tryLock(path: string): Promise<Release | undefined> {
+  try {
+    if (process.platform === "linux" || process.platform === "win32") return await listen(path);
+    const fd = openSync(path, constants.O_CREAT | constants.O_NONBLOCK | O_EXLOCK, 0o600);
+    return () => closeSync(fd);
+  } catch (error) {
+    if (errorCode(error) === "EADDRINUSE" || errorCode(error) === "EAGAIN") return undefined;
+    throw error;
+  }
 }
 
-/** Runs `work` while holding the lock file at `path`, waiting for its turn. */
+/** Node has no flock, but an abstract socket or a named pipe has one owner and leaves nothing behind. */
+function listen(path: string): Promise<Release> {
+  const name = `toolhelm-${digest(join(realpathSync(dirname(path)), basename(path)))}`;
+  // Node 20 pads a short abstract name and later versions do not, so fill it for them to agree.
+  const address = process.platform === "win32" ? `\\\\?\\pipe\\${name}` : `\0${name}`.padEnd(108, "-");
+  return new Promise((resolve, reject) => {
+    const server = createServer((socket) => socket.destroy()).unref();
+    server
+      .on("error", reject)
+      .listen({ path: address, exclusive: true }, () => resolve(() => server.close()));
+  });
+}
+
+/** Runs `work` while holding the lock named by `path`, waiting for its turn. */
 export async function withLock<T>(path: string, work: () => T | Promise<T>, waitMs = 60_000): Promise<T> {
   makePrivateDir(dirname(path));
-  const fd = openSync(path, "a", 0o600);
-  try {
-    const deadline = Date.now() + waitMs;
-    while (!tryLock(fd)) {
-      if (Date.now() > deadline) {
-        throw new ToolhelmError("storage", `Another process holds ${path}. Let it finish, then try again.`);
-      }
-      await sleep(10);
+  for (const deadline = Date.now() + waitMs; Date.now() < deadline; await sleep(10)) {
+    const release = await tryLock(path);
+    if (!release) continue;
+    try {
+      return await work();
+    } finally {
+      release();
     }
-    return await work();
-  } finally {
-    closeSync(fd);
   }
+  throw new ToolhelmError("storage", `Another process holds ${path}. Let it finish, then try again.`);
 }
