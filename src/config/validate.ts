@@ -1,0 +1,121 @@
+// Checks a config against the schema, and keeps what is right so that later checks can run too.
+import type * as z from "zod";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { didYouMean, nearest } from "../core/text.ts";
+import type { Path, Report } from "./document.ts";
+import { configSchema, type Settings, serverSchema } from "./schema.ts";
+
+const KINDS = ["command", "module", "builtin", "url"];
+const TYPES: Record<string, string> = {
+  string: "text in quotes",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list in [ ]",
+  object: "an object in { }",
+  record: "an object in { }",
+};
+
+/** Every wrong value is reported, and left out of the result. */
+export function validate(input: JsonObject, report: Report): Settings {
+  for (const [name, entry] of Object.entries(isObject(input.mcpServers) ? input.mcpServers : {})) {
+    if (isObject(entry)) checkKind(entry, (message) => report(["mcpServers", name], message, true));
+  }
+  let result = configSchema.safeParse(input, { reportInput: true });
+  for (const issue of result.error?.issues ?? []) explain(issue, report);
+  let rest: unknown = input;
+  while (!result.success) {
+    const paths = result.error.issues.flatMap((issue) => {
+      const at = issue.path as Path;
+      return issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...at, key]) : [at];
+    });
+    rest = without(rest, paths) ?? {};
+    result = configSchema.safeParse(rest);
+  }
+  return result.data;
+}
+
+function checkKind(entry: JsonObject, report: (message: string) => void): void {
+  const kinds = KINDS.filter((kind) => entry[kind] !== undefined);
+  if (kinds.length > 1) report(`It has ${kinds.join(" and ")}. Keep one of them.`);
+  const misspelt = Object.keys(entry).some((key) => !(key in serverSchema.shape) && nearest(key, KINDS));
+  if (kinds.length === 0 && !misspelt && entry.disabled !== true) {
+    report("A server needs one of command, module, builtin or url.");
+  }
+}
+
+/** A copy that lacks the values at `paths`. A list goes whole, and so does an object that lacks a needed key. */
+function without(value: unknown, paths: Path[]): unknown {
+  if (paths.length === 0) return value;
+  if (!isObject(value) || paths.some(([key]) => key === undefined || value[key] === undefined))
+    return undefined;
+  const entries = Object.entries(value).map(([key, inner]) => {
+    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
+    return [key, without(inner, below)];
+  });
+  return Object.fromEntries(entries.filter(([, inner]) => inner !== undefined));
+}
+
+// No message repeats a value, since it may be a secret.
+function explain(issue: z.core.$ZodIssue, report: Report): void {
+  const at = issue.path as Path;
+  const { input } = issue;
+  if (issue.code === "unrecognized_keys") {
+    for (const key of issue.keys) report([...at, key], `Unknown setting.${suggestion(key, at)}`, true);
+  } else if (issue.code === "invalid_type") {
+    const wanted = TYPES[issue.expected] ?? issue.expected;
+    report(at, input === undefined ? `It is missing. Give ${wanted}.` : `It must be ${wanted}.${fix(issue)}`);
+  } else if (issue.code === "invalid_value") {
+    const values = issue.values.map(String);
+    report(at, `It must be one of ${values.join(", ")}.${didYouMean(String(input), values)}`);
+  } else if (issue.code === "too_small") {
+    const bound = `${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
+    report(at, issue.origin === "string" ? "It cannot be empty." : `It must be ${bound}.`);
+  } else if (issue.code === "too_big") {
+    report(at, `It must be at most ${issue.maximum}.`);
+  } else if (issue.code === "invalid_union") {
+    report(at, "It must be true, false or a list of tool names.");
+  } else if (issue.code === "invalid_key") {
+    report(at, "A name cannot be empty.", true);
+  } else {
+    report(at, `${issue.message}.`);
+  }
+}
+
+function fix({ expected, input }: z.core.$ZodIssueInvalidType): string {
+  if (input === null) return " Leave it out to get the default.";
+  if (expected === "string" && typeof input !== "object") return " Put quotes round it.";
+  if (typeof input !== "string") return "";
+  if (expected === "array") return ' Write ["one", "two"], with one item for each.';
+  return /^(true|false|[\d.]+)$/.test(input) ? " Take the quotes off." : "";
+}
+
+function suggestion(key: string, at: Path): string {
+  const here = Object.keys(shapeAt(at));
+  // The right key in the wrong place.
+  const homes = [[], ["permissions"], ["limits"], ["context"], ["retry"], ["mcpServers", "NAME"]];
+  const home = homes.find((path) => Object.hasOwn(shapeAt(path), key));
+  if (home) return ` It belongs ${home.length > 0 ? `in ${home.join(".")}` : "at the top level"}.`;
+  const longer = here.find((name) => key.length > 3 && key.toLowerCase().startsWith(name.toLowerCase()));
+  return (
+    didYouMean(key, here) ||
+    didYouMean(longer ?? "", longer ? [longer] : []) ||
+    ` Known here: ${here.join(", ")}.`
+  );
+}
+
+interface Def {
+  innerType?: z.ZodType;
+  valueType?: z.ZodType;
+  shape?: Record<string, z.ZodType>;
+}
+
+/** The settings that the object at `at` may hold. */
+export function shapeAt(at: Path, schema: z.ZodType = configSchema): Record<string, z.ZodType> {
+  const { innerType, valueType, shape = {} } = schema.def as Def;
+  if (innerType) return shapeAt(at, innerType);
+  const [step, ...rest] = at;
+  if (step === undefined) return shape;
+  const next = valueType ?? shape[step];
+  return next ? shapeAt(rest, next) : {};
+}

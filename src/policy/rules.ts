@@ -1,0 +1,84 @@
+// The allow, ask and deny rules: which of them decides a call, and which match nothing.
+import type { ServerConfig } from "../config/types.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { didYouMean } from "../core/text.ts";
+import { possiblyMeets, surelyMeets } from "./rule-arguments.ts";
+import { groundOf } from "./rule-paths.ts";
+import { type ParsedRule, parseRule } from "./rule-syntax.ts";
+
+export { exactRule } from "./rule-syntax.ts";
+
+export interface Match {
+  effect: "allow" | "ask" | "deny";
+  rule: string;
+}
+
+interface ListedTool {
+  server: string;
+  tool: string;
+  inputSchema: unknown;
+}
+
+export interface Rules {
+  /** The rule that decides this call, if any does. */
+  decide(server: ServerConfig, tool: string, args: JsonObject): Match | undefined;
+  /** What holds whatever the arguments, and the argument rules that may change it. */
+  standing(server: string, tool: string): { match: Match | undefined; conditional: Match[] };
+  /** A sentence for each rule that matches no tool, or names an argument that its tools lack. */
+  unmatched(tools: readonly ListedTool[], unavailableServers: readonly string[]): string[];
+}
+
+type Rule = ParsedRule & { match: Match };
+
+const STRONGEST_FIRST = ["deny", "ask", "allow"] as const;
+
+export function createRules(lists: Partial<Record<Match["effect"], readonly string[]>>): Rules {
+  const rules: Rule[] = STRONGEST_FIRST.flatMap((effect) =>
+    [...new Set(lists[effect])].map((rule) => ({ ...parseRule(rule), match: { effect, rule } })),
+  );
+  return {
+    decide(server, tool, args) {
+      return rules.find(({ names, conditions, match }) => {
+        if (!names(server.name, tool)) return false;
+        const meets = match.effect === "allow" ? surelyMeets : possiblyMeets;
+        return conditions.every((condition) => meets(condition, args, groundOf(server)));
+      })?.match;
+    },
+    standing(server, tool) {
+      const named = rules.filter((rule) => rule.names(server, tool));
+      const match = named.find((rule) => rule.conditions.length === 0)?.match;
+      const weaker = named.findIndex((rule) => rule.match.effect === match?.effect);
+      return { match, conditional: (match ? named.slice(0, weaker) : named).map((rule) => rule.match) };
+    },
+    unmatched(tools, unavailableServers) {
+      return rules
+        .filter((rule) => !unavailableServers.some(rule.reaches))
+        .flatMap((rule) => complaint(rule, tools) ?? []);
+    },
+  };
+}
+
+function complaint(rule: Rule, tools: readonly ListedTool[]): string | undefined {
+  const subject = `The ${rule.match.effect} rule ${JSON.stringify(rule.match.rule)}`;
+  const named = tools.filter(({ server, tool }) => rule.names(server, tool));
+  if (named.length === 0) {
+    const names = tools.map(({ server, tool }) => `${server}.${rule.name.endsWith(".*") ? "*" : tool}`);
+    return `${subject} matches no tool.${didYouMean(rule.name, new Set(names))}`;
+  }
+  const known = new Set(named.flatMap(({ inputSchema }) => argumentsOf(inputSchema)));
+  const missing = rule.conditions.find(
+    ({ argument }) => !known.has(argument) && !known.has(argument.split(".")[0] ?? ""),
+  );
+  if (!missing) return undefined;
+  const owner = named.length === 1 ? "its tool lacks" : "none of its tools has";
+  const hint = didYouMean(missing.argument, known);
+  return `${subject} names the argument "${missing.argument}", which ${owner}.${hint}`;
+}
+
+function argumentsOf(schema: unknown): string[] {
+  if (!isObject(schema)) return [];
+  const branches = [schema.anyOf, schema.oneOf, schema.allOf].flat();
+  return [schema, ...branches].flatMap((part) =>
+    isObject(part) && isObject(part.properties) ? Object.keys(part.properties) : [],
+  );
+}
