@@ -1,0 +1,23 @@
+// What the host and the process that runs a script say to each other, and the limits that both know.
+
+export const CODE_LIMITS = {
+  memoryMb: 512,
+  computeMs: 30_000,
+  outputChars: 1_000_000,
+  calls: 1000,
+};
+
+export type ToRunner =
+  | { type: "run"; code: string; computeMs: number }
+  /** `json` is `{text, data?}` or `{error}`. JSON text crosses into QuickJS whole, NUL characters included. */
+  | { type: "reply"; id: number; json: string };
+
+export type FromRunner =
+  /** `json` is `[name, args]` for a call and `[id]` for a read. */
+  | { type: "call" | "read"; id: number; json: string }
+  | { type: "log"; text: string }
+  | { type: "done"; text: string; isError: boolean };
+
+export function tooSlow(computeMs: number): string {
+  return `The script computed for more than ${computeMs / 1000} s (waiting for calls does not count). Look for an endless loop, or use a Map in place of nested loops.`;
+}
