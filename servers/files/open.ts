@@ -1,0 +1,69 @@
+// Opening a file for its content: only a regular file, and none that also lives out of reach.
+import { type BigIntStats, constants, lstatSync, type Stats } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
+import { root, shown } from "./scope.ts";
+import { walk } from "./walk.ts";
+
+export const MAX_BYTES = 32 * 1024 * 1024;
+
+export function requireRegular(path: string, stats: Stats | BigIntStats): void {
+  if (stats.isDirectory()) throw new Error(`${shown(path)} is a folder, not a file.`);
+  if (!stats.isFile()) throw new Error(`${shown(path)} is a pipe, socket or device, not a regular file.`);
+}
+
+const identity = (stats: BigIntStats) => `${stats.dev}:${stats.ino}`;
+
+/** A function that opens files for one call, so that the root is gone through for hard links at most once. */
+export function opener(signal: AbortSignal) {
+  let namesInReach: Map<string, number> | undefined;
+  return async <T>(path: string, use: (file: FileHandle, size: number) => Promise<T>): Promise<T> => {
+    requireRegular(path, lstatSync(path));
+    // The flags hold if a link or a pipe has been swapped in since.
+    const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      const stats = await file.stat({ bigint: true });
+      requireRegular(path, stats);
+      if (stats.nlink > 1) {
+        namesInReach ??= await countNames(signal);
+        if ((namesInReach.get(identity(stats)) ?? 0) < stats.nlink) {
+          throw new Error(`${shown(path)} is a hard link to a file that is hidden or outside the root.`);
+        }
+      }
+      return await use(file, Number(stats.size));
+    } finally {
+      await file.close();
+    }
+  };
+}
+
+async function countNames(signal: AbortSignal): Promise<Map<string, number>> {
+  const counts = new Map<string, number>();
+  for await (const { path, kind } of walk(root, { signal })) {
+    const stats = kind.isFile() && lstatSync(path, { bigint: true, throwIfNoEntry: false });
+    if (stats && stats.nlink > 1) counts.set(identity(stats), (counts.get(identity(stats)) ?? 0) + 1);
+  }
+  return counts;
+}
+
+/** The file in pieces that end at line ends, so that its size does not matter. */
+export async function* blocksOf(file: FileHandle, signal: AbortSignal): AsyncGenerator<Buffer> {
+  let pieces: Buffer[] = [];
+  let held = 0;
+  for await (const chunk of file.createReadStream({ autoClose: false, start: 0 }) as AsyncIterable<Buffer>) {
+    signal.throwIfAborted();
+    requireText(chunk);
+    const end = chunk.lastIndexOf(10) + 1;
+    if (end > 0) {
+      yield Buffer.concat([...pieces, chunk.subarray(0, end)]);
+      [pieces, held] = [[], 0];
+    }
+    pieces.push(chunk.subarray(end));
+    held += chunk.length - end;
+    if (held > MAX_BYTES) throw new Error("The file has a line longer than 32 MB.");
+  }
+  if (held > 0) yield Buffer.concat(pieces);
+}
+
+export function requireText(bytes: Buffer): void {
+  if (bytes.includes(0)) throw new Error("The file is binary or UTF-16, not UTF-8 text.");
+}

@@ -1,0 +1,66 @@
+// The read tool.
+import { isUtf8 } from "node:buffer";
+import type { FileHandle } from "node:fs/promises";
+import { extname } from "node:path";
+import { pathToFileURL } from "node:url";
+import { media, z } from "toolhelm/server";
+import { blocksOf, MAX_BYTES, opener, requireText } from "./open.ts";
+import { readable } from "./scope.ts";
+import { fileTool } from "./tool.ts";
+
+const MEDIA_TYPES: Record<string, string> = {
+  ".png": "image/png",
+  ".jpg": "image/jpeg",
+  ".jpeg": "image/jpeg",
+  ".gif": "image/gif",
+  ".webp": "image/webp",
+  ".pdf": "application/pdf",
+};
+
+export const read = fileTool({
+  description:
+    "Read a text file, image or PDF. For part of a text, give offset (first line, from 1) and limit (lines).",
+  input: z.object({ path: z.string(), offset: z.int().min(0).optional(), limit: z.int().min(1).optional() }),
+  readOnly: true,
+  run({ path, offset, limit }, { signal }) {
+    const real = readable(path);
+    const mimeType = MEDIA_TYPES[extname(real).toLowerCase()];
+    return opener(signal)(real, async (file, size) => {
+      if (!mimeType && (offset || limit)) return toText(await readLines(file, offset || 1, limit, signal));
+      if (size > MAX_BYTES) {
+        const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
+        throw new Error(`${path} has ${size} bytes, over the limit of 32 MB.${fix}`);
+      }
+      const bytes = await file.readFile();
+      return mimeType && size > 0 ? media(bytes, mimeType, pathToFileURL(real).href) : toText(bytes);
+    });
+  },
+});
+
+function toText(bytes: Buffer): string {
+  requireText(bytes);
+  const text = new TextDecoder().decode(bytes);
+  return isUtf8(bytes)
+    ? text
+    : `[This file is not UTF-8: each \ufffd stands for bytes that cannot be shown.]\n${text}`;
+}
+
+async function readLines(file: FileHandle, first: number, limit: number | undefined, signal: AbortSignal) {
+  const last = first + (limit ?? Number.POSITIVE_INFINITY) - 1;
+  const kept: Buffer[] = [];
+  let bytes = 0;
+  let line = 0;
+  for await (const block of blocksOf(file, signal)) {
+    let [from, to] = [0, 0];
+    while (to < block.length && line < last) {
+      to = block.indexOf(10, to) + 1 || block.length;
+      if (++line < first) from = to;
+    }
+    if (to > from) kept.push(block.subarray(from, to));
+    bytes += to - from;
+    if (bytes > MAX_BYTES) throw new Error("Those lines come to more than 32 MB. Give a smaller limit.");
+    if (line === last) break;
+  }
+  if (line < first && first > 1) throw new Error(`The file ends at line ${line}. Give a smaller offset.`);
+  return Buffer.concat(kept);
+}
