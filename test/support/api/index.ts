@@ -1,0 +1,116 @@
+// A strict stand-in for the Messages API: a real HTTP server that plays a script, refuses what the
+// API refuses and accounts for the prompt cache. It shares no code with the product.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { createCache } from "./cache.ts";
+import { Refusal, refuse } from "./refusal.ts";
+import { compose, spellOut } from "./reply.ts";
+import { createReader, parseBody } from "./request.ts";
+import { sendError, sendJson, sendMessage } from "./wire.ts";
+
+export { resultsOf, serverToolResult, serverToolUse, text, textOf, thinking, use } from "./blocks.ts";
+
+const DEFAULTS = {
+  /** Begin each reply that has content with a signed thinking block. */
+  thinking: true,
+  /** Keep `requests` and `headers`. Turn it off for long runs. */
+  keepRequests: true,
+  /** Imitate a local server. */
+  plain: false,
+  bytesPerToken: 4,
+  /** The context window; the model's own by default. */
+  windowTokens: undefined,
+};
+const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
+const UNBILLED = {
+  input_tokens: 0,
+  cache_read_input_tokens: 0,
+  cache_creation_input_tokens: 0,
+  output_tokens: 0,
+};
+
+function createHandler(script, options, log) {
+  const paused = new Set();
+  const read = createReader(options, paused);
+  const bill = createCache();
+
+  return async (bytes, { headers, url }, response) => {
+    if (!options.plain && !headers["x-api-key"] && !/^Bearer \S/.test(headers.authorization ?? "")) {
+      refuse("an API key is required", { status: 401 });
+    }
+    const counting = url.includes("/count_tokens");
+    const body = parseBody(bytes);
+    const { traits, binding, layout } = read(body, headers, counting);
+    if (counting) return sendJson(response, { input_tokens: layout.tokens });
+    const window = options.windowTokens ?? traits.window;
+    if (layout.tokens > window) {
+      const message = `prompt is too long: ${layout.tokens} tokens > ${window} maximum`;
+      log.tooLong.push(message);
+      return sendError(response, { status: 400, message });
+    }
+
+    const index = log.usage.length;
+    if (Array.isArray(script) && index >= script.length)
+      refuse(`the script has no reply for request ${index + 1}`);
+    log.usage.push({ ...UNBILLED });
+    if (options.keepRequests) {
+      log.requests.push(body);
+      log.headers.push(headers);
+    }
+    const turn = body.messages.filter((message) => message.role === "assistant").length;
+    const reply = spellOut(await (Array.isArray(script) ? script[index] : script(body, { index, turn })));
+    if (reply.status) return sendError(response, reply);
+
+    const inputUsage = bill(layout, traits);
+    const message = compose(
+      reply,
+      body,
+      { binding, inputUsage, windowLeft: window - layout.tokens },
+      options,
+    );
+    log.usage[index] = message.usage;
+    if (message.stop_reason === "pause_turn") paused.add(binding.prefix);
+    sendMessage(response, message, body.stream, reply.fault);
+  };
+}
+
+/**
+ * `script` is a list of replies, or `(body, { index, turn }) => reply`. A reply is a string, a block, a list
+ * of blocks, `{ content, stop?, stopDetails?, usage?, fault? }`, or an HTTP error:
+ * `{ status, headers?, message?, type?, errorCode?, details? }`. Faults strike midway through the content:
+ * "drop", "eof", "stall", "error", "unknown-event", "bad-json" and "cut-json".
+ */
+export async function startApi(script, options = {}) {
+  const log = { requests: [], headers: [], usage: [], refused: [], tooLong: [] };
+  const handle = createHandler(script, { ...DEFAULTS, ...options }, log);
+  const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
+    const chunks = [];
+    request.on("data", (chunk) => chunks.push(chunk));
+    request.on("end", async () => {
+      if (request.method !== "POST" || !/\/v1\/messages(\/count_tokens)?(\?|$)/.test(request.url)) {
+        return sendError(response, { status: 404, message: "Not found" });
+      }
+      try {
+        await handle(Buffer.concat(chunks), request, response);
+      } catch (error) {
+        // A script that throws must fail its test too, and a 400 is not retried.
+        const { answer } =
+          error instanceof Refusal ? error : new Refusal(`the stand-in failed: ${error.stack}`);
+        log.refused.push(answer.message);
+        sendError(response, answer);
+      }
+    });
+  });
+  await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }), "listening");
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return {
+    ...log,
+    url,
+    env: { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY },
+    close: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve(undefined));
+        server.closeAllConnections();
+      }),
+  };
+}
