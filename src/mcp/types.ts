@@ -14,6 +14,8 @@ export interface Listing {
   tools: unknown[];
   prompts: PromptInfo[];
   instructions?: string;
+  /** What was left out and why, for the user. */
+  warnings?: string[];
   /** The protocol version agreed on. */
   protocol?: string;
   /** Set if the server is not available: the cause, the exit status and its last stderr lines. */
@@ -56,6 +58,8 @@ export type CallOutcome = {
 export interface ServerOptions {
   /** Told of each credential that the connection comes to hold, so that it can be redacted. */
   onSecret?: (value: string, name: string) => void;
+  /** Report each request as an OpenTelemetry span, and pass its trace context to the server. */
+  tracing?: boolean;
 }
 
 export interface Server {

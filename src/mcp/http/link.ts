@@ -1,0 +1,181 @@
+// A server reached over Streamable HTTP, or over the older HTTP with server-sent events.
+import {
+  type FetchLike,
+  type JSONRPCMessage,
+  type RequestId,
+  SdkHttpError,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+  type TransportSendOptions,
+} from "@modelcontextprotocol/client";
+import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
+import { isObject } from "../../core/json.ts";
+import { firstLine } from "../../core/text.ts";
+import { within } from "../clock.ts";
+import { Dropped, failedReply, type Link, type NoReply, Rejected, Unsent } from "../link.ts";
+import type { ServerOptions } from "../types.ts";
+import { type Fetcher, serverFetch } from "./fetch.ts";
+
+const GOODBYE_MS = 500;
+const RECONNECT = {
+  initialReconnectionDelay: 250,
+  reconnectionDelayGrowFactor: 2,
+  maxReconnectionDelay: 2000,
+  maxRetries: 3,
+};
+
+export class HttpLink implements Link {
+  lost: string | undefined;
+  finished = false;
+  readonly #launch: HttpLaunch;
+  readonly #sse: boolean;
+  readonly #fetch: Fetcher;
+  /** Lets go of the stream of each request that still waits. */
+  readonly #streams = new Map<unknown, AbortController>();
+  #transport: Transport | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(config: ServerConfig, launch: HttpLaunch, options: ServerOptions, sse: boolean) {
+    this.#launch = launch;
+    this.#sse = sse;
+    this.#fetch = serverFetch(config, launch, options);
+  }
+
+  transport(): Transport {
+    const url = new URL(this.#launch.url);
+    const requestInit = { headers: this.#launch.headers };
+    let failure: unknown;
+    const fetch: FetchLike = (address, init) =>
+      this.#fetch(address, init, (error) => this.#oversized(init, error)).catch((error) => {
+        failure = error;
+        throw error;
+      });
+    const transport: Transport = this.#sse
+      ? new SSEClientTransport(url, { requestInit, fetch })
+      : new StreamableHTTPClientTransport(url, { requestInit, fetch, reconnectionOptions: RECONNECT });
+    const start = transport.start.bind(transport);
+    const send = transport.send.bind(transport);
+    // The event source keeps only the text of an error, and ours say more than it does.
+    transport.start = () => start().catch((error) => Promise.reject(failure ?? error));
+    transport.send = (message, options) => this.#send(transport, send, message, options);
+    transport.onerror = (error) => {
+      if (!(error instanceof SseError)) return;
+      // The event source would reconnect by itself, into a new session that has had no handshake.
+      this.lost ??= "The server's event stream ended.";
+      queueMicrotask(() => this.close());
+    };
+    transport.onmessage = (message) => {
+      if (!("method" in message)) this.#streams.delete(message.id);
+    };
+    this.#transport = transport;
+    return transport;
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#stop();
+    return this.#closing;
+  }
+
+  async #stop(): Promise<void> {
+    const transport = this.#transport;
+    const open = !this.lost;
+    this.lost ??= "The connection was closed.";
+    if (open && transport instanceof StreamableHTTPClientTransport) {
+      // Ending the session is a courtesy: the server expires it in any case.
+      await within(
+        GOODBYE_MS,
+        transport.terminateSession().catch(() => {}),
+      );
+    }
+    await transport?.close();
+    this.finished = true;
+  }
+
+  async #send(
+    transport: Transport,
+    send: Transport["send"],
+    message: JSONRPCMessage,
+    options?: TransportSendOptions,
+  ) {
+    const id = requestId(message);
+    let watched = options;
+    // The SDK watches the streams of its subscriptions, but lets other requests wait on a dead stream.
+    if (typeof id === "number" && !this.#sse) {
+      const stream = new AbortController();
+      const given = options?.requestSignal;
+      given?.addEventListener("abort", () => this.#release(id), { once: true });
+      this.#streams.set(id, stream);
+      const onRequestStreamEnd = () => {
+        if (!this.#streams.has(id)) return;
+        transport.onmessage?.(
+          failedReply(id, new Dropped("The connection ended before the server replied.")),
+        );
+      };
+      watched = { ...options, requestSignal: stream.signal, onRequestStreamEnd };
+    }
+    try {
+      await send(message, watched);
+    } catch (error) {
+      this.#streams.delete(id);
+      // The SDK reads the probe's failure itself, to tell the era.
+      throw "method" in message && message.method === "server/discover"
+        ? error
+        : this.#explain(transport, error);
+    } finally {
+      if ("method" in message && message.method === "notifications/cancelled")
+        this.#release(message.params?.requestId);
+    }
+  }
+
+  #release(id: unknown): void {
+    this.#streams.get(id)?.abort();
+    this.#streams.delete(id);
+  }
+
+  #oversized(init: RequestInit | undefined, error: NoReply): void {
+    const id = typeof init?.body === "string" ? requestId(JSON.parse(init.body)) : undefined;
+    if (id !== undefined) this.#transport?.onmessage?.(failedReply(id, error));
+    else if (this.#sse) this.lost ??= error.message;
+  }
+
+  #explain(transport: Transport, error: unknown): unknown {
+    if (error instanceof TypeError) return new Dropped("The connection ended before the server replied.");
+    if (!(error instanceof SdkHttpError)) return error;
+    const { status } = error;
+    const body = String(error.data.text ?? "");
+    // The protocol says 404 for a session that is gone. Servers built from the SDK's examples say 400.
+    if (
+      transport.sessionId &&
+      (status === 404 || (status === 400 && /session|not initialized/i.test(body)))
+    ) {
+      this.lost ??= "The server had ended the session.";
+      return new Unsent(this.lost);
+    }
+    const detail = status < 400 ? error.message : firstLine(body, 300);
+    const text = `The server answered HTTP ${status}${detail ? `: ${detail}` : "."}`;
+    const refusal = rpcError(body);
+    // After a 5xx or a timeout, the work may have been done behind a proxy that gave up.
+    const failure =
+      status >= 500 || status === 408
+        ? new Dropped(text)
+        : refusal
+          ? new Rejected(refusal)
+          : new Unsent(text);
+    return Object.assign(failure, { status });
+  }
+}
+
+function requestId(message: JSONRPCMessage): RequestId | undefined {
+  return "method" in message && "id" in message ? message.id : undefined;
+}
+
+function rpcError(body: string) {
+  try {
+    const { error } = JSON.parse(body);
+    return isObject(error) && typeof error.code === "number" ? error : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,43 @@
+// The way to one running server, whatever the transport, and the ways a message can fail on it.
+import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol/client";
+
+export const MAX_MESSAGE_BYTES = 100 * 2 ** 20;
+export const TOO_LARGE = `is over the limit of ${MAX_MESSAGE_BYTES / 2 ** 20} MiB for one message`;
+
+export const METHOD_NOT_FOUND = -32601;
+
+export interface Link {
+  /** A transport for one try at the handshake. Closing it leaves the link open for the next try. */
+  transport(): Transport;
+  /** Why the link can carry no more requests, once that is so. */
+  readonly lost: string | undefined;
+  /** Whether closing is complete. */
+  readonly finished: boolean;
+  close(): Promise<void>;
+}
+
+/** The server did not act on the request, so sending it again repeats nothing. */
+export class Unsent extends Error {}
+
+/** The server answered with a JSON-RPC error. */
+export class Rejected extends Error {
+  readonly code: unknown;
+  readonly data: unknown;
+
+  constructor({ code, message, data }: { code?: unknown; message?: unknown; data?: unknown }) {
+    super(`${message} (error ${code})`);
+    this.code = code;
+    this.data = data;
+  }
+}
+
+/** The request may have run, but its reply will never be read. */
+export class NoReply extends Error {}
+
+/** The reply was lost with its stream or its server, so a second try could fare better. */
+export class Dropped extends NoReply {}
+
+/** Ends a waiting request. No server can forge this, since JSON cannot hold an Error. */
+export function failedReply(id: RequestId, cause: Error): JSONRPCMessage {
+  return { jsonrpc: "2.0", id, error: { code: -32603, message: cause.message, data: cause } };
+}

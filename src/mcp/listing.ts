@@ -1,0 +1,109 @@
+// Fetches everything that a server offers, page by page.
+import { messageOf } from "../core/errors.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { clip } from "../core/text.ts";
+import type { Connection } from "./connection.ts";
+import { Rejected } from "./link.ts";
+import { type ResourceTool, resourceTools } from "./resources.ts";
+import type { Listing, PromptInfo } from "./types.ts";
+
+const MAX_ITEMS = 10_000;
+const MAX_EMPTY_PAGES = 100;
+
+export interface Offer {
+  listing: Listing;
+  /** Every listed tool by name. */
+  tools: Map<string, JsonObject>;
+  resourceTools: ResourceTool[];
+  /** When the server said that its list goes out of date, by `performance.now()`. */
+  expires: number;
+}
+
+export async function fetchOffer(connection: Connection, signal: AbortSignal): Promise<Offer> {
+  const { client } = connection;
+  const declared = client.getServerCapabilities() ?? {};
+  const warnings: string[] = [];
+  const none = { items: [] as unknown[], ttlMs: 0 };
+  await connection.subscribe();
+  connection.stale = false;
+  const [listed, prompts] = await Promise.all([
+    // Some servers have tools without declaring them, so all are asked.
+    fetchAll(connection, "tools", signal).catch((error) => {
+      if (!declared.tools && error instanceof Rejected) return none;
+      throw error;
+    }),
+    declared.prompts
+      ? fetchAll(connection, "prompts", signal).catch((error) => {
+          warnings.push(`Its prompts could not be listed: ${messageOf(error)}`);
+          return none;
+        })
+      : none,
+  ]);
+  const shown = listed.items.filter((tool) => {
+    const fault = client.headerFault(tool);
+    if (fault)
+      warnings.push(clip(`The tool ${JSON.stringify((tool as JsonObject).name)} is left out: ${fault}`, 500));
+    return !fault;
+  });
+  const tools = new Map<string, JsonObject>();
+  for (const tool of shown) if (isNamed(tool) && !tools.has(tool.name)) tools.set(tool.name, tool);
+  const added = declared.resources ? resourceTools((name) => tools.has(name)) : [];
+  for (const { definition } of added) tools.set(definition.name, definition);
+  const instructions = client.getInstructions();
+  return {
+    listing: {
+      tools: [...shown, ...added.map(({ definition }) => definition)],
+      prompts: prompts.items.filter(isNamed).map(toPrompt),
+      protocol: client.getNegotiatedProtocolVersion(),
+      ...(instructions && { instructions }),
+      ...(warnings.length > 0 && { warnings }),
+    },
+    tools,
+    resourceTools: added,
+    expires: listed.ttlMs > 0 ? performance.now() + listed.ttlMs : Number.POSITIVE_INFINITY,
+  };
+}
+
+async function fetchAll(connection: Connection, kind: "tools" | "prompts", signal: AbortSignal) {
+  const items: unknown[] = [];
+  const cursors = new Set<string>();
+  let emptyPages = 0;
+  for (let params = {}; ; ) {
+    const { [kind]: page, nextCursor, ttlMs } = await connection.request(`${kind}/list`, params, { signal });
+    // Go's encoder writes an empty list as null.
+    const found = page ?? [];
+    if (!Array.isArray(found)) throw new Error(`The server's list of ${kind} is not a list.`);
+    if (items.length + found.length > MAX_ITEMS) {
+      throw new Error(
+        `The server lists more than ${MAX_ITEMS.toLocaleString("en")} ${kind}, which is the limit.`,
+      );
+    }
+    const done = { items, ttlMs: typeof ttlMs === "number" ? ttlMs : 0 };
+    // An empty cursor is a real one, but some servers mean "no more" by it, and then start over.
+    if (cursors.has("") && found.length > 0 && JSON.stringify(found[0]) === JSON.stringify(items[0]))
+      return done;
+    items.push(...found);
+    if (typeof nextCursor !== "string" || (nextCursor === "" && cursors.has(""))) return done;
+    if (cursors.has(nextCursor) || (found.length === 0 && ++emptyPages > MAX_EMPTY_PAGES)) {
+      throw new Error(`The server's list of ${kind} never ends: each page points to another.`);
+    }
+    cursors.add(nextCursor);
+    params = { cursor: nextCursor };
+  }
+}
+
+function isNamed(value: unknown): value is JsonObject & { name: string } {
+  return isObject(value) && typeof value.name === "string";
+}
+
+function toPrompt(prompt: JsonObject & { name: string }): PromptInfo {
+  const described = ({ name, description }: JsonObject & { name: string }) => ({
+    name,
+    ...(typeof description === "string" && { description }),
+  });
+  const given = Array.isArray(prompt.arguments) ? prompt.arguments.filter(isNamed) : [];
+  return {
+    ...described(prompt),
+    arguments: given.map((argument) => ({ ...described(argument), required: argument.required === true })),
+  };
+}

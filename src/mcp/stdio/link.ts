@@ -1,0 +1,140 @@
+// A server in a child process, spoken to over its stdin and stdout.
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { statSync } from "node:fs";
+import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import spawn from "cross-spawn";
+import type { StdioLaunch } from "../../config/types.ts";
+import { errorCode } from "../../platform/files.ts";
+import { within } from "../clock.ts";
+import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
+import { serverEnvironment } from "./environment.ts";
+import { Family } from "./family.ts";
+import { Framer } from "./framing.ts";
+import { Tail } from "./tail.ts";
+
+/** How long a server has to leave by itself once its stdin is closed. */
+const EOF_GRACE_MS = 300;
+/** How long to wait for a dead server's last words when a descendant keeps its pipes open. */
+const DRAIN_MS = 100;
+const STDERR_LINES_QUOTED = 10;
+
+export class StdioLink implements Link {
+  finished = false;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #family: Family | undefined;
+  readonly #framer: Framer;
+  readonly #stderr = new Tail();
+  readonly #stray = new Tail();
+  readonly #exited: Promise<void>;
+  readonly #drained: Promise<void>;
+  readonly #cleanUp: (() => void) | undefined;
+  #transport: Transport | undefined;
+  #ending: string | undefined;
+  #closing: Promise<void> | undefined;
+
+  /** `cleanUp` runs once every process has ended. */
+  constructor({ command, args, env, cwd }: StdioLaunch, cleanUp?: () => void) {
+    this.#cleanUp = cleanUp;
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Error(`Its working folder ${cwd} does not exist. Check "cwd".`);
+    }
+    const detached = process.platform !== "win32";
+    const child = spawn(command, args, { cwd, env: serverEnvironment(env), detached, windowsHide: true });
+    this.#child = child as ChildProcessWithoutNullStreams;
+    this.#family = child.pid === undefined ? undefined : new Family(child.pid);
+    this.#framer = new Framer({
+      message: (message) => this.#transport?.onmessage?.(message),
+      stray: (text) => this.#stray.write(`${text}\n`),
+      flood: () => this.#end(`The server was stopped, as a line on its stdout ${TOO_LARGE}.`),
+    });
+    this.#drained = new Promise((resolve) => child.on("close", () => resolve()));
+    this.#exited = new Promise((resolve) => {
+      child.on("error", (error) => resolve(this.#end(spawnFailure(command, error))));
+      child.on("exit", (code, signal) =>
+        resolve(this.#end(`The server ${signal ? `was ended by ${signal}` : `exited with code ${code}`}.`)),
+      );
+    });
+    // A failed write is reported to its own callback.
+    child.stdin?.on("error", () => {});
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => this.#stderr.write(text));
+    child.stdout?.on("data", (chunk: Buffer) => this.#framer.write(chunk)).on("close", () => this.close());
+  }
+
+  /** False if the program could not be run at all. */
+  get spawned(): boolean {
+    return this.#family !== undefined;
+  }
+
+  get lost(): string | undefined {
+    if (!this.#closing) return undefined;
+    const stderr = this.#stderr.lines().slice(-STDERR_LINES_QUOTED);
+    const ending = this.#ending ?? "The server closed its pipes.";
+    return stderr.length ? `${ending} Its last lines on stderr:\n${stderr.join("\n")}` : ending;
+  }
+
+  output(): { stderr: string[]; stray: string[] } {
+    const unfinished = this.#framer.unfinished().trim();
+    return { stderr: this.#stderr.lines(), stray: [...this.#stray.lines(), unfinished].filter(Boolean) };
+  }
+
+  transport(): Transport {
+    // The client library takes a transport for stdio if it has these two keys.
+    const marks = { pid: this.#child.pid, stderr: null };
+    const transport: Transport = {
+      ...marks,
+      start: async () => {},
+      send: (message) => this.#send(message),
+      close: async () => {
+        if (this.#transport !== transport) return;
+        this.#transport = undefined;
+        transport.onclose?.();
+      },
+    };
+    this.#transport = transport;
+    return transport;
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#stop();
+    return this.#closing;
+  }
+
+  async #send(message: JSONRPCMessage): Promise<void> {
+    const line = Buffer.from(`${JSON.stringify(message)}\n`);
+    if (line.length > MAX_MESSAGE_BYTES) throw new Unsent(`The request ${TOO_LARGE}.`);
+    const failed =
+      this.#closing || (await new Promise<unknown>((done) => this.#child.stdin.write(line, done)));
+    if (!failed) return;
+    void this.close();
+    throw new Unsent(this.lost);
+  }
+
+  #end(reason: string): void {
+    this.#ending ??= reason;
+    void this.close();
+  }
+
+  async #stop(): Promise<void> {
+    const { stdin, stdout, stderr } = this.#child;
+    this.#family?.takeCensus();
+    stdin?.end();
+    await within(EOF_GRACE_MS, this.#exited);
+    const ended = this.#family?.end();
+    await Promise.race([this.#exited, ended]);
+    await within(DRAIN_MS, this.#drained);
+    this.#framer.endLine();
+    for (const pipe of [stdin, stdout, stderr]) pipe?.destroy();
+    await this.#transport?.close();
+    await ended;
+    this.#cleanUp?.();
+    this.finished = true;
+  }
+}
+
+function spawnFailure(command: string, error: Error): string {
+  const code = errorCode(error);
+  if (code === "EACCES") return `The command "${command}" is not an executable file.`;
+  if (code !== "ENOENT") return `The command "${command}" could not be run: ${error.message}.`;
+  const fix = /\s/.test(command) ? 'Put its arguments in "args".' : "Install it, or give its full path.";
+  return `The command "${command}" was not found. ${fix}`;
+}
