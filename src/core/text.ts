@@ -50,3 +50,8 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
   const near = nearest(word, candidates);
   return near === undefined ? "" : ` Did you mean "${near}"?`;
 }
+
+/** How people name a tool. */
+export function realName({ server, tool }: { server: string; tool: string }): string {
+  return `${server}.${tool}`;
+}

@@ -1,0 +1,40 @@
+// One dollar limit over many runs. Each request holds its worst case until its real cost is known.
+
+export class Budget {
+  readonly totalUsd: number;
+  spentUsd: number;
+  #heldUsd = 0;
+  #holders = 0;
+  #waiting: { wantUsd: number; grant: (usd: number) => void }[] = [];
+
+  constructor(totalUsd: number, spentUsd = 0) {
+    this.totalUsd = totalUsd;
+    this.spentUsd = spentUsd;
+  }
+
+  /** Gives `wantUsd` once that much is free, or all that is left once nobody else holds any. */
+  hold(wantUsd: number): Promise<number> {
+    return new Promise((grant) => {
+      this.#waiting.push({ wantUsd, grant });
+      this.#serve();
+    });
+  }
+
+  settle(heldUsd: number, costUsd: number): void {
+    this.#heldUsd = --this.#holders === 0 ? 0 : this.#heldUsd - heldUsd;
+    this.spentUsd += costUsd;
+    this.#serve();
+  }
+
+  #serve(): void {
+    for (let first = this.#waiting[0]; first; first = this.#waiting[0]) {
+      const freeUsd = Math.max(0, this.totalUsd - this.spentUsd - this.#heldUsd);
+      if (freeUsd < first.wantUsd && this.#holders > 0) return;
+      const usd = Math.min(freeUsd, first.wantUsd);
+      this.#waiting.shift();
+      this.#holders++;
+      this.#heldUsd += usd;
+      first.grant(usd);
+    }
+  }
+}

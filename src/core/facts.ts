@@ -1,0 +1,182 @@
+// The facts that a journal holds. Everything else about a run is worked out from them.
+import type {
+  ContentBlockParam,
+  DocumentBlockParam,
+  ImageBlockParam,
+  TextBlockParam,
+  ToolReferenceBlockParam,
+  ToolUnion,
+} from "@anthropic-ai/sdk/resources/messages";
+import type { JsonObject } from "./json.ts";
+
+export const JOURNAL_VERSION = 1;
+/** Who decided a call, when it was `resume --allow` or `--deny`. */
+export const BY_RESUME = "resume";
+
+export interface Limits {
+  maxTurns: number;
+  maxCostUsd: number;
+  maxSeconds: number;
+  maxRepeats: number;
+}
+
+/** What one run sets over its config. A resumed run keeps them. */
+export interface Flags extends Partial<Limits> {
+  model?: string;
+  allow?: string[];
+  deny?: string[];
+  /** Run only what is trusted to be read-only, and list the rest. */
+  dryRun?: boolean;
+}
+
+export interface Usage {
+  /** Prompt tokens that were neither read from the cache nor written to it. */
+  input: number;
+  output: number;
+  cacheWrite: number;
+  cacheRead: number;
+  webSearches: number;
+}
+
+export interface Totals {
+  turns: number;
+  calls: number;
+  costUsd: number;
+  activeMs: number;
+  usage: Usage;
+}
+
+export interface PendingCall {
+  id: string;
+  server: string;
+  tool: string;
+  args: JsonObject;
+  /** Of the tool's definition, which is part of what is approved. */
+  hash: string;
+  /** Why it needs approval. */
+  why: string;
+  /** How its definition differs from the one that was approved. */
+  changes?: string;
+}
+
+export type Ending =
+  | { outcome: "done" }
+  | { outcome: "limit"; limit: "turns" | "cost" | "time" | "repeats"; reason: string }
+  | { outcome: "paused"; pending: PendingCall[]; reason: string }
+  | {
+      outcome: "failed" | "unauthorized" | "unavailable" | "refused" | "incomplete" | "interrupted";
+      reason: string;
+    };
+
+export type Next = "ask" | "calls" | "compact" | Ending;
+
+/** A tool under the name that the model knows it by. The host's and Anthropic's have no `source`. */
+export interface NamedTool {
+  name: string;
+  source?: { server: string; tool: string; hash: string };
+  /** Left out until the tool is first sent to the API. */
+  definition?: ToolUnion;
+  gone?: boolean;
+}
+
+/** The prompt's prefix, fixed when the run starts. */
+export interface Setup {
+  model: string;
+  plain: boolean;
+  system: string;
+  /** What is true of this run alone. It follows the cached part of the system prompt. */
+  situation: string;
+  tools: NamedTool[];
+}
+
+export type CallStatus =
+  | "ok"
+  | "error" // it ran, or the server turned it down
+  | "invalid" // no such tool, or bad arguments
+  | "denied"
+  | "skipped" // by a dry run
+  | "not_started"
+  | "unknown"; // it started, and nobody knows how it ended
+
+export type ResultBlock = TextBlockParam | ImageBlockParam | DocumentBlockParam | ToolReferenceBlockParam;
+
+export interface Header {
+  type: "run";
+  version: number;
+  id: string;
+  /** The task's first line. */
+  title: string;
+  dir: string;
+  config?: string;
+  outputSchema?: JsonObject;
+}
+
+export interface ReplyFact {
+  type: "reply";
+  model: string;
+  content: ContentBlockParam[];
+  stop: string | null;
+  container?: string;
+  usage: Usage;
+  costUsd: number;
+  /** Whether the reply enters the conversation. */
+  keep: boolean;
+  /** What the host says to the model in return. */
+  note?: string;
+  next: Next;
+}
+
+export interface ResultFact {
+  type: "result";
+  id: string;
+  /** The run_code call that made this one. */
+  parent?: string;
+  tool: string;
+  status: CallStatus;
+  /** Only for a call that has no intent to hold them. */
+  args?: JsonObject;
+  /** The rule or person that turned it down. */
+  by?: string;
+  content: ResultBlock[];
+  /** The whole text is a stored result, and `content` previews it. */
+  stored?: boolean;
+  tookMs: number;
+  /** Of the tool, its arguments and its whole result. */
+  digest: string;
+}
+
+export type FactBody =
+  | Header
+  | { type: "open"; flags: Flags; limits: Limits }
+  | { type: "user"; content: ContentBlockParam[] }
+  | ({ type: "setup" } & Setup)
+  | { type: "tools"; tools: NamedTool[] }
+  | ReplyFact
+  | { type: "spent"; on: string; usage: Usage; costUsd: number }
+  | {
+      type: "decision";
+      id: string;
+      tool: string;
+      hash: string;
+      choice: "once" | "run" | "always" | "deny";
+      by: string;
+      reason?: string;
+    }
+  | { type: "intent"; id: string; parent?: string; tool: string; args: JsonObject; by: string }
+  | ResultFact
+  | { type: "note"; text: string }
+  | { type: "answer"; digest: string }
+  | { type: "repair"; drop: "thinking" | "media" | "tool"; name?: string; reason: string }
+  | { type: "compaction"; content: ContentBlockParam[] }
+  | { type: "end"; ending: Ending; totals: Totals };
+
+export type Fact = FactBody & {
+  /** Its place in the journal, from 0. */
+  n: number;
+  /** When, in milliseconds since 1970. */
+  at: number;
+  /** Active time since the fact before. */
+  ms: number;
+};
+
+export type FactOf<Type extends Fact["type"]> = Extract<Fact, { type: Type }>;

@@ -1,0 +1,43 @@
+// The four limits that make every run end.
+import type { Ending, Limits } from "./facts.ts";
+import { repeats } from "./progress.ts";
+import type { State } from "./state.ts";
+import { plural } from "./text.ts";
+
+export function reachedLimit({ limits, used, rounds }: State): Ending | undefined {
+  if (used.activeMs >= limits.maxSeconds * 1000) return outOfTime(limits);
+  if (used.costUsd >= limits.maxCostUsd) return outOfMoney(limits.maxCostUsd);
+  if (repeats(rounds) >= 2 * limits.maxRepeats) {
+    const reason = `No progress: the same calls gave the same results ${repeats(rounds)} times.`;
+    return { outcome: "limit", limit: "repeats", reason };
+  }
+  if (used.turns >= limits.maxTurns) {
+    return {
+      outcome: "limit",
+      limit: "turns",
+      reason: `Reached the limit of ${plural(limits.maxTurns, "turn")}.`,
+    };
+  }
+  return undefined;
+}
+
+export function outOfTime({ maxSeconds }: Limits): Ending {
+  return {
+    outcome: "limit",
+    limit: "time",
+    reason: `Reached the time limit of ${plural(maxSeconds, "second")}.`,
+  };
+}
+
+export function outOfMoney(limitUsd: number, what = "cost limit"): Ending {
+  return {
+    outcome: "limit",
+    limit: "cost",
+    reason: `Another request could pass the ${what} of $${limitUsd}.`,
+  };
+}
+
+export function repeatWarning(count: number, { maxRepeats }: Limits): string | undefined {
+  if (count < maxRepeats) return undefined;
+  return `No progress: you have repeated the same calls with the same results ${count} times, and the run stops at ${2 * maxRepeats}. Try a different approach, or finish and say what is in the way.`;
+}

@@ -1,0 +1,122 @@
+// A run as far as its journal goes. A live run and a resumed one are folded by the same code.
+import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import { Conversation } from "./conversation.ts";
+import type { RunResult } from "./events.ts";
+import {
+  BY_RESUME,
+  type Ending,
+  type Fact,
+  type FactOf,
+  type Flags,
+  type NamedTool,
+  type ReplyFact,
+  type Setup,
+} from "./facts.ts";
+import { advance, START, type State } from "./state.ts";
+import { realName } from "./text.ts";
+
+export class History {
+  length = 0;
+  state: State = START;
+  header: FactOf<"run"> | undefined;
+  flags: Flags = {};
+  setup: Setup | undefined;
+  lastReply: ReplyFact | undefined;
+  /** The user's first message, and the latest if there was another. */
+  asked: ContentBlockParam[][] = [];
+  readonly conversation = new Conversation();
+  /** By the model's name for each. */
+  readonly tools = new Map<string, NamedTool>();
+  /** The request's `tools`. It is replaced, never changed, so that its JSON can be kept. */
+  definitions: ToolUnion[] = [];
+  /** By real name: the definition that the run met first, or that a person has since allowed for the run. */
+  readonly accepted = new Map<string, { hash: string; allowed: boolean }>();
+  readonly callIds = new Set<string>();
+  readonly skipped: NonNullable<RunResult["skipped"]> = [];
+  /** Tools that the API refused. */
+  readonly withdrawn = new Set<string>();
+
+  add(fact: Fact): void {
+    this.length++;
+    this.state = advance(this.state, fact);
+    this.conversation.add(fact, this.state);
+    switch (fact.type) {
+      case "run":
+        this.header = fact;
+        break;
+      case "open":
+        this.flags = fact.flags;
+        break;
+      case "user":
+        this.asked = [...this.asked.slice(0, 1), fact.content];
+        break;
+      case "setup":
+        this.setup = fact;
+        this.#addTools(fact.tools);
+        break;
+      case "tools":
+        this.#addTools(fact.tools);
+        break;
+      case "reply":
+        this.lastReply = fact;
+        for (const call of this.conversation.calls) this.callIds.add(call.id);
+        break;
+      case "decision":
+        if (fact.choice === "run" || fact.choice === "always") {
+          this.accepted.set(fact.tool, { hash: fact.hash, allowed: true });
+        } else if (
+          fact.choice === "once" &&
+          fact.by === BY_RESUME &&
+          this.accepted.get(fact.tool)?.hash !== fact.hash
+        ) {
+          this.accepted.set(fact.tool, { hash: fact.hash, allowed: false });
+        }
+        break;
+      case "result":
+        if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
+        break;
+      case "repair":
+        if (fact.name === undefined) break;
+        this.withdrawn.add(fact.name);
+        this.definitions = this.definitions.filter((tool) => nameOf(tool) !== fact.name);
+        break;
+    }
+  }
+
+  #addTools(tools: NamedTool[]): void {
+    for (const tool of tools) {
+      this.tools.set(tool.name, { ...this.tools.get(tool.name), gone: false, ...tool });
+      if (!tool.source) continue;
+      const id = realName(tool.source);
+      if (!this.accepted.has(id)) this.accepted.set(id, { hash: tool.source.hash, allowed: false });
+    }
+    this.definitions = [...this.definitions, ...definitionsOf(tools)];
+  }
+
+  result(ending: Ending): RunResult {
+    const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
+    const done = ending.outcome === "done";
+    const answer =
+      done || (ending.outcome === "incomplete" && !this.header?.outputSchema) ? this.conversation.answer : "";
+    return {
+      runId: this.header?.id ?? "",
+      ...ending,
+      answer,
+      ...(done && this.header?.outputSchema && { output: JSON.parse(answer) }),
+      ...(this.flags.dryRun && { skipped: this.skipped }),
+      turns,
+      calls,
+      costUsd: Number(costUsd.toFixed(8)),
+      seconds: activeMs / 1000,
+      usage,
+    };
+  }
+}
+
+export function definitionsOf(tools: NamedTool[]): ToolUnion[] {
+  return tools.flatMap((tool) => tool.definition ?? []);
+}
+
+export function nameOf(tool: ToolUnion): string {
+  return "name" in tool ? tool.name : tool.type;
+}

@@ -1,0 +1,83 @@
+// What each stop reason means for the conversation and for the run.
+import type { Ending, ReplyFact } from "./facts.ts";
+
+export type Verdict = Pick<ReplyFact, "keep" | "note" | "next">;
+
+export interface Stopped {
+  stop: string | null;
+  /** The API's own words on a refusal. */
+  details?: string;
+  hasCalls: boolean;
+  hasContent: boolean;
+  /** Replies in a row, before this one, that neither called a tool nor finished. */
+  setbacks: number;
+  /** Whether the next request can allow a longer reply. */
+  canGrow: boolean;
+  /** Set when the dollar limit is what kept the reply short. */
+  outOfMoney?: Ending;
+  wantsJson: boolean;
+  /** How a finished answer breaks the output schema. */
+  schemaProblem?: string;
+}
+
+const MAX_SETBACKS = 3;
+const MAX_PAUSES = 10;
+
+export function judge(reply: Stopped): Verdict {
+  const keep = reply.hasContent;
+  const again = (reason: string, most = MAX_SETBACKS): Verdict["next"] =>
+    reply.setbacks < most ? "ask" : { outcome: "incomplete", reason };
+
+  switch (reply.stop) {
+    case "tool_use":
+    case "end_turn":
+    case "stop_sequence":
+      // Some endpoints say end_turn beside whole calls, so the content decides.
+      if (reply.hasCalls) return { keep, next: "calls" };
+      if (reply.schemaProblem === undefined) return { keep, next: { outcome: "done" } };
+      return {
+        keep,
+        note: `That answer does not fit the required JSON schema: ${reply.schemaProblem}\nAnswer again with only the corrected JSON.`,
+        next: again(`The answer does not fit the output schema: ${reply.schemaProblem}`),
+      };
+
+    case "max_tokens": {
+      const next =
+        reply.outOfMoney ?? again("The model's replies kept running into the output limit (max_tokens).");
+      // Cut prose can be continued. A cut call or cut JSON cannot, and is never used.
+      if (keep && !reply.hasCalls && !reply.wantsJson) {
+        return {
+          keep,
+          next,
+          note: "Your reply was cut at the output limit. Go on exactly where it stopped.",
+        };
+      }
+      if (reply.canGrow || reply.outOfMoney) return { keep: false, next };
+      const note =
+        "Your last reply was cut at the output limit (max_tokens), so it was dropped and none of its calls ran. Do the work in smaller pieces.";
+      return { keep: false, next, note };
+    }
+
+    case "pause_turn":
+      if (reply.hasCalls) return { keep, next: "calls" };
+      return { keep, next: again(`The model's turn was paused more than ${MAX_PAUSES} times.`, MAX_PAUSES) };
+
+    case "model_context_window_exceeded": {
+      const next = again("The model's replies kept running past its context window.");
+      return { keep: false, next: next === "ask" ? "compact" : next };
+    }
+
+    case "schema_enforcement_failed":
+      return { keep: false, next: again("The model could not produce output that fits the schema.") };
+
+    case "refusal": {
+      const reason = `The model refused${reply.details ? ` (${reply.details})` : ""}.`;
+      return { keep: false, next: { outcome: "refused", reason } };
+    }
+
+    default: {
+      const reason = `The model stopped for an unknown reason (${reply.stop}), so nothing in its reply was run.`;
+      return { keep: false, next: { outcome: "incomplete", reason } };
+    }
+  }
+}
