@@ -1,0 +1,88 @@
+// Where runs are kept: the interface that files, memory and PostgreSQL all have.
+import { randomBytes } from "node:crypto";
+import { ToolhelmError } from "../core/errors.ts";
+import { type Fact, type FactOf, JOURNAL_VERSION } from "../core/facts.ts";
+import { isObject } from "../core/json.ts";
+
+/** The right to write one run. */
+export interface Journal {
+  /** What is there so far. Read it to its end before the first append. */
+  facts(): AsyncIterable<Fact>;
+  /** Once this resolves the facts outlive the process and, if `durable`, a power cut. */
+  append(facts: Fact[], durable: boolean): Promise<void>;
+  putResult(key: string, text: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface Store {
+  /** Opens a run, new or not, for writing. Fails while another writer has it. */
+  open(id: string): Promise<Journal>;
+  /** A run's facts, or none if there is no such run. Safe while it is being written. */
+  read(id: string): AsyncIterable<Fact>;
+  /** A run's header and last fact, found without reading the rest. */
+  ends(id: string): Promise<{ header: FactOf<"run">; last: Fact } | undefined>;
+  getResult(id: string, key: string): Promise<string | undefined>;
+  /** Newest first. */
+  ids(): Promise<string[]>;
+  isOpen(id: string): Promise<boolean>;
+  /** Fails while a writer has the run. */
+  remove(id: string): Promise<void>;
+}
+
+/** Sorts by time, to the millisecond. */
+export function newRunId(): string {
+  const stamp = new Date().toISOString().replace(/\D/g, "");
+  return `${stamp.slice(0, 8)}-${stamp.slice(8, 14)}-${stamp.slice(14)}${randomBytes(3).toString("hex")}`;
+}
+
+export function inUse(id: string): ToolhelmError {
+  return new ToolhelmError(
+    "storage",
+    `Run ${id} is in use by another process. Let that finish, or stop it, first.`,
+  );
+}
+
+/** Each kind of fact, with a field that it cannot do without. */
+const TYPES: Record<Fact["type"], string> = {
+  run: "id",
+  open: "limits",
+  user: "content",
+  setup: "tools",
+  tools: "tools",
+  reply: "content",
+  spent: "usage",
+  decision: "choice",
+  intent: "id",
+  result: "content",
+  note: "text",
+  answer: "digest",
+  repair: "drop",
+  compaction: "content",
+  end: "ending",
+};
+
+/** Reads the fact that should stand at place `n`, if that is known, of the journal at `where`. */
+export function parseFact(json: string, where: string, n?: number): Fact {
+  const damaged = (what: string) =>
+    new ToolhelmError(
+      "storage",
+      `The journal ${where} is damaged at ${n === undefined ? "its last line" : `line ${n + 1}`}: ${what}. Nothing was changed. Restore it from a backup, or start a new run.`,
+    );
+  let fact: unknown;
+  try {
+    fact = JSON.parse(json);
+  } catch {
+    throw damaged("it is not JSON");
+  }
+  if (!isObject(fact)) throw damaged("it is not a fact");
+  if (fact.type === "run" && fact.version !== JOURNAL_VERSION) {
+    throw new ToolhelmError(
+      "storage",
+      `The journal ${where} has format ${fact.version}. Upgrade toolhelm to open it.`,
+    );
+  }
+  const key = TYPES[fact.type as Fact["type"]];
+  if (!(key in fact) || (n === 0 && fact.type !== "run")) throw damaged("it is not a fact");
+  if (n !== undefined && fact.n !== n) throw damaged("a line is missing or out of order");
+  return fact as unknown as Fact;
+}
