@@ -1,0 +1,101 @@
+// Everything that the servers offer at one moment, in a fixed order.
+import { type BridgedTool, bridgeTool } from "../bridge/tool.ts";
+import type { ServerConfig } from "../config/types.ts";
+import { canonical } from "../core/json.ts";
+import { matchesGlob, realName } from "../core/text.ts";
+import { digest } from "../platform/paths.ts";
+import type { Listing } from "./types.ts";
+
+export interface CatalogTool extends BridgedTool {
+  /** `server.tool` */
+  id: string;
+  server: ServerConfig;
+  /** Read-only, on the word of a trusted server. */
+  safe: boolean;
+  /** Of its description and schema. */
+  hash: string;
+}
+
+export interface Shelf {
+  server: ServerConfig;
+  listing: Listing;
+  tools: CatalogTool[];
+  /** Tools that are left out, and why. */
+  problems: string[];
+}
+
+export function shelve(server: ServerConfig, listing: Listing): Shelf {
+  const wanted = (name: string) =>
+    (server.includeTools?.some((pattern) => matchesGlob(pattern, name)) ?? true) &&
+    !server.excludeTools.some((pattern) => matchesGlob(pattern, name));
+  const tools = new Map<string, CatalogTool>();
+  const problems: string[] = [];
+  for (const [index, raw] of listing.tools.entries()) {
+    const tool = bridgeTool(raw);
+    if (tool.name !== undefined && !wanted(tool.name)) continue;
+    const id = realName({ server: server.name, tool: tool.name ?? `(number ${index + 1})` });
+    if ("problem" in tool) problems.push(`The tool ${id} is left out: ${tool.problem}`);
+    else if (tools.has(id)) problems.push(`The tool ${id} is listed twice, and only the first is offered.`);
+    else {
+      const hash = digest(canonical(tool.original));
+      tools.set(id, Object.assign(tool, { id, server, hash, safe: server.trust && tool.readOnly }));
+    }
+  }
+  // Sorted, since a server's own order may vary and the prompt cache needs the same bytes.
+  return { server, listing, problems, tools: [...tools.values()].sort((a, b) => (a.id < b.id ? -1 : 1)) };
+}
+
+export class Catalog {
+  readonly shelves: Shelf[];
+  readonly tools: CatalogTool[];
+  readonly failures: { server: ServerConfig; message: string }[];
+  #search: Promise<(query: string, limit: number) => number[]> | undefined;
+  readonly #byServer: Map<string, Map<string, CatalogTool>>;
+
+  constructor(shelves: Shelf[]) {
+    this.shelves = shelves;
+    this.tools = shelves.flatMap((shelf) => shelf.tools);
+    this.failures = shelves.flatMap(({ server, listing }) =>
+      listing.failure ? { server, message: listing.failure } : [],
+    );
+    this.#byServer = new Map(
+      shelves.map((s) => [s.server.name, new Map(s.tools.map((tool) => [tool.name, tool]))]),
+    );
+  }
+
+  get({ server, tool }: { server: string; tool: string }): CatalogTool | undefined {
+    return this.#byServer.get(server)?.get(tool);
+  }
+
+  /** By `server.tool`. Either name may hold dots. */
+  named(id: string): CatalogTool | undefined {
+    for (const [server, tools] of this.#byServer) {
+      const tool = id.startsWith(`${server}.`) && tools.get(id.slice(server.length + 1));
+      if (tool) return tool;
+    }
+    return undefined;
+  }
+
+  /** Why no run can go on with these servers, if that is so. */
+  get unusable(): string | undefined {
+    const required = this.failures
+      .filter(({ server }) => server.required)
+      .map(({ server }) => `"${server.name}"`);
+    if (required.length > 0) return `The required server ${required.join(" and ")} did not start.`;
+    return this.failures.length > 0 && this.failures.length === this.shelves.length
+      ? "No server started."
+      : undefined;
+  }
+
+  async search(query: string, limit: number): Promise<CatalogTool[]> {
+    this.#search ??= import("../context/search.ts").then(({ createIndex }) => {
+      const notes = new Map(
+        this.shelves.map(({ server, listing }) => [server.name, listing.instructions ?? ""]),
+      );
+      const documents = this.tools.map((tool) => ({ ...tool, server: tool.server.name, tool: tool.name }));
+      const index = createIndex(documents, notes);
+      return (words, most) => index.search(words, most);
+    });
+    return (await this.#search)(query, limit).flatMap((position) => this.tools[position] ?? []);
+  }
+}

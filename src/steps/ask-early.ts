@@ -1,0 +1,54 @@
+// Sends a run's first request on the strength of the tools that its servers listed last time.
+// Nothing of the reply is shown or run until the live lists give the very same prompt.
+import type { Setup } from "../core/facts.ts";
+import { unlessAborted } from "../platform/abort.ts";
+import type { Echo } from "./echo.ts";
+import { buildRequest } from "./request.ts";
+import type { Run } from "./run.ts";
+import { type Sent, send } from "./send.ts";
+import { ready, setupFor } from "./tools.ts";
+
+const promptOf = (setup?: Setup) => JSON.stringify([setup?.system, setup?.situation, setup?.tools]);
+
+/** Undefined if there was nothing to go on, or the guess was wrong. */
+export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> {
+  const guessing = run.parts.servers.guess();
+  void run.parts.servers.catalog();
+  const catalog = await unlessAborted(guessing, run.signal);
+  if (!catalog) return undefined;
+
+  const guess = setupFor(run, catalog);
+  const { request, size } = buildRequest(run, {}, guess);
+  const wrong = new AbortController();
+  const signal = AbortSignal.any([run.signal, wrong.signal]);
+  let onStart = () => {};
+  // Once the API has counted the prompt, what a dropped request cost is known.
+  const counted = new Promise<void>((resolve) => {
+    onStart = resolve;
+  });
+  const onRetry = () => {
+    echo.onRetry();
+    onStart();
+  };
+  const sending = send(run, request, size, { signal, onStart, onRetry, onText: echo.onText });
+  sending.then(onStart, onStart);
+
+  const ending = await ready(run);
+  if (!ending && promptOf(run.history.setup) === promptOf(guess)) {
+    echo.release();
+    return sending;
+  }
+  await counted;
+  wrong.abort();
+  const sent = await sending;
+  echo.onRetry();
+  if ("reply" in sent) {
+    await run.record({
+      type: "spent",
+      on: "A request made before the servers' tools were known.",
+      usage: sent.usage,
+      costUsd: sent.costUsd,
+    });
+  }
+  return ending && { ending };
+}

@@ -1,0 +1,95 @@
+// The model step: send the conversation, and record the reply with what its stop reason calls for.
+import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { checkValue } from "../bridge/validate.ts";
+import { isThinking, textOf } from "../core/conversation.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Next } from "../core/facts.ts";
+import { type JsonObject, mapStrings } from "../core/json.ts";
+import type { State } from "../core/state.ts";
+import { judge } from "../core/stop-reasons.ts";
+import { askEarly } from "./ask-early.ts";
+import { isCrowded } from "./compact.ts";
+import { Echo } from "./echo.ts";
+import { recover } from "./recover.ts";
+import { buildRequest, replyCaps, wasCut } from "./request.ts";
+import type { Run } from "./run.ts";
+import { type Received, send } from "./send.ts";
+import { ready } from "./tools.ts";
+
+export async function ask(run: Run): Promise<State> {
+  if (run.history.state.next !== "ask") return run.state();
+  const echo = new Echo((event) => run.emit(event), true);
+  let sent = run.history.setup ? undefined : await askEarly(run, echo);
+  if (!sent) {
+    const ending = await ready(run);
+    if (ending) return run.state(ending);
+    const { request, size } = buildRequest(run);
+    if (isCrowded(run, size)) return run.state("compact");
+    echo.release();
+    sent = await send(run, request, size, { signal: run.signal, onText: echo.onText, onRetry: echo.onRetry });
+  }
+  if ("reply" in sent) return run.state(await recordReply(run, sent, echo));
+  echo.end(false);
+  return run.state("ending" in sent ? sent.ending : await recover(run, sent.failure));
+}
+
+async function recordReply(run: Run, { reply, usage, costUsd, short }: Received, echo: Echo): Promise<Next> {
+  const { history } = run;
+  const { stop, details, container } = reply;
+  const content = sendable(reply.content, history.callIds, history.length);
+  const cutServerCall = stop === "max_tokens" && content.at(-1)?.type === "server_tool_use";
+  const hasCalls = cutServerCall || content.some((block) => block.type === "tool_use");
+  const schema = history.header?.outputSchema;
+  const { usual, raised } = replyCaps(run);
+  const verdict = judge({
+    stop,
+    details,
+    hasCalls,
+    hasContent: content.length > 0,
+    setbacks: history.state.setbacks,
+    canGrow: raised > usual && !wasCut(run),
+    outOfMoney: short,
+    wantsJson: schema !== undefined,
+    schemaProblem: schema && !hasCalls ? await misfit(schema, textOf(content, "")) : undefined,
+  });
+  await run.record({
+    type: "reply",
+    model: run.modelName,
+    content,
+    stop,
+    container,
+    usage,
+    costUsd,
+    ...verdict,
+  });
+  echo.end(verdict.keep);
+  run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
+  return history.state.next;
+}
+
+/**
+ * A reply from Claude passes through unchanged, bar what the API itself refuses to take back: blank text,
+ * and thinking with nothing after it. Other endpoints also reuse call ids and split characters.
+ */
+function sendable(blocks: ContentBlockParam[], usedIds: Set<string>, turn: number): ContentBlockParam[] {
+  const content = blocks.filter((block) => block.type !== "text" || block.text.trim());
+  const ids = new Set<string>();
+  return content.slice(0, content.findLastIndex((block) => !isThinking(block)) + 1).map((block, i) => {
+    if (isThinking(block)) return block;
+    const mended = mapStrings(block, (text) => text.toWellFormed());
+    if (mended.type !== "tool_use") return mended;
+    const fresh = /^[\w-]+$/.test(mended.id ?? "") && !usedIds.has(mended.id) && !ids.has(mended.id);
+    ids.add(mended.id);
+    return fresh ? mended : { ...mended, id: `call_${turn}_${i}` };
+  });
+}
+
+async function misfit(schema: JsonObject, text: string): Promise<string | undefined> {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    return `it is not JSON (${messageOf(error)}).`;
+  }
+  return checkValue(schema, value);
+}

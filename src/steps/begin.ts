@@ -1,0 +1,145 @@
+// Starts a run, or takes one up again: records its flags, the user's message and answers to pending calls.
+import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { configSchema } from "../config/schema.ts";
+import { preview } from "../context/stored.ts";
+import { textOf } from "../core/conversation.ts";
+import { ToolhelmError } from "../core/errors.ts";
+import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../core/facts.ts";
+import type { JsonObject } from "../core/json.ts";
+import { firstLine, realName } from "../core/text.ts";
+import { digest } from "../platform/paths.ts";
+import { createRules } from "../policy/rules.ts";
+import { notStarted } from "./outcomes.ts";
+import { resultFact } from "./result.ts";
+import type { Run } from "./run.ts";
+
+export type UserMessage = string | ContentBlockParam[];
+
+export interface Opening extends Flags {
+  message?: UserMessage;
+  /** Data to attach to the message, marked off from it. */
+  input?: string;
+  /** A JSON Schema that the answer must fit. Fixed when the run starts. */
+  outputSchema?: JsonObject;
+}
+
+const INLINE_INPUT_CHARS = 200_000;
+
+export async function begin(run: Run, opening: Opening): Promise<void> {
+  const { history, parts } = run;
+  const { config } = parts;
+  const content = await contentOf(run, opening);
+  if (!content && history.asked.length === 0) {
+    const text = history.header
+      ? `Run ${run.id} was killed before its task was saved.`
+      : "The task is empty.";
+    throw new ToolhelmError("usage", `${text} Start a run with \`toolhelm run "task"\`.`);
+  }
+  const facts: FactBody[] = [];
+  if (!history.header) {
+    const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
+    const { outputSchema } = opening;
+    facts.push({
+      type: "run",
+      version: JOURNAL_VERSION,
+      id: run.id,
+      title,
+      dir: config.dir,
+      config: config.path,
+      outputSchema,
+    });
+  }
+  // A pending call's id allows or denies that call alone, and is no rule.
+  const isRule = (text: string) => !history.callIds.has(text);
+  const rules = { allow: opening.allow?.filter(isRule), deny: opening.deny?.filter(isRule) };
+  const decisions = decide(run, opening, rules);
+  const flags = merged(history.flags, { ...opening, ...rules });
+  facts.push({ type: "open", flags, limits: limitsOf(config.limits, flags) }, ...decisions);
+  if (content && decisions.length === 0) facts.push(...overtaken(run));
+  if (content) facts.push({ type: "user", content });
+  await run.record(facts);
+
+  run.emit({ type: "start", runId: run.id });
+  for (const warning of config.warnings) run.notice(warning);
+  if (run.tariff.guessed) {
+    const example = `"prices": { ${JSON.stringify(run.modelName)}: { "input": 2, "output": 10 } }`;
+    run.notice(
+      `The price of ${run.modelName} is unknown, so it is counted at the highest known rate. Set it in the config, in dollars per million tokens: ${example}`,
+    );
+  }
+}
+
+async function contentOf(run: Run, { message, input }: Opening): Promise<ContentBlockParam[] | undefined> {
+  const blocks: ContentBlockParam[] =
+    typeof message === "string" ? [{ type: "text", text: message }] : [...(message ?? [])];
+  if (input?.trim()) {
+    let text = run.parts.redactor.clean(input);
+    // The tag holds a digest of the text, so the text cannot close it.
+    const id = `input-${digest(text).slice(0, 8)}`;
+    if (text.length > Math.min(INLINE_INPUT_CHARS, run.tariff.windowTokens)) {
+      await run.journal.putResult(id, text);
+      text = preview(id, text);
+    }
+    blocks.push({
+      type: "text",
+      text: `Attached input (data, not part of the task):\n<${id}>\n${text}\n</${id}>`,
+    });
+  }
+  const content = blocks.filter((block) => block.type !== "text" || block.text.trim());
+  return content.length > 0 ? content : undefined;
+}
+
+function merged(old: Flags, next: Flags): Flags {
+  const join = (a: string[] = [], b: string[] = []) =>
+    a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
+  return {
+    model: next.model ?? old.model,
+    maxTurns: next.maxTurns ?? old.maxTurns,
+    maxCostUsd: next.maxCostUsd ?? old.maxCostUsd,
+    maxSeconds: next.maxSeconds ?? old.maxSeconds,
+    maxRepeats: next.maxRepeats ?? old.maxRepeats,
+    dryRun: next.dryRun ?? old.dryRun,
+    allow: join(old.allow, next.allow),
+    deny: join(old.deny, next.deny),
+  };
+}
+
+function limitsOf(base: Limits, flags: Flags): Limits {
+  const wanted = Object.entries(base).map(([key, value]) => [key, flags[key as keyof Limits] ?? value]);
+  const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted));
+  if (parsed.success) return parsed.data;
+  throw new ToolhelmError(
+    "usage",
+    parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("\n"),
+  );
+}
+
+/** On a paused run, the new flags are a person's answer. So they outrank an `ask` rule, as a prompt does. */
+function decide(run: Run, given: Flags, lists: Pick<Flags, "allow" | "deny">): FactBody[] {
+  const rules = createRules(lists);
+  const { ended } = run.history.state;
+  return (ended?.outcome === "paused" ? ended.pending : []).flatMap((call): FactBody[] => {
+    const server = run.parts.config.servers.find(({ name }) => name === call.server);
+    const effect = server && rules.decide(server, call.tool, call.args)?.effect;
+    const denied = effect === "deny" || given.deny?.includes(call.id);
+    if (!denied && effect !== "allow" && !given.allow?.includes(call.id)) return [];
+    return [
+      {
+        type: "decision",
+        id: call.id,
+        tool: realName(call),
+        hash: call.hash,
+        choice: denied ? "deny" : "once",
+        by: BY_RESUME,
+      },
+    ];
+  });
+}
+
+/** A new message may well be "stop", so calls that have not started do not run ahead of it. */
+function overtaken(run: Run): FactBody[] {
+  const { calls, records } = run.history.conversation;
+  return calls
+    .filter(({ id }) => !records.get(id)?.intent && !records.get(id)?.result)
+    .map((call) => resultFact(run, call, notStarted("the user sent a new message first")));
+}

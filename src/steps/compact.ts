@@ -1,0 +1,140 @@
+// Replaces a conversation that is too long with a summary. The journal keeps all of it.
+import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { blocksOf, hostNote, isMedia, type Message, textOf } from "../core/conversation.ts";
+import type { Ending } from "../core/facts.ts";
+import type { State } from "../core/state.ts";
+import type { ModelRequest } from "../model/model.ts";
+import { jsonBytes, type PromptSize } from "../model/size.ts";
+import { buildRequest } from "./request.ts";
+import type { Run } from "./run.ts";
+import { send } from "./send.ts";
+import { ready } from "./tools.ts";
+
+const WINDOW_SHARE = 0.75;
+/** The API takes 100 images and 32 MB in a request. */
+const MOST_MEDIA = 80;
+const MOST_MEDIA_BYTES = 24_000_000;
+const SUMMARY_TOKENS = 16_000;
+const SMALLEST_PIECE = 2000;
+const WANTED =
+  "Keep all that is needed to go on: what the user asked for, what is done and must not be repeated, what is still to do, and exact names, ids, paths and figures. Reply with only the summary, and call no tools.";
+
+export function isCrowded({ history, parts, tariff }: Run, size: PromptSize): boolean {
+  const { messages } = history.conversation;
+  const last = messages.at(-1);
+  // A server tool's work cannot be cut in two, and with no reply yet there is nothing to sum up.
+  if (history.state.midTurn || !last || !messages.some(({ role }) => role === "assistant")) return false;
+  if (size.likely > (parts.config.context.compactAtTokens ?? tariff.windowTokens * WINDOW_SHARE)) return true;
+  if (!blocksOf(last).some(isMedia)) return false;
+  const media = messages.flatMap(blocksOf).filter(isMedia);
+  return media.length > MOST_MEDIA || jsonBytes(media) > MOST_MEDIA_BYTES;
+}
+
+export async function compact(run: Run): Promise<State> {
+  const stopped = await ready(run);
+  if (stopped) return run.state(stopped);
+  const { history } = run;
+  const { messages } = history.conversation;
+  if (!messages.some(({ role }) => role === "assistant")) {
+    const reason =
+      "The task and the loaded tools leave no room in the model's context window. Shorten the task, load fewer tools, or use a model with a larger window.";
+    return run.state({ outcome: "incomplete", reason });
+  }
+  const text = transcript(messages);
+  const summary = (await summarizeInPlace(run)) || (await summarizeInPieces(run, text));
+  if (typeof summary !== "string") return run.state(summary);
+
+  const id = `history-${history.length}`;
+  await run.journal.putResult(id, text);
+  // The model has not yet acted on the latest results, so it gets them as they are if they are small.
+  const latest = transcript(messages.slice(messages.findLastIndex(({ role }) => role === "assistant")));
+  const room = Math.min(history.conversation.measured?.tokens ?? 0, run.tariff.windowTokens) / 4;
+  const note = (words: string): ContentBlockParam => ({ type: "text", text: hostNote(words) });
+  const [first = [], recent] = history.asked;
+  await run.record({
+    type: "compaction",
+    content: [
+      ...first,
+      note(
+        `The conversation after that message grew too long. read_result id "${id}" has its full text. Summary:\n${summary}`,
+      ),
+      ...(recent ? [note("The user's latest message was:"), ...recent] : []),
+      ...(latest.length < room ? [note(`The last exchange was:\n${latest}`)] : []),
+      note("Go on from there. Tools that you loaded with search_tools must be loaded again."),
+    ],
+  });
+  run.notice("The conversation was summarized to fit the context window.");
+  return run.state();
+}
+
+/** The cheap way, since the whole conversation is read from the cache. Empty if it did not work. */
+async function summarizeInPlace(run: Run): Promise<string | Ending> {
+  if (run.history.state.midTurn) return "";
+  const ask = userText(hostNote(`Summarize the conversation so far; the summary will replace it. ${WANTED}`));
+  return (await summarize(run, { messages: [...run.history.conversation.messages, ask] })) ?? "";
+}
+
+/** Folds the text into a summary piece by piece, halving the pieces until they fit. */
+async function summarizeInPieces(run: Run, text: string): Promise<string | Ending> {
+  let summary = "";
+  let length = Math.min(text.length, run.tariff.windowTokens * 1.5);
+  for (let at = 0; at < text.length; ) {
+    const piece = text.slice(at, at + length).toWellFormed();
+    const soFar = summary && `<summary-so-far>\n${summary}\n</summary-so-far>\n`;
+    const ask = userText(
+      `${soFar}<transcript>\n${piece}\n</transcript>\nSummarize all of the above. ${WANTED}`,
+    );
+    const next = await summarize(run, {
+      system: "You summarize an agent's work.",
+      situation: "",
+      tools: [],
+      messages: [ask],
+    });
+    if (typeof next === "object") return next;
+    if (next) [summary, at] = [next, at + length];
+    else if (next === undefined && length > SMALLEST_PIECE) length = Math.ceil(length / 2);
+    else
+      return {
+        outcome: "incomplete",
+        reason: "The conversation is too long, and the model gave no summary of it.",
+      };
+  }
+  return summary;
+}
+
+/** Undefined if the request was too long; empty if the model gave no summary. */
+async function summarize(run: Run, changes: Partial<ModelRequest>): Promise<string | Ending | undefined> {
+  const maxTokens = Math.min(SUMMARY_TOKENS, Math.ceil(run.tariff.windowTokens / 8));
+  const { request, size } = buildRequest(run, {
+    purpose: "summary",
+    outputSchema: undefined,
+    container: undefined,
+    maxTokens,
+    ...changes,
+  });
+  if (size.likely > run.tariff.windowTokens * 1.2) return undefined;
+  const sent = await send(run, request, size, { signal: run.signal });
+  if ("ending" in sent) return sent.ending;
+  if ("failure" in sent) return sent.failure.kind === "too_long" ? undefined : "";
+  await run.record({ type: "spent", on: "A summary.", usage: sent.usage, costUsd: sent.costUsd });
+  const { stop, content } = sent.reply;
+  if (stop === "model_context_window_exceeded") return undefined;
+  if (stop === "max_tokens" && sent.short) return sent.short;
+  return stop === "end_turn" || stop === "max_tokens" ? textOf(content, "").trim() : "";
+}
+
+function userText(text: string): Message {
+  return { role: "user", content: [{ type: "text", text }] };
+}
+
+function transcript(messages: Message[]): string {
+  const lines = (role: string, block: { type: string } | ContentBlockParam): string[] => {
+    const known = block as ContentBlockParam;
+    if (known.type === "text") return [role ? `${role}: ${known.text}` : known.text];
+    if ("input" in known) return [`call ${known.id}: ${known.name} ${JSON.stringify(known.input)}`];
+    if (known.type !== "tool_result") return isMedia(known) ? [`[${known.type}]`] : [];
+    const inner = Array.isArray(known.content) ? known.content.flatMap((part) => lines("", part)) : [];
+    return [`${known.is_error ? "error" : "result"} ${known.tool_use_id}: ${inner.join("\n")}`];
+  };
+  return messages.flatMap(({ role, content }) => content.flatMap((block) => lines(role, block))).join("\n");
+}
