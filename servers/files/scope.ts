@@ -3,6 +3,7 @@ import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "no
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { hostPaths } from "toolhelm/server";
+import { withImports } from "./imports.ts";
 
 const host = hostPaths();
 const given = resolve((process.argv[2] ?? ".").replace(/^~(?=$|[/\\])/, homedir));
@@ -68,7 +69,9 @@ const linksNamed = (test: (name: string) => boolean) =>
 const hidden = fence([host.home, ...linksNamed(isSecretName)]);
 // A root chosen below a hidden folder was chosen on purpose.
 const hiddenPlaces = hidden.places.filter((place) => !isWithin(place, dirname(fold(root))));
-const locked = fence([...host.protectedPaths, ...linksNamed(isConfigName)]);
+let lockedFence: ReturnType<typeof fence> | undefined;
+const locked = () =>
+  (lockedFence ??= fence([...withImports(host.protectedPaths), ...linksNamed(isConfigName)]));
 
 /** For an entry whose folder is known to be in reach. */
 export function isHidden(path: string): boolean {
@@ -108,7 +111,7 @@ export function writable(path: string): string {
 export function movable(path: string): string {
   const real = unlocked(path, locate(path, false));
   if (real === root) throw new Error("The root itself cannot be moved or replaced. Give the full new path.");
-  if (locked.trail.has(fold(real)) || hidden.trail.has(fold(real))) {
+  if (locked().trail.has(fold(real)) || hidden.trail.has(fold(real))) {
     throw new Error(
       `${path} is protected: it holds the agent's config, a server's code or the host's state.`,
     );
@@ -118,7 +121,7 @@ export function movable(path: string): string {
 
 function unlocked(path: string, { real, trail }: { real: string; trail: string[] }): string {
   const named = [...trail, real].some((step) => isConfigName(basename(step)));
-  if (named || locked.places.some((place) => isWithin(place, fold(real)))) {
+  if (named || locked().places.some((place) => isWithin(place, fold(real)))) {
     throw new Error(`${path} is protected: an agent's config and its servers' code can only be read.`);
   }
   return real;

@@ -1,5 +1,5 @@
 // The one place where our servers meet the MCP SDK.
-import { setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import {
@@ -9,6 +9,7 @@ import {
   ListToolsRequestSchema,
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import * as z from "zod";
 import { version } from "../../package.json";
 import { messageOf } from "../core/errors.ts";
@@ -22,6 +23,11 @@ type Tools = Record<string, unknown>;
 
 // After stdin closes, running calls get this long to answer, then as long again to clean up.
 const GRACE_MS = 500;
+
+// Only elicitation needs Ajv, which the SDK would otherwise set up at every start.
+const jsonSchemaValidator: Pick<AjvJsonSchemaValidator, "getValidator"> = {
+  getValidator: (schema) => new AjvJsonSchemaValidator().getValidator(schema),
+};
 
 /** A server that is ready to `connect` to any transport. */
 export function createMcpServer(name: string, tools: Tools, instructions?: string): Server {
@@ -43,9 +49,9 @@ export async function serveStdio(name: string, tools: Tools, instructions?: stri
 
   const settle = async () => {
     // The SDK takes a few ticks to start a call, and a few to send its answer.
-    await sleep(0);
+    await tick();
     await Promise.race([Promise.all(running), sleep(GRACE_MS)]);
-    await sleep(0);
+    await tick();
   };
   await settle();
   await server.close();
@@ -59,7 +65,10 @@ function build(name: string, exported: Tools, instructions?: string) {
   );
   const listings = [...tools].map(([key, tool]) => toListing(key, tool));
   const running = new Set<Promise<CallToolResult>>();
-  const server = new Server({ name, version }, { capabilities: { tools: {} }, instructions });
+  const server = new Server(
+    { name, version },
+    { capabilities: { tools: {} }, instructions, jsonSchemaValidator },
+  );
 
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listings }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
@@ -90,6 +99,8 @@ async function callTool(tool: Tool, args: unknown, context: ToolContext): Promis
     context.signal.throwIfAborted();
     return await toResult(tool, await tool.run(parsed.data, context));
   } catch (error) {
+    // These are slips in the tool's code, whose author needs the line.
+    if (error instanceof TypeError || error instanceof ReferenceError) console.error(error.stack);
     // fetch, for one, says only "fetch failed" and keeps the reason in the cause.
     const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : "";
     return failure(messageOf(error) + cause);

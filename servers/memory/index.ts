@@ -1,0 +1,78 @@
+// The memory server: remember, recall, update and forget notes that outlast a run.
+import { defineTool, z } from "toolhelm/server";
+import { idOf, type Note, render, tidy } from "./format.ts";
+import { rank } from "./rank.ts";
+import { change, file, load } from "./store.ts";
+
+export const instructions =
+  "Notes last across runs. Recall before you start a task. Remember what a later run will need, one fact a note, never a secret.";
+
+const noteText = z.string().max(10_000).transform(tidy).refine(Boolean, "The note is empty.");
+
+export const remember = defineTool({
+  description: "Save a note for later runs.",
+  input: z.strictObject({ text: noteText }),
+  async run({ text }) {
+    let known = false;
+    await change(({ source, notes }, eol) => {
+      known = notes.some((note) => note.text === text);
+      if (known) return source;
+      return source + (/(^\ufeff?|[\r\n])$/.test(source) ? "" : eol) + render(text, eol);
+    });
+    return `${known ? "Already saved" : "Saved"} as ${idOf(text)}.`;
+  },
+});
+
+export const recall = defineTool({
+  description: "Find notes by keywords, best first. With no query, the latest.",
+  input: z.strictObject({
+    query: z.string().max(2000).optional(),
+    limit: z.int().min(1).max(1000).default(10),
+  }),
+  readOnly: true,
+  run({ query, limit }) {
+    const { notes } = load();
+    if (!query?.trim()) {
+      const latest = notes.slice(-limit).reverse().map(show);
+      return [...latest, `[${latest.length} of ${notes.length} notes, kept in ${file}]`].join("\n");
+    }
+    const matches = rank(notes, query);
+    if (matches.length === 0) return `No note matches, of ${notes.length}.`;
+    const more = matches.length > limit ? [`[${matches.length - limit} more match.]`] : [];
+    return [...matches.slice(0, limit).map(show), ...more].join("\n");
+  },
+});
+
+export const update = defineTool({
+  description: "Replace a note's text, which gives it a new id.",
+  input: z.strictObject({ id: z.string(), text: noteText }),
+  async run({ id, text }) {
+    await replace(id, (note, eol) => render(text, eol, note.margin));
+    return `Updated. Its id is now ${idOf(text)}.`;
+  },
+});
+
+export const forget = defineTool({
+  description: "Delete a note.",
+  input: z.strictObject({ id: z.string() }),
+  async run({ id }) {
+    await replace(id, () => "");
+    return `Forgot ${id}.`;
+  },
+});
+
+function show({ text, saved }: Note): string {
+  return `${idOf(text)}${saved ? ` (${saved})` : ""}: ${text.replaceAll("\n", "\n  ")}`;
+}
+
+/** Rewrites the note, drops any copies of it, and leaves the rest of the file as it is. */
+function replace(id: string, rewrite: (note: Note, eol: string) => string): Promise<void> {
+  const wanted = id.trim().toLowerCase();
+  return change(({ source, notes }, eol) => {
+    const copies = notes.filter(({ text }) => idOf(text) === wanted);
+    const [first] = copies;
+    if (!first) throw new Error(`No note has the id ${id}. It may have changed since: recall it again.`);
+    const after = copies.map(({ end }, index) => source.slice(end, copies[index + 1]?.start));
+    return source.slice(0, first.start) + rewrite(first, eol) + after.join("");
+  });
+}

@@ -1,0 +1,48 @@
+// The file of notes. It is read afresh for every call, so other runs and hand edits are always seen.
+import { isUtf8 } from "node:buffer";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { hostPaths, replaceFile, withLock } from "toolhelm/server";
+import { type Note, parse } from "./format.ts";
+
+const given = process.argv[2]?.replace(/^~(?=$|[/\\])/, homedir);
+export const file = resolve(given || join(hostPaths().projectState, "memory"), "notes.md");
+
+interface Contents {
+  source: string;
+  notes: Note[];
+}
+
+let last: (Contents & { bytes: Buffer }) | undefined;
+
+export function load(): Contents {
+  const bytes = readBytes();
+  // Comparing bytes is nearly as quick as comparing times, and misses nothing.
+  if (last?.bytes.equals(bytes)) return last;
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new Error(`${file} is not UTF-8. Save it as UTF-8 and try again.`);
+  const source = bytes.toString();
+  last = { bytes, source, notes: parse(source) };
+  return last;
+}
+
+function readBytes(): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    return Buffer.from("# Memory\n\n");
+  }
+}
+
+/** Saves what `edit` makes of the file's text, with other runs kept waiting. */
+export function change(edit: (contents: Contents, eol: string) => string): Promise<void> {
+  // The file may be a link into someone's dotfiles, and must stay one.
+  const real = existsSync(file) ? realpathSync(file) : file;
+  return withLock(`${real}.lock`, () => {
+    const contents = load();
+    const edited = edit(contents, /\r\n?|\n/.exec(contents.source)?.[0] ?? "\n");
+    if (edited !== contents.source) replaceFile(real, edited);
+  });
+}
