@@ -6,6 +6,7 @@ import { createCache } from "./cache.ts";
 import { Refusal, refuse } from "./refusal.ts";
 import { compose, spellOut } from "./reply.ts";
 import { createReader, parseBody } from "./request.ts";
+import { createThreads } from "./threads.ts";
 import { sendError, sendJson, sendMessage } from "./wire.ts";
 
 export { resultsOf, serverToolResult, serverToolUse, text, textOf, thinking, use } from "./blocks.ts";
@@ -20,6 +21,10 @@ const DEFAULTS = {
   bytesPerToken: 4,
   /** The context window; the model's own by default. */
   windowTokens: undefined,
+  /** Let nonstandard schema keywords pass, for hosts that forward schemas untouched. */
+  anyKeyword: false,
+  /** Called for each request with the `performance.now()` of its last byte and of its answer. */
+  onTiming: undefined,
 };
 const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
 const UNBILLED = {
@@ -33,13 +38,15 @@ function createHandler(script, options, log) {
   const paused = new Set();
   const read = createReader(options, paused);
   const bill = createCache();
+  const threads = createThreads();
 
   return async (bytes, { headers, url }, response) => {
     if (!options.plain && !headers["x-api-key"] && !/^Bearer \S/.test(headers.authorization ?? "")) {
       refuse("an API key is required", { status: 401 });
     }
     const counting = url.includes("/count_tokens");
-    const body = parseBody(bytes);
+    const sent = parseBody(bytes);
+    const body = sent?.thread ? threads.expand(sent, headers) : sent;
     const { traits, binding, layout } = read(body, headers, counting);
     if (counting) return sendJson(response, { input_tokens: layout.tokens });
     const window = options.windowTokens ?? traits.window;
@@ -70,6 +77,7 @@ function createHandler(script, options, log) {
     );
     log.usage[index] = message.usage;
     if (message.stop_reason === "pause_turn") paused.add(binding.prefix);
+    if (sent.thread) threads.hold(sent.thread, body, message);
     sendMessage(response, message, body.stream, reply.fault);
   };
 }
@@ -90,6 +98,7 @@ export async function startApi(script, options = {}) {
       if (request.method !== "POST" || !/\/v1\/messages(\/count_tokens)?(\?|$)/.test(request.url)) {
         return sendError(response, { status: 404, message: "Not found" });
       }
+      const received = performance.now();
       try {
         await handle(Buffer.concat(chunks), request, response);
       } catch (error) {
@@ -99,6 +108,7 @@ export async function startApi(script, options = {}) {
         log.refused.push(answer.message);
         sendError(response, answer);
       }
+      options.onTiming?.(received, performance.now());
     });
   });
   await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }), "listening");

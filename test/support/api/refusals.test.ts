@@ -143,6 +143,7 @@ test.each([
     "nested unions and any property name",
     takes({ properties: { nullable: { anyOf: [{ default: { x: 1 } }] } } }),
   ],
+  ["null for `properties` and `required`", takes({ properties: null, required: null })],
   ["a server tool", offers({ type: "web_search_20250305", name: "web_search", max_uses: 1 })],
   ["media at the limits", says(user(gif(8000), pdf("%PDF-")))],
   ["a system message", says(go, system)],

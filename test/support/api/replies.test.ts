@@ -32,6 +32,17 @@ test("plays a tool loop, streamed and not", async () => {
   expect(api.usage[1]).toEqual(second.usage);
 });
 
+test("holds a thread for the SDK's tool runner", async () => {
+  const api = await standIn([use("add"), "Done."]);
+  const tools = [{ name: "add", input_schema: { type: "object" }, parse: (input) => input, run: () => "2" }];
+  await client(api).beta.messages.toolRunner({ ...base, tools });
+  expect(api.headers[1]["anthropic-beta"]).toContain("message-threads");
+  expect(api.requests[1]).toMatchObject({
+    tools: [{ name: "add" }],
+    messages: [go, { role: "assistant" }, {}],
+  });
+});
+
 test("counts tokens without using the script", async () => {
   const api = await standIn([], { bytesPerToken: 1 });
   expect(await client(api).messages.countTokens({ model: base.model, messages: [go] })).toEqual({

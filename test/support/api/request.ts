@@ -52,8 +52,8 @@ function expandReferences(messages, tools) {
 }
 
 /** `paused` holds the prefixes of the replies that ended in `pause_turn`. */
-export function createReader({ plain, bytesPerToken }, paused) {
-  const readTools = rememberingMap(readTool);
+export function createReader({ plain, bytesPerToken, anyKeyword }, paused) {
+  const readTools = rememberingMap((tool, index) => readTool(tool, index, anyKeyword));
   const readMessages = rememberingMap(readMessage);
   return (body, headers, counting) => {
     const traits = checkParameters(body, headers, counting);

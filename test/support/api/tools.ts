@@ -40,13 +40,14 @@ function* walk(schema) {
   for (const key of HOLDS_SCHEMAS) for (const inner of [schema[key]].flat()) yield* walk(inner);
 }
 
-function checkSchema(schema, path) {
+function checkSchema(schema, path, anyKeyword = false) {
   const invalid = (why) =>
     refuse(`${path}: JSON schema is invalid. It must match JSON Schema draft 2020-12 (${why})`);
   metaSchema ??= new Ajv2020().getSchema("https://json-schema.org/draft/2020-12/schema");
   if (!metaSchema(schema)) invalid(`${metaSchema.errors[0].instancePath} ${metaSchema.errors[0].message}`);
   for (const node of walk(schema)) {
-    for (const key in node) if (!KEYWORDS.has(key)) refuse(`${path}: keyword '${key}' is not supported`);
+    for (const key in node)
+      if (!anyKeyword && !KEYWORDS.has(key)) refuse(`${path}: keyword '${key}' is not supported`);
     for (const pattern of [node.pattern ?? "", ...Object.keys(node.patternProperties ?? {})]) {
       try {
         new RegExp(pattern);
@@ -91,17 +92,20 @@ export function checkFormat(schema) {
   checkStrict(schema, "output_config.format.schema");
 }
 
-function checkCustom(tool, path) {
+function checkCustom(tool, path, anyKeyword) {
   checkFields(tool, FIELDS, path);
   if (!/^[a-zA-Z0-9_-]{1,64}$/.test(tool.name)) {
     refuse(`${path}.name: String should match pattern '^[a-zA-Z0-9_-]{1,64}$'`);
   }
-  const [schema, at] = [tool.input_schema, `${path}.input_schema`];
+  // The API's types allow null for these two, at the root only.
+  const { properties, required } = tool.input_schema;
+  const schema = { ...tool.input_schema, properties: properties ?? {}, required: required ?? [] };
+  const at = `${path}.input_schema`;
   if (schema.type !== "object") refuse(`${at}.type: Input should be 'object'`);
   if (schema.oneOf || schema.allOf || schema.anyOf) {
     refuse(`${at}: input_schema does not support oneOf, allOf, or anyOf at the top level`);
   }
-  checkSchema(schema, at);
+  checkSchema(schema, at, anyKeyword);
   for (const node of walk(schema)) {
     if (Object.keys(node.properties ?? {}).some((key) => !/^[a-zA-Z0-9_.-]{1,64}$/.test(key))) {
       refuse(`${at}.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'`);
@@ -111,12 +115,12 @@ function checkCustom(tool, path) {
 }
 
 /** Checks one definition, and reduces it to what the prompt needs of it. */
-export function readTool(tool, index) {
+export function readTool(tool, index, anyKeyword) {
   const path = `tools.${index}`;
   const custom = (tool?.type ?? "custom") === "custom";
   if (!custom && !/_\d{8}$/.test(tool.type))
     refuse(`${path}: Input tag '${tool.type}' does not match any tool type`);
-  const strict = custom ? checkCustom(tool, `${path}.custom`) : undefined;
+  const strict = custom ? checkCustom(tool, `${path}.custom`, anyKeyword) : undefined;
   const { cache_control: marker, defer_loading: deferred, eager_input_streaming: _, ...definition } = tool;
   if (deferred && marker) refuse(`${path}: a tool with defer_loading cannot have cache_control`);
   return { name: tool.name, deferred, marker, strict, hash: digest(definition), bytes: bytesOf(definition) };
