@@ -1,45 +1,25 @@
 // Turns a server's expanded settings into the command line or address that reaches it.
-import { statSync } from "node:fs";
-import { isAbsolute } from "node:path";
-import { messageOf } from "../core/errors.ts";
+import { unescape as unescapeUrl } from "node:querystring";
 import { packageFile } from "../platform/paths.ts";
+import { commandLineIn, isFile, isPath, scriptsOf, withoutFlag } from "./code.ts";
 import type { Report } from "./document.ts";
-import { readEnvFile } from "./env-file.ts";
 import type { ServerSettings } from "./schema.ts";
 import type { HttpLaunch, StdioLaunch } from "./types.ts";
 import { resolvePath, withHome } from "./variables.ts";
 
-export interface Folders {
-  /** The project's folder. */
-  dir: string;
-  /** Where code and envFiles are found from: the same, unless the caller moved the project. */
-  home: string;
-}
-
-const SCRIPT = /\.([cm]?[jt]sx?|py|pyz|rb|php|pl|lua|r|sh|bash|ps1|bat|cmd|jar|dll|exe|go|wasm)$/i;
-
-export function stdioLaunch(server: ServerSettings, folders: Folders, report: Report): StdioLaunch {
-  const { dir, home } = folders;
+/** `dir` is the project's folder, and `home` where its code is: the same, unless the caller moved the project. */
+export function stdioLaunch(server: ServerSettings, dir: string, home: string, report: Report): StdioLaunch {
   if (server.type && server.type !== "stdio")
     report(["type"], `A server of type ${server.type} needs a url.`);
   if (server.oauth) report(["oauth"], "It applies only to a server with a url.", true);
   if (Object.keys(server.headers).length > 0) {
     report(["headers"], "They apply only to a server with a url. Use env for this one.", true);
   }
-  let env = server.env;
-  if (server.envFile !== undefined) {
-    try {
-      env = { ...readEnvFile(resolvePath(home, server.envFile)), ...env };
-    } catch (error) {
-      report(["envFile"], `Cannot read it: ${messageOf(error)}.`);
-    }
-  }
-  for (const [name, value] of Object.entries(server.env)) {
-    if (!/^[^=\0]+$/.test(name)) report(["env", name], "This is not a variable's name.", true);
-    if (value.includes("\0")) report(["env", name], "A variable cannot hold a NUL character.");
+  for (const name of Object.keys(server.env)) {
+    if (!/^[^=\0]+$/.test(name)) report(["env", name], 'Write each variable as "NAME": "value".', true);
   }
   const cwd = resolvePath(dir, server.cwd ?? ".");
-  const launch = { transport: "stdio", env, cwd, command: process.execPath } as const;
+  const launch = { transport: "stdio", command: process.execPath, env: server.env, cwd } as const;
   const args = server.args.map(withHome);
   if (server.builtin)
     return { ...launch, args: [packageFile("dist", `builtin-${server.builtin}.js`), ...args] };
@@ -49,47 +29,36 @@ export function stdioLaunch(server: ServerSettings, folders: Folders, report: Re
       args: [packageFile("dist", "module-host.js"), resolvePath(home, server.module), ...args],
     };
   }
-  const codeDir = resolvePath(home, server.cwd ?? ".");
-  const { command = "" } = server;
-  const besideConfig = (arg: string) => (codeDir !== cwd && scriptAt(codeDir, arg)) || arg;
-  return {
-    ...launch,
-    command: isPath(command) ? resolvePath(codeDir, command) : command,
-    args: args.map(besideConfig),
-  };
-}
 
-/** The files that decide what a server runs. Whoever can write one can run anything. */
-export function codeOf(server: ServerSettings, { home }: Folders): string[] {
-  const codeDir = resolvePath(home, server.cwd ?? ".");
-  const named = [server.module, server.envFile].flatMap((file) => (file ? [resolvePath(home, file)] : []));
-  if (!server.command) return named;
-  if (isPath(server.command)) named.push(resolvePath(codeDir, server.command));
-  return [...named, ...server.args.flatMap((arg) => scriptAt(codeDir, arg.replace(/^--[\w-]+=/, "")) ?? [])];
-}
-
-export function isPath(command: string): boolean {
-  return isAbsolute(command) || /[/\\]/.test(command);
-}
-
-function scriptAt(base: string, arg: string): string | undefined {
-  const path = resolvePath(base, arg);
-  return SCRIPT.test(arg) && isFile(path) ? path : undefined;
-}
-
-export function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
+  const base = resolvePath(home, server.cwd ?? ".");
+  const command = server.command?.trim() ?? "";
+  if (server.module === "") report(["module"], "It is empty once its variables are filled in.");
+  else if (server.command !== undefined && !command)
+    report(["command"], "It is empty once its variables are filled in.");
+  if (commandLineIn(command, base)) {
+    report(
+      ["command"],
+      'Give only the program here, and the rest in args: "command": "npx", "args": ["-y", "name"].',
+    );
   }
+  for (const [index, script] of base === cwd ? [] : scriptsOf(server, base)) {
+    const arg = args[index] ?? "";
+    if (isFile(script)) args[index] = arg.slice(0, arg.length - withoutFlag(arg).length) + script;
+  }
+  return { ...launch, command: isPath(command) ? resolvePath(base, command) : command, args };
 }
 
 export function httpLaunch(server: ServerSettings, report: Report): HttpLaunch {
   if (server.type === "stdio") report(["type"], "A server of type stdio needs a command, not a url.");
   if (server.sandbox) report(["sandbox"], "Only a server that toolhelm starts can be confined.", true);
-  const url = server.url?.trim() ?? "";
-  checkUrl(url, (message) => report(["url"], message));
+  const { grant, clientId, clientSecret, clientMetadataUrl } = server.oauth ?? {};
+  if (grant === "client_credentials" && !(clientId && clientSecret)) {
+    report(["oauth", "grant"], "client_credentials needs clientId and clientSecret.");
+  }
+  if (clientMetadataUrl !== undefined && URL.parse(clientMetadataUrl)?.protocol !== "https:") {
+    report(["oauth", "clientMetadataUrl"], "It must be an https:// address.");
+  }
+
   const headers: Record<string, string> = {};
   const seen = new Set<string>();
   for (const [name, text] of Object.entries(server.headers)) {
@@ -104,10 +73,23 @@ export function httpLaunch(server: ServerSettings, report: Report): HttpLaunch {
     seen.add(name.toLowerCase());
     headers[name] = value;
   }
+
+  let url = server.url?.trim() ?? "";
+  const parsed = parseUrl(url, (message) => report(["url"], message));
+  // fetch refuses an address that holds a password.
+  if (parsed && (parsed.username || parsed.password)) {
+    if (seen.has("authorization"))
+      report(["url"], "It has a user name, and so does the Authorization header. Keep one.");
+    const login = `${unescapeUrl(parsed.username)}:${unescapeUrl(parsed.password)}`;
+    headers.Authorization = `Basic ${Buffer.from(login).toString("base64")}`;
+    url = Object.assign(parsed, { username: "", password: "" }).href;
+  }
   return { transport: server.type === "sse" ? "sse" : "http", url, headers };
 }
 
-export function checkUrl(url: string, report: (message: string) => void): void {
-  if (!/^https?:\/\//i.test(url)) report("It must start with https:// or http://.");
-  else if (!URL.canParse(url)) report("This is not a valid URL. Check its host and port.");
+export function parseUrl(text: string, report: (message: string) => void): URL | undefined {
+  const url = /^https?:\/\/[^\p{Cc}]*$/iu.test(text) ? URL.parse(text) : null;
+  if (!/^https?:\/\//i.test(text)) report("It must start with https:// or http://.");
+  else if (!url) report("This is not a valid URL. Check its host and port.");
+  return url ?? undefined;
 }

@@ -1,63 +1,135 @@
 // Reads a config and makes it ready to use, or throws every mistake in it at once.
-import { dirname, join, resolve } from "node:path";
-import { isObject } from "../core/json.ts";
+import { dirname, resolve } from "node:path";
+import { messageOf } from "../core/errors.ts";
 import { stateDir } from "../platform/paths.ts";
+import { parseRule } from "../policy/rule-syntax.ts";
+import { codeOf } from "./code.ts";
+import { DEFAULT_CONFIG } from "./dialects/hosts.ts";
+import { translate } from "./dialects/translate.ts";
 import { objectDocument, type Report, readDocument } from "./document.ts";
-import { readEnvFile } from "./env-file.ts";
-import { codeOf, httpLaunch, isFile, stdioLaunch } from "./launch.ts";
-import type { ConfigInput } from "./schema.ts";
-import { secretsIn } from "./secrets.ts";
+import { createExpander, type Expander } from "./expander.ts";
+import { httpLaunch, parseUrl, stdioLaunch } from "./launch.ts";
+import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
 import { validate } from "./validate.ts";
-import { expandAll, type Scope } from "./variables.ts";
+import { resolvePath } from "./variables.ts";
 
+interface Project {
+  dir: string;
+  /** Where the config's code is: `dir`, unless the caller moved the project. */
+  home: string;
+  /** Files that no tool may write. */
+  guarded: string[];
+}
+
+/**
+ * `source` is a path, or a config itself. `dir` is the project's folder, in place of the file's own
+ * folder or the working directory; a file's modules and scripts are still found beside it.
+ */
 export function loadConfig(
-  source: string | ConfigInput = "agent.config.json",
+  source: string | ConfigInput = DEFAULT_CONFIG,
   options: { dir?: string } = {},
 ): Config {
-  const path = typeof source === "string" ? resolve(source) : undefined;
+  const path = typeof source === "string" ? resolvePath(".", source) : undefined;
   const document = path ? readDocument(path) : objectDocument(source);
-  const { report } = document;
-  const home = path ? dirname(path) : resolve(options.dir ?? ".");
+  const translation = translate(document, path, resolve(options.dir ?? "."));
+  const { home } = translation;
   const dir = resolve(options.dir ?? home);
-  const { mcpServers, $schema, ...settings } = validate(
-    isObject(document.value) ? document.value : {},
-    report,
-  );
-  const dotenv = isFile(join(home, ".env")) ? readEnvFile(join(home, ".env")) : {};
-  const env = new Map(Object.entries({ ...dotenv, ...process.env }) as [string, string][]);
-  const secrets = new Map<string, string>();
-  const onValue = (name: string, value: string) => {
-    for (const secret of secretsIn(name, value)) secrets.set(secret, name);
-  };
-  const scope: Scope = { env, dir, home, report, onValue };
-  const guarded = [...(path ? [path] : []), ...Object.values(mcpServers).flatMap((s) => codeOf(s, scope))];
-  const servers: ServerConfig[] = [];
-  for (const [name, raw] of Object.entries(mcpServers).sort(([a], [b]) => (a < b ? -1 : 1))) {
-    if (raw.disabled) continue;
-    const server = expandAll(raw, ["mcpServers", name], scope);
-    const here: Report = (at, ...rest) => report(["mcpServers", name, ...at], ...rest);
-    const launch = server.url ? httpLaunch(server, here) : stdioLaunch(server, scope, here);
-    if (launch.transport === "stdio" && !server.command) {
-      launch.env = {
-        TOOLHELM_PROJECT: dir,
-        TOOLHELM_HOME: stateDir(),
-        ...launch.env,
-        TOOLHELM_PROTECTED: JSON.stringify(guarded),
-      };
-    }
-    const { command, url, type, args, env, envFile, cwd, headers, disabled, ...rest } = server;
-    servers.push({ ...rest, name, launch });
-  }
-  const expanded = expandAll(settings, [], scope);
+  const { mcpServers, $schema, ...written } = validate(translation.input, translation.report);
+
+  const expander = createExpander(translation, dir, path ? [home, dirname(path)] : [home]);
+  const settings = expander.expand(written, []);
+  checkSettings(settings, written, expander.report);
+  const entries = Object.entries(mcpServers)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([name, entry]) => {
+      const server = entry.disabled
+        ? expander.expandQuietly(entry)
+        : expander.expand(entry, ["mcpServers", name]);
+      return { name, server };
+    });
+  const code = entries.flatMap(({ server }) => codeOf(server, home));
+  const guarded = [...new Set([path ?? [], expander.files, code].flat())];
+  const servers = entries
+    .filter(({ server }) => !server.disabled)
+    .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
+
   document.finish();
+  const { secrets, anthropicKey } = expander;
   return {
-    ...expanded,
+    ...settings,
     path,
     dir,
     servers,
     secrets,
-    warnings: [],
-    anthropicKey: env.get("ANTHROPIC_API_KEY"),
+    anthropicKey,
+    warnings: [...new Set(translation.warnings)],
   };
+}
+
+type General = Omit<Settings, "mcpServers" | "$schema">;
+
+function checkSettings(settings: General, written: General, report: Report): void {
+  const { model, baseURL, apiKey, context, permissions } = settings;
+  if (model.trim() === "") report(["model"], "It cannot be empty.");
+  const url =
+    baseURL === undefined ? undefined : parseUrl(baseURL, (message) => report(["baseURL"], message));
+  if (url?.username || url?.password)
+    report(["baseURL"], "It cannot hold a user name or password. Use apiKey.");
+  if (apiKey !== undefined && baseURL === undefined) {
+    report(
+      ["apiKey"],
+      "It is the key for baseURL. For Anthropic, set ANTHROPIC_API_KEY in the environment or .env.",
+      true,
+    );
+  }
+  if (apiKey && /[^\x20-\x7e]/.test(apiKey.trim()))
+    report(["apiKey"], "A key holds only printable ASCII characters.");
+  if ((context.compactAtTokens ?? 0) > (context.windowTokens ?? Infinity)) {
+    report(["context", "compactAtTokens"], "It cannot be more than windowTokens.");
+  }
+  for (const effect of ["allow", "ask", "deny"] as const) {
+    for (const [index, rule] of permissions[effect].entries()) {
+      try {
+        parseRule(rule);
+      } catch (error) {
+        // The message quotes the rule, which must not show a variable's value.
+        const literal = rule === written.permissions[effect][index];
+        report(
+          ["permissions", effect, index],
+          literal ? messageOf(error) : "With its variables filled in, this rule is malformed.",
+        );
+      }
+    }
+  }
+}
+
+function prepare(name: string, server: ServerSettings, project: Project, expander: Expander): ServerConfig {
+  const { command, url, type, args, env, envFile, cwd, headers, disabled, ...kept } = server;
+  const { dir, home, guarded } = project;
+  const at = ["mcpServers", name];
+  const report: Report = (below, ...rest) => expander.report([...at, ...below], ...rest);
+  const absolute = (paths: string[]) => paths.map((path) => resolvePath(dir, path));
+  if (kept.roots) kept.roots = absolute(kept.roots);
+  if (kept.sandbox)
+    kept.sandbox = {
+      ...kept.sandbox,
+      read: absolute(kept.sandbox.read),
+      write: absolute(kept.sandbox.write),
+    };
+
+  if (url !== undefined) {
+    const launch = httpLaunch(server, report);
+    expander.noteSecrets([...at, "headers", "Authorization"], launch.headers.Authorization ?? "");
+    return { ...kept, name, launch };
+  }
+  const launch = stdioLaunch(server, dir, home, report);
+  if (envFile !== undefined) {
+    launch.env = { ...expander.readServerEnv(resolvePath(home, envFile), [...at, "envFile"]), ...env };
+  }
+  if (command === undefined) {
+    const defaults = { TOOLHELM_PROJECT: dir, TOOLHELM_HOME: stateDir() };
+    launch.env = { ...defaults, ...launch.env, TOOLHELM_PROTECTED: JSON.stringify(guarded) };
+  }
+  return { ...kept, name, launch };
 }

@@ -6,6 +6,18 @@ import type { Path, Report } from "./document.ts";
 import { configSchema, type Settings, serverSchema } from "./schema.ts";
 
 const KINDS = ["command", "module", "builtin", "url"];
+// What other programs call our settings.
+const OTHER_NAMES = new Map([
+  ["servers", "mcpServers"],
+  ["instructions", "system"],
+  ["prompt", "system"],
+  ["cmd", "command"],
+  ["arguments", "args"],
+  ["transport", "type"],
+  ["timeout", "timeoutSeconds"],
+  ["enabled", "disabled"],
+  ["tools", "includeTools"],
+]);
 const TYPES: Record<string, string> = {
   string: "text in quotes",
   number: "a number",
@@ -38,7 +50,9 @@ export function validate(input: JsonObject, report: Report): Settings {
 function checkKind(entry: JsonObject, report: (message: string) => void): void {
   const kinds = KINDS.filter((kind) => entry[kind] !== undefined);
   if (kinds.length > 1) report(`It has ${kinds.join(" and ")}. Keep one of them.`);
-  const misspelt = Object.keys(entry).some((key) => !(key in serverSchema.shape) && nearest(key, KINDS));
+  const misspelt = Object.keys(entry).some(
+    (key) => !(key in serverSchema.shape) && (key === "cmd" || nearest(key, KINDS)),
+  );
   if (kinds.length === 0 && !misspelt && entry.disabled !== true) {
     report("A server needs one of command, module, builtin or url.");
   }
@@ -49,10 +63,9 @@ function without(value: unknown, paths: Path[]): unknown {
   if (paths.length === 0) return value;
   if (!isObject(value) || paths.some(([key]) => key === undefined || value[key] === undefined))
     return undefined;
-  const entries = Object.entries(value).map(([key, inner]) => {
-    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
-    return [key, without(inner, below)];
-  });
+  const below = new Map<unknown, Path[]>(Object.keys(value).map((key) => [key, []]));
+  for (const [key, ...rest] of paths) below.get(key)?.push(rest);
+  const entries = Object.entries(value).map(([key, inner]) => [key, without(inner, below.get(key) ?? [])]);
   return Object.fromEntries(entries.filter(([, inner]) => inner !== undefined));
 }
 
@@ -67,7 +80,10 @@ function explain(issue: z.core.$ZodIssue, report: Report): void {
     report(at, input === undefined ? `It is missing. Give ${wanted}.` : `It must be ${wanted}.${fix(issue)}`);
   } else if (issue.code === "invalid_value") {
     const values = issue.values.map(String);
-    report(at, `It must be one of ${values.join(", ")}.${didYouMean(String(input), values)}`);
+    report(
+      at,
+      `It must be one of ${values.join(", ")}.${typeof input === "string" ? didYouMean(input, values) : ""}`,
+    );
   } else if (issue.code === "too_small") {
     const bound = `${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
     report(at, issue.origin === "string" ? "It cannot be empty." : `It must be ${bound}.`);
@@ -96,12 +112,11 @@ function suggestion(key: string, at: Path): string {
   const homes = [[], ["permissions"], ["limits"], ["context"], ["retry"], ["mcpServers", "NAME"]];
   const home = homes.find((path) => Object.hasOwn(shapeAt(path), key));
   if (home) return ` It belongs ${home.length > 0 ? `in ${home.join(".")}` : "at the top level"}.`;
-  const longer = here.find((name) => key.length > 3 && key.toLowerCase().startsWith(name.toLowerCase()));
-  return (
-    didYouMean(key, here) ||
-    didYouMean(longer ?? "", longer ? [longer] : []) ||
-    ` Known here: ${here.join(", ")}.`
-  );
+  const near =
+    [OTHER_NAMES.get(key.toLowerCase())].find((name) => name && here.includes(name)) ??
+    nearest(key, here) ??
+    here.find((name) => key.toLowerCase().startsWith(name.toLowerCase()));
+  return near ? ` Did you mean "${near}"?` : ` The settings here are ${here.join(", ")}.`;
 }
 
 interface Def {

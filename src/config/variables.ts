@@ -1,75 +1,75 @@
 // Expands ${NAME} and the forms that other hosts use, in one pass: a value is never expanded again.
 import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
-import { messageOf } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/text.ts";
-import { readText } from "../platform/files.ts";
-import type { Path, Report } from "./document.ts";
+import { type Path, readUserFile } from "./document.ts";
 
 export interface Scope {
-  /** The real environment over `.env`. */
   env: Map<string, string>;
   /** The project's folder. */
   dir: string;
-  /** The folder that the config's own files are found from. */
+  /** The folder that ${file:…} starts from. */
   home: string;
-  report: Report;
-  /** Hears of each variable or file that was read. */
-  onValue(name: string, value: string, at: Path): void;
+  fail(message: string): void;
+  onValue(name: string, value: string): void;
+  onFile(path: string): void;
 }
 
-/** `$${`, or `${…}` with one more level inside it, or a `${` that is never closed. */
+/** `$${`, or `${…}` with at most one more level inside it, or a `${` that is never closed. */
 export const REFERENCE = /\$\$\{|\$\{((?:[^{}]|\{[^{}]*\})*)\}|\$\{/g;
 
-/** A copy of `value` with every string in it expanded. What cannot be expanded is reported and left. */
-export function expandAll<T>(value: T, at: Path, scope: Scope): T {
-  if (typeof value === "string") return expand(value, at, scope) as T;
-  if (Array.isArray(value)) return value.map((item, index) => expandAll(item, [...at, index], scope)) as T;
-  if (!isObject(value)) return value;
-  const entries = Object.entries(value).map(([key, item]) => [key, expandAll(item, [...at, key], scope)]);
-  return Object.fromEntries(entries) as T;
+const VARIABLE = /^(?:input:(?!-)(.+?)|(?:env:)?([A-Za-z_][\w()]*))(?::-(.*))?$/s;
+const ESCAPE_HINT = "For the characters themselves, write $${.";
+
+/** The variable that the inside of a `${…}` names, if it names one. */
+export function variableIn(body: string): { name: string; fallback: string | undefined } | undefined {
+  const [, input, plain, fallback] = VARIABLE.exec(body) ?? [];
+  const name = input === undefined ? plain : inputVariable(input);
+  return name === undefined ? undefined : { name, fallback };
 }
 
-function expand(text: string, at: Path, scope: Scope): string {
+export function expand(text: string, scope: Scope): string {
   return text.replace(REFERENCE, (whole, body: string | undefined) => {
     if (whole === "$${") return "${";
     const fail = (message: string) => {
-      scope.report(at, message);
+      scope.fail(message);
       return whole;
     };
-    if (body === undefined) return fail("A ${ has no closing }. Write $${ for the characters themselves.");
+    if (body === undefined) return fail(`A \${ has no closing }. ${ESCAPE_HINT}`);
     const fixed = fixedValues(scope.dir);
     if (Object.hasOwn(fixed, body)) return fixed[body] ?? "";
 
     if (/^file:(?!-)/.test(body)) {
-      const path = resolvePath(scope.home, expand(body.slice("file:".length), at, scope));
+      const path = resolvePath(scope.home, expand(body.slice("file:".length), scope));
+      scope.onFile(path);
       try {
-        const value = readText(path).trim();
-        scope.onValue(basename(path), value, at);
+        const value = readUserFile(path).trim();
+        scope.onValue(basename(path), value);
         return value;
-      } catch (error) {
-        return fail(`Cannot read ${whole}: ${messageOf(error)}.`);
+      } catch {
+        return fail(`${whole} is missing, or is not a UTF-8 text file that can be read.`);
       }
     }
 
-    const [, input, plain, fallback] =
-      /^(?:input:(?!-)(.+?)|(?:env:)?([A-Za-z_][\w()]*))(?::-(.*))?$/s.exec(body) ?? [];
-    const name = input === undefined ? plain : variableName(input);
+    const { name, fallback } = variableIn(body) ?? {};
     if (name === undefined) {
-      const shown = /^\w+:?/.exec(body)?.[0] ?? "";
+      const start = /^\w{0,40}:?/.exec(body)?.[0];
       return fail(
-        `\${${shown}…} is not a variable form that toolhelm knows. Write \${NAME} or \${NAME:-default}, or $\${ for the characters themselves.`,
+        `toolhelm cannot fill in \${${start}…}. Write \${NAME} or \${NAME:-default}. ${ESCAPE_HINT}`,
       );
     }
-    const value = scope.env.get(name) ?? (process.platform === "win32" ? process.env[name] : undefined);
-    if (fallback !== undefined && !value) return expand(fallback, at, scope);
+    // Windows ignores the case of a variable's name.
+    const value = (process.platform === "win32" ? process.env[name] : undefined) ?? scope.env.get(name);
+    if (fallback !== undefined && !value) return expand(fallback, scope);
     if (value !== undefined) {
-      scope.onValue(name, value, at);
+      scope.onValue(name, value);
       return value;
     }
-    const subject = input === undefined ? `The variable ${name}` : `${whole} is read from ${name}, which`;
-    const hint = didYouMean(name, [...Object.keys(fixed), ...scope.env.keys()]);
+    const subject = body.startsWith("input:")
+      ? `${whole} is read from ${name}, which`
+      : `The variable ${name}`;
+    const hint = name.length > 3 ? didYouMean(name, [...Object.keys(fixed), ...scope.env.keys()]) : "";
     return fail(`${subject} is not set. Set it in the environment, or in .env beside the config.${hint}`);
   });
 }
@@ -85,11 +85,33 @@ function fixedValues(dir: string): Record<string, string> {
   };
 }
 
+/** A copy of `value` with every string changed. `before` is the string before it in a list. */
+export function mapStrings<T>(
+  value: T,
+  change: (text: string, at: Path, before: string | undefined) => string,
+  at: Path = [],
+  before?: unknown,
+): T {
+  if (typeof value === "string")
+    return change(value, at, typeof before === "string" ? before : undefined) as T;
+  if (Array.isArray(value))
+    return value.map((item, i) => mapStrings(item, change, [...at, i], value[i - 1])) as T;
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, mapStrings(item, change, [...at, key])]),
+  ) as T;
+}
+
+/** The prefix keeps an input called "path" or "user" from picking up PATH or USER. */
+export function inputVariable(id: string): string {
+  return variableName(`input_${id}`);
+}
+
 /** `github-token` and `githubToken` become GITHUB_TOKEN. */
 export function variableName(text: string): string {
   return text
     .replace(/([a-z])([A-Z])/g, "$1_$2")
-    .replace(/\W+/g, "_")
+    .replace(/[\W_]+/g, "_")
     .replace(/^(?=\d)/, "_")
     .toUpperCase();
 }

@@ -5,15 +5,35 @@ import { fold, type Ground, possiblyPath, surelyPath } from "./rule-paths.ts";
 import type { Condition } from "./rule-syntax.ts";
 import { isUrlPattern, possiblyUrl, surelyUrl } from "./rule-urls.ts";
 
-const PATH_NAME =
-  /(path|file|filename|dir|directory|directorie|folder|root|cwd|source|destination)s?$|^(src|dest|dst)$/i;
+// Each is tried on the last word of an argument's name.
+const PATH_WORD =
+  /^((file|dir)?(path|pathname)|file|(file|dir)name|(work|out)?dir|director(y|ie)|folder|cwd)s?$/;
+const MAYBE_PATH_WORD = /^(source|src|destination|dest|dst|from|to|target|root)s?$/;
+const URL_WORD = /^(url|uri|href|link|endpoint|website)s?$/;
+const WEB_ADDRESS = /^\s*https?:/i;
 
-export function surelyMeets({ argument, pattern }: Condition, args: JsonObject, ground: Ground): boolean {
+function lastWord(argument: string): string {
+  return (
+    argument
+      .split(/[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])/)
+      .findLast(Boolean)
+      ?.toLowerCase() ?? ""
+  );
+}
+
+function isPath({ argument, pattern }: Condition): boolean {
+  const word = lastWord(argument);
+  return PATH_WORD.test(word) || (MAYBE_PATH_WORD.test(word) && pattern.includes("/"));
+}
+
+export function surelyMeets(condition: Condition, args: JsonObject, ground: Ground): boolean {
+  const { argument, pattern } = condition;
   const values = valuesAt(args, argument);
   const meets = (text: string) => {
     if (pattern === "*") return true;
     if (isUrlPattern(pattern)) return surelyUrl(pattern, text);
-    if (PATH_NAME.test(argument)) return surelyPath(pattern, text, ground);
+    if (WEB_ADDRESS.test(text)) return surelyUrl(`https://${pattern}`, text);
+    if (isPath(condition)) return surelyPath(pattern, text, ground);
     // Tidying text that is no path would let the command "rm x; y/../ls" pass for "ls".
     if (!matchesGlob(pattern, text)) return false;
     const mayBePath = /[/\\]/.test(pattern) || /(^|[/\\])\.\.([/\\]|$)/.test(text);
@@ -22,11 +42,17 @@ export function surelyMeets({ argument, pattern }: Condition, args: JsonObject, 
   return values.length > 0 && values.every((value) => isScalar(value) && meets(String(value)));
 }
 
-export function possiblyMeets({ argument, pattern }: Condition, args: JsonObject, ground: Ground): boolean {
-  const meets = (text: string) =>
-    isUrlPattern(pattern)
-      ? possiblyUrl(pattern, text)
-      : matchesGlob(fold(pattern), fold(text.trim())) || possiblyPath(pattern, text, ground);
+export function possiblyMeets(condition: Condition, args: JsonObject, ground: Ground): boolean {
+  const { argument, pattern } = condition;
+  const meets = (text: string) => {
+    if (isUrlPattern(pattern)) return possiblyUrl(pattern, text);
+    const isUrl = WEB_ADDRESS.test(text) || URL_WORD.test(lastWord(argument));
+    return (
+      matchesGlob(fold(pattern), fold(text.trim())) ||
+      (isUrl && possiblyUrl(`*://${pattern}`, text)) ||
+      possiblyPath(pattern, text, ground, isPath(condition))
+    );
+  };
   const pending = valuesAt(args, argument);
   for (const value of pending) {
     if (isScalar(value) && meets(String(value))) return true;

@@ -1,10 +1,12 @@
 // Matching a path against a pattern by the place that it leads to, however it is spelled.
-import { readlinkSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
+import { statSync } from "node:fs";
+import { isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { withoutFlag } from "../config/code.ts";
 import type { ServerConfig } from "../config/types.ts";
+import { withHome } from "../config/variables.ts";
 import { matchesGlob } from "../core/text.ts";
+import { follow } from "./rule-links.ts";
 
 /** Where a server's relative paths may start. */
 export interface Ground {
@@ -18,14 +20,11 @@ export interface Ground {
 
 // Stands for a remote server's folder, which nobody here knows.
 const UNKNOWN = resolve("/\u0001/\u0001");
-const MAX_LINKS = 40;
-const MAX_PATH = 32_767;
-const SEPARATORS = sep === "/" ? "/" : /[\\/]/;
 
 export function groundOf({ launch, roots = [] }: ServerConfig): Ground {
   if (launch.transport !== "stdio") return { likely: [UNKNOWN], possible: [UNKNOWN, ...roots], local: false };
   const folders = launch.args
-    .map((arg) => arg.replace(/^--?[\w-]+=/, ""))
+    .map(withoutFlag)
     .filter(Boolean)
     .map((arg) => resolve(launch.cwd, withHome(arg)))
     .filter(isFolder);
@@ -36,10 +35,7 @@ export function groundOf({ launch, roots = [] }: ServerConfig): Ground {
 /** True only if every place that the path could lead to is within the pattern. */
 export function surelyPath(pattern: string, text: string, ground: Ground): boolean {
   // Servers differ over these: some trim or unquote, some take a backslash or %2e%2e as a step up.
-  if (
-    text.length > MAX_PATH ||
-    /^$|^[\s"']|\s$|\p{Cc}|^~[^/\\]|^\$|^(?!file:)[a-z][\w+.-]+:\//iu.test(text)
-  ) {
+  if (/^$|^[\s"']|\s$|\p{Cc}|^~[^/\\]|^\$|^(?!file:)[a-z][\w+.-]+:\//iu.test(text)) {
     return false;
   }
   if (/%2[ef]|%5c/i.test(text) || (sep === "/" && /\.\.\\|\\\.\./.test(text))) return false;
@@ -51,17 +47,21 @@ export function surelyPath(pattern: string, text: string, ground: Ground): boole
     .every((place) => place !== undefined && areas.some(({ real, glob }) => within(real, glob, place)));
 }
 
-/** True if any reading of the path is within the pattern, or is the folder that the pattern opens. */
-export function possiblyPath(pattern: string, text: string, ground: Ground): boolean {
-  if (text.length > MAX_PATH) return false;
+/**
+ * True if any reading of the text is within the pattern, or is the folder that the pattern opens.
+ * `isPath` says that the text is known to be a path, so that whatever cannot be told counts as a match.
+ */
+export function possiblyPath(pattern: string, text: string, ground: Ground, isPath: boolean): boolean {
   const tidy = text.trim().replace(/^["']|["']$/g, "");
-  const readings = new Set([text, plain(text), plain(tidy), plain(tidy.replaceAll("\\", "/"))]);
-  if (readings.has(undefined)) return true;
+  const readings = new Set([text, ...[text, tidy, tidy.replaceAll("\\", "/")].map(plain)]);
+  if (readings.delete(undefined) && isPath) return true;
+  if (isPath && !ground.local && isAbsolute(pattern) && !isAbsolute(tidy)) return true;
   // Some servers take /a to mean the a in their own folder.
   if (isAbsolute(tidy)) readings.add(`.${tidy}`);
   const areas = ground.possible.map((base) => area(pattern, base, ground));
-  const anywhere = pattern.startsWith("*") || (!ground.local && !isAbsolute(pattern));
-  const loose = fold(slashed(join(pattern.startsWith("*") ? "" : "*", pattern)));
+  const anywhere = isPath && (pattern.startsWith("*") || (!ground.local && !isAbsolute(pattern)));
+  const tail = pattern.startsWith("*") ? pattern : join("*", pattern.replace(/^~[/\\]/, ""));
+  const loose = fold(slashed(tail).replace(/\/$/, "/*"));
   const hits = (place: string) =>
     (anywhere && matchesGlob(loose, place)) ||
     areas.some(({ real, written, glob }) =>
@@ -107,26 +107,6 @@ function places(path: string, base: string, ground: Ground): (string | undefined
   return spellings.map(follow).map((place) => place && slashed(place));
 }
 
-/** Like realpath, but the end need not exist, and a link to nothing is followed too. Undefined for a loop. */
-function follow(path: string): string | undefined {
-  let at = parse(path).root;
-  const ahead = path.slice(at.length).split(SEPARATORS).reverse();
-  let links = 0;
-  for (let step = ahead.pop(); step !== undefined; step = ahead.pop()) {
-    const next = step === ".." ? dirname(at) : join(at, step);
-    const target = linkTarget(next);
-    if (target === undefined) {
-      at = next;
-      continue;
-    }
-    if (++links > MAX_LINKS) return undefined;
-    const { root } = parse(target);
-    at = root || at;
-    ahead.push(...target.slice(root.length).split(SEPARATORS).reverse());
-  }
-  return at;
-}
-
 /** The path that a file: URL or ~ stands for. */
 function plain(text: string): string | undefined {
   if (!/^file:/i.test(text)) return withHome(text);
@@ -137,20 +117,8 @@ function plain(text: string): string | undefined {
   }
 }
 
-function withHome(path: string): string {
-  return path.replace(/^~(?=$|[/\\])/, homedir);
-}
-
 function slashed(path: string): string {
   return path.replaceAll(sep, "/");
-}
-
-function linkTarget(path: string): string | undefined {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
-  }
 }
 
 function isFolder(path: string): boolean {

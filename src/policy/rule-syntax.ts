@@ -47,7 +47,8 @@ export function parseRule(rule: string): ParsedRule {
       );
     }
     const pattern = unquote(value);
-    if (isUrlPattern(pattern) && !urlPattern(pattern)) refuse(`${pattern} is not a URL pattern.`);
+    if (isUrlPattern(pattern) && !urlPattern(pattern))
+      refuse("Write a URL as in https://*.example.com/docs/*, with no user name.");
     conditions.push({ argument, pattern });
     more = comma === ",";
   }

@@ -1,0 +1,144 @@
+// Fills in a config's variables, and notes on the way what is secret and where the Anthropic credential would go.
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf } from "../core/errors.ts";
+import { CREDENTIAL_VARIABLES, findCredential } from "./credential.ts";
+import { BARE_VARIABLE } from "./dialects/hosts.ts";
+import type { Translation } from "./dialects/translate.ts";
+import { labelled, type Path, type Report } from "./document.ts";
+import { readEnvFile, type Variables } from "./env-file.ts";
+import { isDistinctive, secretsAt, secretsIn } from "./secrets.ts";
+import { expand, mapStrings, type Scope } from "./variables.ts";
+
+export interface Expander {
+  /** A copy with its variables filled in. What cannot be is reported, and left as it is. */
+  expand<T>(value: T, at: Path): T;
+  /** The same for a disabled server, of which nothing is asked. */
+  expandQuietly<T>(value: T): T;
+  /** A server's envFile, less the Anthropic credential. */
+  readServerEnv(path: string, at: Path): Record<string, string>;
+  noteSecrets(at: Path, value: string): void;
+  /** Says nothing of a value that could not be expanded, since its mistake is known. */
+  report: Report;
+  secrets: Map<string, string>;
+  /** The files that variables came from. */
+  files: string[];
+  anthropicKey: string | undefined;
+}
+
+/** `folders` may each hold a `.env`. A later one wins, and the real environment wins over all. */
+export function createExpander(translation: Translation, dir: string, folders: string[]): Expander {
+  const { home, warnings, passwords } = translation;
+  // Python users often have a folder named .env.
+  const files = [...new Set(folders)]
+    .map((folder) => join(folder, ".env"))
+    .filter((file) => existsSync(file) && !statSync(file).isDirectory());
+  const dotenv: Variables = new Map(files.flatMap((file) => [...readEnvFile(file, warnings)]));
+  const env: Variables = new Map([...dotenv, ...(Object.entries(process.env) as [string, string][])]);
+  const credential = findCredential(dotenv);
+  for (const name of ["ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"]) {
+    if (!dotenv.get(name) || process.env[name]) continue;
+    warnings.push(
+      `${name} in .env does not apply to the model. Set it in the environment, or use baseURL and apiKey.`,
+    );
+  }
+
+  const secrets = new Map<string, string>();
+  const note = (name: string, found: Iterable<string>) => {
+    for (const secret of found) if (isDistinctive(secret) && !secrets.has(secret)) secrets.set(secret, name);
+  };
+  const noteVariable = (name: string, value: string) =>
+    note(name, secretsIn(passwords.includes(name) ? "secret" : name, value));
+  for (const [value, name] of credential.values) note(name, [value]);
+  for (const [name, value] of dotenv) noteVariable(name, value);
+
+  const failed = new Set<string>();
+  const fail: Report = (at, ...rest) => {
+    failed.add(JSON.stringify(at));
+    translation.report(at, ...rest);
+  };
+
+  function expandOne(raw: string, at: Path, before: string | undefined): string {
+    const used: Variables = new Map();
+    const value = expand(raw, {
+      env,
+      dir,
+      home,
+      fail: (message) => fail(at, message),
+      onValue: (name, text) => used.set(name, text),
+      onFile: (path) => files.push(path),
+    });
+    if (value.includes("\0")) fail(at, "It cannot hold a NUL character.");
+    for (const [name, text] of used) {
+      noteVariable(name, text);
+      note(name, secretsAt(at, text, before).secrets);
+    }
+    const found = secretsAt(at, value, before);
+    note(found.name, found.secrets);
+    // A short password is recognisable together with its user name.
+    for (const [, login = "", password = ""] of value.matchAll(/:\/\/([^\s/:@]*:([^\s/]+))@/g)) {
+      if (!isDistinctive(password)) note(found.name, [`${login}@`]);
+    }
+
+    const inEnv = at[0] === "mcpServers" && at[2] === "env";
+    const named = CREDENTIAL_VARIABLES.some((name) => used.get(name) || (inEnv && at[3] === name));
+    const held =
+      named || credential.isIn(value) || [...used.values()].some((text) => credential.values.has(text));
+    if (held && !(inEnv && named)) fail(at, refusal(at, inEnv));
+
+    const bare = BARE_VARIABLE.exec(raw)?.[1];
+    if (bare && env.has(bare) && at[2] !== "args") {
+      warnings.push(
+        labelled(at, `$${bare} is passed on as it is. Write \${${bare}} for the variable's value.`),
+      );
+    }
+    return value;
+  }
+
+  const quiet: Scope = { env, dir, home, fail() {}, onValue() {}, onFile: (path) => files.push(path) };
+  return {
+    expand: (value, at) => mapStrings(value, expandOne, at),
+    expandQuietly: (value) => mapStrings(value, (text) => expand(text, quiet)),
+    readServerEnv(path, at) {
+      if (failed.has(JSON.stringify(at))) return {};
+      try {
+        if (!existsSync(path))
+          throw new Error("There is no such file. The path starts from the config's folder.");
+        const variables = [...readEnvFile(path, warnings)];
+        for (const [name, value] of variables) noteVariable(name, value);
+        const kept = variables.filter(
+          ([name, value]) => !CREDENTIAL_VARIABLES.includes(name) && !credential.isIn(value),
+        );
+        if (kept.length < variables.length) {
+          warnings.push(
+            labelled(at, "The Anthropic credential in it is not passed on, unless env names it."),
+          );
+        }
+        return Object.fromEntries(kept);
+      } catch (error) {
+        fail(at, messageOf(error));
+        return {};
+      }
+    },
+    noteSecrets(at, value) {
+      const found = secretsAt(at, value);
+      note(found.name, found.secrets);
+    },
+    report(at, ...rest) {
+      if (!failed.has(JSON.stringify(at))) translation.report(at, ...rest);
+    },
+    secrets,
+    files,
+    anthropicKey: credential.key,
+  };
+}
+
+function refusal(at: Path, inEnv: boolean): string {
+  const subject = "It holds the Anthropic credential";
+  if (inEnv)
+    return `${subject} under another name. If this server should have it, write \${ANTHROPIC_API_KEY}.`;
+  if (at[0] === "apiKey") {
+    return `${subject}, which never goes to baseURL. For a proxy that needs it, set ANTHROPIC_BASE_URL in the environment.`;
+  }
+  return `${subject}, which goes only to Anthropic and to a stdio server whose env names it.`;
+}

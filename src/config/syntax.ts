@@ -1,0 +1,72 @@
+// Says in plain words what is wrong with a config's JSON.
+import { type Node, type ParseError, printParseErrorCode } from "jsonc-parser";
+import { clip } from "../core/text.ts";
+
+export interface Mistake {
+  offset: number;
+  message: string;
+}
+
+// How people write comments in plain JSON.
+const COMMENT_KEY = /^(\/\/|[_$]comment)/;
+
+const SYNTAX: Record<string, string> = {
+  InvalidSymbol: 'This is not JSON. Keys and text go in "double quotes".',
+  InvalidNumberFormat: "This is not a number.",
+  UnexpectedEndOfNumber: "This number is not complete.",
+  PropertyNameExpected: 'A key in "double quotes" belongs here.',
+  ValueExpected: "A value belongs here.",
+  ColonExpected: "A colon is missing before this.",
+  CommaExpected: "A comma is missing before this.",
+  CloseBraceExpected: "A closing } is missing.",
+  CloseBracketExpected: "A closing ] is missing.",
+  EndOfFileExpected: "The config has ended before this. Look for a missing { or a spare }.",
+  UnexpectedEndOfComment: "This comment has no closing */.",
+  UnexpectedEndOfString: "This text has no closing quote on its line. Write a line break as \\n.",
+  InvalidUnicode: "\\u needs four hex digits. In a Windows path, write \\\\ or /.",
+  InvalidEscapeCharacter: "This text has a lone backslash. In a Windows path, write \\\\ or /.",
+  InvalidCharacter: "This text holds a tab or another control character. Write a tab as \\t.",
+};
+
+/** The first error of each line, since the rest follow from it. The text is never quoted: it may be a secret. */
+export function syntaxMistakes(text: string, errors: ParseError[]): Mistake[] {
+  if (text.trim() === "") return [{ offset: 0, message: "The file is empty. The smallest config is {}." }];
+  const firsts = errors.filter(
+    ({ offset }, index) => index === 0 || /[\r\n]/.test(text.slice(errors[index - 1]?.offset, offset)),
+  );
+  return firsts.map(({ error, offset }) => {
+    const found = text[offset] ?? "";
+    let message = SYNTAX[printParseErrorCode(error)] ?? "This is not JSON.";
+    if (/[“”‘’]/.test(found)) message = 'This is a curly quote. Use straight "double quotes".';
+    if (found === "#") message = "Comments start with //, not #.";
+    if (/[^\S \t\r\n]|\p{Cf}/u.test(found))
+      message = "This is a no-break or invisible space. Use a plain one.";
+    return { offset, message };
+  });
+}
+
+export function onlyCommasMissing(errors: ParseError[]): boolean {
+  return errors.every(({ error }) => printParseErrorCode(error) === "CommaExpected");
+}
+
+/** Reports each key that is set twice, and takes out those that are comments. */
+export function checkKeys(node: Node, mistakes: Mistake[]): void {
+  if (node.type === "object" && node.children) {
+    const keyOf = (property: Node): string => property.children?.[0]?.value;
+    const real = node.children.filter((property) => !COMMENT_KEY.test(keyOf(property)));
+    Object.assign(node, { children: real });
+    const seen = new Set<string>();
+    for (const property of real) {
+      const key = keyOf(property);
+      const message = `${JSON.stringify(clip(key, 80))} is set twice in the same object. Keep one of them.`;
+      if (seen.has(key)) mistakes.push({ offset: property.offset, message });
+      seen.add(key);
+    }
+  }
+  for (const child of node.children ?? []) checkKeys(child, mistakes);
+}
+
+export function position(text: string, offset: number): string {
+  const lines = text.slice(0, offset).split(/\r\n?|\n/);
+  return `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+}
