@@ -67,8 +67,11 @@ export function httpLaunch(server: ServerSettings, report: Report): HttpLaunch {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
       report(at, "A header's name cannot hold spaces or colons.", true);
     if (seen.has(name.toLowerCase())) report(at, "This header is also set in another letter case.", true);
-    if (/[^\t\x20-\x7e\xa0-\xff]/.test(value)) {
-      report(at, "A header's value cannot hold a line break, a control character or one outside Latin-1.");
+    if (/[^\t\x20-\x7e\xa1-\xff]/.test(value)) {
+      report(
+        at,
+        "A header's value cannot hold a line break, a no-break space or a character outside printable Latin-1.",
+      );
     }
     seen.add(name.toLowerCase());
     headers[name] = value;

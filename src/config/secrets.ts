@@ -13,7 +13,7 @@ const SECRET_WORD =
   /^(pat|pass|pwd|auth|authorization|bearer|cookie|jwt|sig|signature|(api|access|secret|private|license)?keys?)$|(token|secret|password|passwd|passphrase|credential)s?$/;
 // TOKEN_FILE, SORT_KEY and MAX_TOKENS are not secrets.
 const LOOKALIKE =
-  / (file|path|dir|url|uri|endpoint|host|domain|name|type|mode|method|provider|prefix|region|user|username|limit|ttl|id)$|\b(sort|cache|partition|primary|foreign|public|project) key|^(max|no|use|enable|disable) /;
+  / (file|path|dir|url|uri|endpoint|host|domain|name|type|mode|method|provider|prefix|region|user|username|limit|ttl|id|md)$|\b(sort|cache|partition|primary|foreign|public|project) key|^(max|no|use|enable|disable) /;
 const ORDINARY_HEADER =
   /^(accept(-.*)?|content-.*|user-agent|cache-control|host|origin|referer|.*-(version|toolsets))$/i;
 const ORDINARY_WORD = /^(true|false|none|disabled|required|optional|undefined|password|postgres)$/i;

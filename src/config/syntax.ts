@@ -31,13 +31,18 @@ const SYNTAX: Record<string, string> = {
 /** The first error of each line, since the rest follow from it. The text is never quoted: it may be a secret. */
 export function syntaxMistakes(text: string, errors: ParseError[]): Mistake[] {
   if (text.trim() === "") return [{ offset: 0, message: "The file is empty. The smallest config is {}." }];
-  const firsts = errors.filter(
-    ({ offset }, index) => index === 0 || /[\r\n]/.test(text.slice(errors[index - 1]?.offset, offset)),
-  );
+  const isGap = ({ error }: ParseError) => printParseErrorCode(error).endsWith("Expected");
+  const firsts = errors.filter((error, index) => {
+    const before = errors[index - 1];
+    if (!before) return true;
+    // A token that was thrown out leaves a gap, which the parser may notice a line later.
+    return /[\r\n]/.test(text.slice(before.offset, error.offset)) && !(isGap(error) && !isGap(before));
+  });
   return firsts.map(({ error, offset }) => {
     const found = text[offset] ?? "";
     let message = SYNTAX[printParseErrorCode(error)] ?? "This is not JSON.";
     if (/[“”‘’]/.test(found)) message = 'This is a curly quote. Use straight "double quotes".';
+    if (found === "`") message = "Take out the ``` lines round the JSON.";
     if (found === "#") message = "Comments start with //, not #.";
     if (/[^\S \t\r\n]|\p{Cf}/u.test(found))
       message = "This is a no-break or invisible space. Use a plain one.";

@@ -42,6 +42,7 @@ test.each([
   ['{\r\n"system": "C:\\Users"}', "2:11: This text has a lone backslash"],
   ["{\n# note\n}", "2:1: Comments start with //"],
   ['{\n\u00a0"model": "m"}', "2:1: This is a no-break"],
+  ["```json\n{}\n```", "1:1: Take out the ``` lines"],
   ['{"model": "m"', "A closing } is missing"],
   ['"mcpServers": {}', "Look for a missing {"],
   [Buffer.from("\uFEFF{}", "utf16le"), "Save it as UTF-8"],
@@ -80,12 +81,19 @@ test.each([
   [{ url: "http://h", sandbox: {} }, "can be confined"],
   [{ url: "http://h", headers: { "A:": "b" } }, "header's name"],
   [{ url: "http://h", headers: { A: "b\r\nC: d" } }, "line break"],
+  [{ url: "http://h", headers: { A: "Bearer\u00a0b" } }, "no-break space"],
   [{ url: "http://h", headers: { A: "b", a: "c" } }, "another letter case"],
   [{ url: "http://h", oauth: { grant: "client_credentials" } }, "needs clientId and clientSecret"],
 ])("server mistake %j", (entry, message) => {
   const text = refusal(() => server(entry));
   expect(text).toContain(message);
   expect(text).toMatch(/^agent.config.json:\d+:\d+: mcpServers\.s[^\n]*$/);
+});
+
+test("one slip in the syntax is one mistake", () => {
+  expect(refusal(() => load('{"limits": {\n"maxTurns": NaN\n}}'))).toMatch(
+    /^agent.config.json:2:13: This is not JSON.*$/,
+  );
 });
 
 test("no message shows a value", () => {
@@ -107,9 +115,9 @@ test("an object's mistakes are named by key", () => {
 });
 
 test("a flood of mistakes is cut short", () => {
-  const mcpServers = Object.fromEntries(Array.from({ length: 5000 }, (_, i) => [`s${i}`, { command: i }]));
+  const mcpServers = Object.fromEntries(Array.from({ length: 500 }, (_, i) => [`s${i}`, { command: i }]));
   const lines = refusal(() => load({ mcpServers })).split("\n");
-  expect([lines.length, lines.at(-1)]).toEqual([52, "… and 4950 more."]);
+  expect([lines.length, lines.at(-1)]).toEqual([52, "… and 450 more."]);
 });
 
 test("any values under real keys give a config or a config error, in every dialect", () => {
@@ -138,5 +146,5 @@ test("any values under real keys give a config or a config error, in every diale
       if (!(error instanceof ToolhelmError)) throw error;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 300) });
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });
