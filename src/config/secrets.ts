@@ -23,7 +23,7 @@ const PATH =
 const KNOWN_TOKEN =
   /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|ntn_|hf_|AIza)(?=[\w-]*\d)[\w-]{16,}|(?<=\bBearer )[\w.~+/=-]{16,}/g;
 
-export function namedLikeSecret(name: string): boolean {
+function namedLikeSecret(name: string): boolean {
   const words = name
     .replace(/([a-z\d])([A-Z])/g, "$1_$2")
     .toLowerCase()

@@ -11,6 +11,7 @@ export function follow(path: string): string | undefined {
   const ahead = path.slice(at.length).split(SEPARATORS).reverse();
   // Nothing below a missing folder is looked up, so a long text costs no more than its length.
   const missing: string[] = [];
+  const known = new Map<string, ReturnType<typeof entryAt>>();
   let links = 0;
   for (let step = ahead.pop(); step !== undefined; step = ahead.pop()) {
     if (step === "" || step === ".") continue;
@@ -18,9 +19,15 @@ export function follow(path: string): string | undefined {
       if (missing.pop() === undefined) at = dirname(at);
       continue;
     }
-    const entry = missing.length === 0 ? entryAt(join(at, step)) : undefined;
+    if (missing.length > 0) {
+      missing.push(step);
+      continue;
+    }
+    const next = join(at, step);
+    if (!known.has(next)) known.set(next, entryAt(next));
+    const entry = known.get(next);
     if (!entry) missing.push(step);
-    else if (entry.link === undefined) at = join(at, step);
+    else if (entry.link === undefined) at = next;
     else if (++links > MAX_LINKS) return undefined;
     else {
       const { root } = parse(entry.link);
