@@ -24,18 +24,27 @@ function loadedName(body, target) {
 
 export const offers = (body, name) => body.tools.some((tool) => tool.name === name);
 
+/** Whether one line of the opening prompt names the tool with its server. Servers share bare names. */
+function isListed({ system, messages, tools }, { server, tool }) {
+  const opening = [
+    system,
+    messages.filter(({ role }) => role === "system"),
+    messages[0],
+    tools.filter((item) => !item.defer_loading),
+  ];
+  const lines = JSON.stringify(opening).split("\\n");
+  return lines.some((line) => line.includes(server) && line.split(/__|[^\w-]+/).includes(tool));
+}
+
 /** By exact name if the prompt shows the name. If not, by its words first. */
 function searchesFor(body, { server, tool }) {
-  const prompt = JSON.stringify([
-    body.system,
-    body.messages,
-    body.tools.filter((item) => !item.defer_loading),
-  ]);
   const [search, exact] = offers(body, "ToolSearch")
     ? ["ToolSearch", `select:mcp__${server}__${tool}`]
     : ["search_tools", `${server}__${tool}`];
   if (!offers(body, search)) return [];
-  const queries = prompt.includes(tool) ? [exact] : [`${server} ${tool.replace(/[_-]/g, " ")}`, exact];
+  const queries = isListed(body, { server, tool })
+    ? [exact]
+    : [`${server} ${tool.replace(/[_-]/g, " ")}`, exact];
   return queries.map((query) => use(search, { query }));
 }
 
