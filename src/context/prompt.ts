@@ -37,7 +37,9 @@ export function deferredOf(tools: CatalogTool[], config: Config): Set<CatalogToo
   const loose = tools.filter(({ name, server: { alwaysLoad } }) =>
     Array.isArray(alwaysLoad) ? !alwaysLoad.some((pattern) => matchesGlob(pattern, name)) : !alwaysLoad,
   );
-  const small = within(loose, config.context.deferAboveTokens * 4, (tool) => jsonBytes(definitionOf(tool.id, tool, false)));
+  const small = within(loose, config.context.deferAboveTokens * 4, (tool) =>
+    jsonBytes(definitionOf(tool.id, tool, false)),
+  );
   return new Set(small.length === loose.length ? [] : loose);
 }
 

@@ -62,5 +62,10 @@ async function ownClient(config: Config): Promise<AnthropicClient> {
   // An explicit key stops the SDK from looking for the Anthropic one, and its extra headers may hold one too.
   const extra = process.env.ANTHROPIC_CUSTOM_HEADERS?.match(/^[^:\n]+(?=:)/gm) ?? [];
   const defaultHeaders = Object.fromEntries(extra.map((name) => [name.trim(), undefined]));
-  return new Anthropic({ ...common, defaultHeaders, baseURL: config.baseURL, apiKey: config.apiKey ?? "none" });
+  return new Anthropic({
+    ...common,
+    defaultHeaders,
+    baseURL: config.baseURL,
+    apiKey: config.apiKey ?? "none",
+  });
 }

@@ -19,7 +19,11 @@ export function paramsOf(request: ModelRequest): MessageCreateParamsStreaming {
     ...(tools.length > 0 && { tools }),
   };
   if (request.plain) {
-    return { ...common, system: `${system}\n\n${situation}`.trim(), messages: messages.map(plainMessage) as MessageParam[] };
+    return {
+      ...common,
+      system: `${system}\n\n${situation}`.trim(),
+      messages: messages.map(plainMessage) as MessageParam[],
+    };
   }
   const format = outputSchema && { format: { type: "json_schema" as const, schema: outputSchema } };
   // One marker ends the part that runs share, and the top-level one follows the conversation's end.

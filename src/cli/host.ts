@@ -1,0 +1,38 @@
+// Gives a command its agent, and stops the servers however the command ends.
+import { Host, type HostOptions } from "../agent.ts";
+import { loadConfig } from "../config/load.ts";
+import type { Config } from "../config/types.ts";
+import { ToolhelmError } from "../core/errors.ts";
+import type { Header } from "../core/facts.ts";
+import type { Catalog } from "../mcp/catalog.ts";
+import { unlessAborted } from "../platform/abort.ts";
+import type { CommonOptions } from "./options.ts";
+
+export async function withHost<T>(
+  options: CommonOptions,
+  work: (host: Host) => Promise<T>,
+  { config = loadConfig(options.config), ...more }: HostOptions & { config?: Config } = {},
+): Promise<T> {
+  const host = new Host(config, { signal: options.signal, ...more });
+  try {
+    return await work(host);
+  } finally {
+    await host.close();
+  }
+}
+
+export async function catalogOf(host: Host, signal: AbortSignal): Promise<Catalog> {
+  const catalog = await unlessAborted(host.parts.servers.catalog(), signal);
+  if (!catalog) throw signal.reason;
+  return catalog;
+}
+
+/** A stored run's own config, unless --config names another. */
+export function configOf(run: Header, options: CommonOptions): Config {
+  if (options.config) return loadConfig(options.config);
+  if (run.config) return loadConfig(run.config, { dir: run.dir });
+  throw new ToolhelmError(
+    "usage",
+    `Run ${run.id} was started by a program, with no config file. Give one with --config.`,
+  );
+}

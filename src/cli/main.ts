@@ -1,0 +1,53 @@
+// Parses the command line and turns every ending into an exit code.
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { declareBatch } from "../batch/command.ts";
+import { declareEvals } from "../evals/command.ts";
+import { declareServe } from "../serve/command.ts";
+import { declareChat } from "./chat/command.ts";
+import { declareRuns, declareServers, declareSetup } from "./commands.ts";
+import { exit, reportError } from "./exit.ts";
+import { declareRecord } from "./record/command.ts";
+import { printJson, safe } from "./terminal.ts";
+
+const EXIT_CODES = `
+Exit codes: 0 done, 1 failed, 2 usage, config or credentials, 3 servers unavailable,
+4 a limit was reached, 5 waiting for approval, 6 refused or unfinished, 130 and 143 interrupted.`;
+
+export async function main(args: string[]): Promise<never> {
+  const program = new Command("toolhelm")
+    .description("Runs Claude in a loop over the tools of your MCP servers.")
+    .version(manifest.version)
+    .option("-c, --config <file>", "the config (default: ./agent.config.json)")
+    .option("--json", "print one JSON object")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: (text, write) => write(safe(text)) })
+    .showHelpAfterError("(--help shows the usage)")
+    .addHelpText("after", EXIT_CODES)
+    .exitOverride();
+  const groups = [
+    declareRuns,
+    declareChat,
+    declareRecord,
+    declareServers,
+    declareSetup,
+    declareEvals,
+    declareServe,
+    declareBatch,
+  ];
+  for (const declare of groups) declare(program);
+
+  const json = args.includes("--json") || args.includes("--events");
+  const fail = (error: unknown) => exit(reportError(error, json));
+  process.on("uncaughtException", fail);
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return exit(Number(process.exitCode ?? 0));
+  } catch (error) {
+    if (!(error instanceof CommanderError)) return fail(error);
+    // Commander has already printed the help or the mistake.
+    if (error.exitCode !== 0 && json)
+      printJson({ outcome: "error", code: "usage", reason: error.message, exitCode: 2 });
+    return exit(error.exitCode === 0 ? 0 : 2);
+  }
+}

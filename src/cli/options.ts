@@ -1,0 +1,65 @@
+// The options that several commands share. Like every declaration, this loads on each start, so it stays light.
+import { type Command, InvalidArgumentError } from "commander";
+import type { Flags } from "../core/facts.ts";
+import { watchSignals } from "./exit.ts";
+
+export interface CommonOptions {
+  config?: string;
+  json?: boolean;
+  /** Aborts on Ctrl-C and its kin. */
+  signal: AbortSignal;
+}
+
+export interface AgentFlagOptions extends CommonOptions {
+  model?: string;
+  maxTurns?: number;
+  maxCost?: number;
+  timeout?: number;
+  allow?: string[];
+  deny?: string[];
+  dryRun?: boolean;
+}
+
+/** Wraps a command's work, which gets its arguments and all its options, and gives the exit code. */
+export function act<Options extends CommonOptions>(
+  work: (args: string[], options: Options) => Promise<number>,
+) {
+  return async function (this: Command): Promise<void> {
+    process.exitCode = await work(this.args, { ...this.optsWithGlobals<Options>(), signal: watchSignals() });
+  };
+}
+
+export function positive(text: string): number {
+  const value = Number(text);
+  if (!Number.isFinite(value) || value <= 0)
+    throw new InvalidArgumentError("Give a number above 0, such as 2.5.");
+  return value;
+}
+
+export function whole(text: string): number {
+  const value = Number(text);
+  if (!Number.isSafeInteger(value) || value <= 0)
+    throw new InvalidArgumentError("Give a whole number above 0.");
+  return value;
+}
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export function withRules(command: Command): Command {
+  return command
+    .option("--allow <rule>", "allow matching calls, as in files.* (repeatable)", collect)
+    .option("--deny <rule>", "deny matching calls (repeatable)", collect);
+}
+
+export function withAgentFlags(command: Command): Command {
+  return withRules(command)
+    .option("--model <name>", "the model to use")
+    .option("--max-turns <n>", "stop after this many model replies", whole)
+    .option("--max-cost <dollars>", "never spend more than this on a run", positive)
+    .option("--timeout <seconds>", "stop after this much active time", positive)
+    .option("--dry-run", "run only trusted read-only calls, and list the rest");
+}
+
+export function flagsOf({ model, maxTurns, maxCost, timeout, allow, deny, dryRun }: AgentFlagOptions): Flags {
+  return { model, maxTurns, maxCostUsd: maxCost, maxSeconds: timeout, allow, deny, dryRun };
+}

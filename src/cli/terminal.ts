@@ -1,0 +1,81 @@
+// All that the command prints passes here, so that no text from a server or model can drive the terminal.
+import { styleText } from "node:util";
+
+// Controls, bar tab and line ends, and the marks that reorder text.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the job
+const UNSAFE = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)/g;
+
+const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Shows each control character as an escape. Inside JSON that means the same. */
+export function safe(text: string): string {
+  return text.replace(UNSAFE, escaped);
+}
+
+export function oneLine(text: string): string {
+  return safe(text.replace(/\s*[\r\n]\s*/g, " "));
+}
+
+export type Style = Parameters<typeof styleText>[0];
+
+/** Safe text, styled if `stream` is a terminal that wants it. */
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stderr): string {
+  const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return coloured ? styleText(style, safe(text), { validateStream: false }) : safe(text);
+}
+
+/** To stdout, which carries only what was asked for. */
+export function print(text: string): void {
+  process.stdout.write(safe(text.endsWith("\n") ? text : `${text}\n`));
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value));
+}
+
+/** To stderr. */
+export function say(text: string, style?: Style): void {
+  process.stderr.write(`${style ? paint(style, text) : safe(text)}\n`);
+}
+
+export function isInteractive(): boolean {
+  return process.stdin.isTTY === true && process.stderr.isTTY === true;
+}
+
+export function indent(text: string, by = "  "): string {
+  return text.replace(/^/gm, by);
+}
+
+/** Pads every column but the last. */
+export function table(rows: string[][]): string {
+  const cells = rows.map((row) => row.map(oneLine));
+  const widths: number[] = [];
+  for (const row of cells)
+    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, cell.length);
+  return cells
+    .map((row) =>
+      row
+        .map((cell, i) => cell.padEnd(widths[i] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+export function dollars(usd: number): string {
+  return `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
+  const minutes = Math.floor(ms / 60_000);
+  return minutes < 60
+    ? `${minutes}m ${Math.floor(ms / 1000) % 60}s`
+    : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}
+
+/** One word of a command that a person may paste into a shell. */
+export function shellWord(word: string): string {
+  return /^[\w./:@=+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
