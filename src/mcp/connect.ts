@@ -77,7 +77,9 @@ async function openLink(
     const { HttpLink } = await import("./http/link.ts");
     return new HttpLink(config, launch, options, sse);
   }
-  return new StdioLink(launch);
+  if (!config.sandbox) return new StdioLink(launch);
+  const { startConfined } = await import("./stdio/sandbox.ts");
+  return startConfined(launch, config.sandbox);
 }
 
 /** The server refused the older handshake with the protocol's error for an unsupported version. */

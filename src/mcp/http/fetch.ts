@@ -1,9 +1,12 @@
-// The fetch under every HTTP transport: it bounds message sizes and tells unsent requests from lost ones.
+// The fetch under every HTTP transport: it bounds message sizes, and brings in OAuth when a server wants it.
+import { existsSync } from "node:fs";
+import type { FetchLike } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
-import { messageOf } from "../../core/errors.ts";
-import { errorCode } from "../../platform/files.ts";
-import { Dropped, MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
+import { MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
+import type { Bearer } from "../oauth/bearer.ts";
+import { loginPath } from "../oauth/store.ts";
 import type { ServerOptions } from "../types.ts";
+import { reach } from "./reach.ts";
 
 /** `onOversized` is called just before the body fails for being too large. */
 export type Fetcher = (
@@ -12,33 +15,33 @@ export type Fetcher = (
   onOversized: (error: NoReply) => void,
 ) => Promise<Response>;
 
-/** Failures that come before any byte of the request has left. */
-const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
+export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: ServerOptions): Fetcher {
+  // A server that is given a key of its own has no use for OAuth.
+  const keyed = !config.oauth && new Headers(launch.headers).has("authorization");
+  let bearer: Promise<Bearer> | undefined;
+  const signed = () => {
+    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => new Bearer(config, options));
+    return bearer;
+  };
+  const known = !keyed && existsSync(loginPath(config));
 
-export function serverFetch(_config: ServerConfig, _launch: HttpLaunch, _options: ServerOptions): Fetcher {
+  const send: FetchLike = async (url, init) => {
+    if (known || bearer) return (await signed()).fetch(url, init);
+    const response = await reach(url, init);
+    const challenged =
+      response.status === 401 || (response.status === 403 && response.headers.has("www-authenticate"));
+    if (!challenged) return response;
+    if (!keyed) return (await signed()).fetch(url, init, response);
+    await response.body?.cancel();
+    throw new Unsent(`The server refused the Authorization header (HTTP ${response.status}). Check its key.`);
+  };
+
   return async (url, init, onOversized) => {
     if (typeof init?.body === "string" && Buffer.byteLength(init.body) > MAX_MESSAGE_BYTES) {
       throw new Unsent(`The request ${TOO_LARGE}.`);
     }
-    return bounded(await reach(url, init), onOversized);
+    return bounded(await send(url, init), onOversized);
   };
-}
-
-/** Like fetch, with errors that name the cause. They give only the host, since an address may hold a key. */
-export async function reach(url: string | URL, init?: RequestInit): Promise<Response> {
-  try {
-    return await fetch(url, init);
-  } catch (error) {
-    if (init?.signal?.aborted) throw error;
-    const cause = (error as Error).cause ?? error;
-    const code = errorCode(cause);
-    const { host } = new URL(url);
-    const connecting = (cause as NodeJS.ErrnoException).syscall === "connect";
-    if (!code || connecting || NEVER_CONNECTED.test(code))
-      throw new Unsent(`Could not reach ${host}: ${code ?? messageOf(cause)}.`);
-    throw new Dropped(`The connection to ${host} ended before a reply came (${code}).`);
-  }
 }
 
 function bounded(response: Response, onOversized: (error: NoReply) => void): Response {

@@ -1,0 +1,27 @@
+// fetch, with errors that tell a request that never left from one that was lost on the way.
+import { messageOf } from "../../core/errors.ts";
+import { Dropped, Unsent } from "../link.ts";
+
+const NEVER_CONNECTED =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
+
+/** Errors name only the host, since the rest of an address may hold a key. */
+export async function reach(url: string | URL, init?: RequestInit): Promise<Response> {
+  const { host, username, password } = new URL(url);
+  if (username || password) {
+    throw new Unsent(`The address of ${host} holds a user or password. Put them in an Authorization header.`);
+  }
+  try {
+    return await fetch(url, init);
+  } catch (error) {
+    if (init?.signal?.aborted) throw error;
+    const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+    const { code, syscall } = cause;
+    // fetch refuses some ports, and some requests, before it connects.
+    const refused = cause === error || cause.message === "bad port";
+    if (refused || syscall === "connect" || NEVER_CONNECTED.test(code ?? "")) {
+      throw new Unsent(`Could not reach ${host}: ${code ?? messageOf(cause)}.`);
+    }
+    throw new Dropped(`The connection to ${host} ended before a reply came: ${code ?? messageOf(cause)}.`);
+  }
+}

@@ -1,0 +1,82 @@
+// Logging in to a server and out again.
+import { rmSync } from "node:fs";
+import { assertSecureTokenEndpoint, selectClientAuthMethod } from "@modelcontextprotocol/client";
+import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
+import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { type LoginOptions, withBrowser } from "./callback.ts";
+import { authFetch, challengeOf, clientOf, newGrant } from "./grant.ts";
+import { type Challenge, type Grant, loginPath, readLogin, withLogin, writeLogin } from "./store.ts";
+
+/** Stores tokens for the server. An earlier login stays as it is unless this one succeeds. */
+export async function login(config: ServerConfig, options: LoginOptions): Promise<void> {
+  const { oauth, name } = config;
+  const { signal } = options;
+  const stored = readLogin(config);
+  try {
+    const before = {
+      ...stored,
+      challenge: await askServer(config.launch as HttpLaunch, stored.challenge, signal),
+    };
+    const grant =
+      oauth?.grant === "client_credentials"
+        ? await newGrant(config, before, undefined, signal)
+        : await withBrowser(oauth?.callbackPort ?? 0, options, (browser) =>
+            newGrant(config, before, browser, signal),
+          );
+    await withLogin(config, () => writeLogin(config, { challenge: before.challenge, grant }));
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw new ToolhelmError("credentials", `Could not log in to ${name}. ${messageOf(error)}`, {
+      cause: error,
+    });
+  }
+}
+
+/** Forgets the server's tokens and asks their issuer to revoke them. False if there were none. */
+export async function logout(config: ServerConfig): Promise<boolean> {
+  const grant = await withLogin(config, (stored) => {
+    rmSync(loginPath(config), { force: true });
+    return stored.grant;
+  });
+  // The tokens are gone from this machine whether or not the issuer can be reached.
+  if (grant) await revoke(config, grant).catch(() => {});
+  return grant?.tokens !== undefined;
+}
+
+/** A request without a token makes the server name its scopes and where its metadata is. */
+async function askServer(
+  { url, headers, transport }: HttpLaunch,
+  before: Challenge | undefined,
+  signal?: AbortSignal,
+) {
+  const sent = new Headers(headers);
+  sent.delete("authorization");
+  sent.set("accept", "application/json, text/event-stream");
+  sent.set("content-type", "application/json");
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 0, method: "tools/list" });
+  const request = transport === "sse" ? {} : { method: "POST", body };
+  const response = await authFetch(signal)(url, { ...request, headers: sent, redirect: "manual" });
+  await response.body?.cancel();
+  return challengeOf(response, before);
+}
+
+async function revoke(config: ServerConfig, grant: Grant): Promise<void> {
+  const { metadata, tokens } = grant;
+  const endpoint = "revocation_endpoint" in metadata && metadata.revocation_endpoint;
+  const client = clientOf(config, grant);
+  if (typeof endpoint !== "string" || !tokens || !client) return;
+  const body = new URLSearchParams({ token: tokens.refresh_token ?? tokens.access_token });
+  const headers = new Headers();
+  const method = selectClientAuthMethod(client, metadata.token_endpoint_auth_methods_supported ?? []);
+  if (method === "client_secret_basic")
+    headers.set("authorization", `Basic ${btoa(`${client.client_id}:${client.client_secret}`)}`);
+  else body.set("client_id", client.client_id);
+  if (method === "client_secret_post") body.set("client_secret", client.client_secret ?? "");
+  const response = await authFetch()(assertSecureTokenEndpoint(endpoint), {
+    method: "POST",
+    headers,
+    body,
+    redirect: "manual",
+  });
+  await response.body?.cancel();
+}

@@ -1,0 +1,79 @@
+// A server's login on disk, readable by its owner only.
+import { join } from "node:path";
+import type {
+  AuthorizationServerMetadata,
+  OAuthClientInformationMixed,
+  OAuthTokens,
+} from "@modelcontextprotocol/client";
+import type { ServerConfig } from "../../config/types.ts";
+import { ToolhelmError } from "../../core/errors.ts";
+import { isObject } from "../../core/json.ts";
+import { readTextIfThere, writePrivate } from "../../platform/files.ts";
+import { withLock } from "../../platform/lock.ts";
+import { digest, stateDir } from "../../platform/paths.ts";
+
+const VERSION = 1;
+
+/** What the server has asked for when refusing a request. */
+export interface Challenge {
+  scope?: string | undefined;
+  resourceMetadataUrl?: string | undefined;
+}
+
+/** Tokens, and all that is needed to renew them with the issuer that gave them and no other. */
+export interface Grant {
+  metadata: AuthorizationServerMetadata;
+  resource?: string | undefined;
+  /** Left out for a client named in the config, whose secret is never written. */
+  client?: OAuthClientInformationMixed | undefined;
+  /** The scopes that were asked for. */
+  scope?: string | undefined;
+  tokens?: OAuthTokens | undefined;
+  /** When to renew the access token, in milliseconds since 1970. */
+  renewAt?: number | undefined;
+}
+
+export interface Login {
+  challenge?: Challenge | undefined;
+  grant?: Grant | undefined;
+}
+
+export function serverUrl({ name, launch }: ServerConfig): string {
+  if (launch.transport !== "stdio") return launch.url;
+  throw new ToolhelmError("usage", `${name} has no url, so it has no login. Give it credentials in its env.`);
+}
+
+/** The address is part of the name, so a token never follows a server's name to another address. */
+export function loginPath(config: ServerConfig): string {
+  const { name, oauth } = config;
+  const identity = [name, serverUrl(config), oauth?.clientId, oauth?.grant === "client_credentials"];
+  return join(stateDir(), "logins", `${digest(JSON.stringify(identity))}.json`);
+}
+
+/** A damaged file counts as no login, which logging in repairs. */
+export function readLogin(config: ServerConfig): Login {
+  const text = readTextIfThere(loginPath(config));
+  let stored: unknown;
+  try {
+    stored = JSON.parse(text ?? "null");
+  } catch {
+    return {};
+  }
+  if (!isObject(stored)) return {};
+  if (typeof stored.version === "number" && stored.version > VERSION) {
+    const fix = `Upgrade toolhelm, or delete ${loginPath(config)}.`;
+    throw new ToolhelmError("storage", `The login for ${config.name} was saved by a newer toolhelm. ${fix}`);
+  }
+  const { challenge, grant } = stored as Login;
+  return { challenge, grant: isObject(grant?.metadata) ? grant : undefined };
+}
+
+export function writeLogin(config: ServerConfig, { challenge, grant }: Login): void {
+  const stored = { version: VERSION, server: config.name, challenge, grant };
+  writePrivate(loginPath(config), `${JSON.stringify(stored, null, 2)}\n`);
+}
+
+/** Runs `work` on the login as it is now, while no other call or process can change it. */
+export function withLogin<T>(config: ServerConfig, work: (login: Login) => T | Promise<T>): Promise<T> {
+  return withLock(`${loginPath(config)}.lock`, () => work(readLogin(config)));
+}

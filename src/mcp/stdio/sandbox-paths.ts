@@ -1,0 +1,72 @@
+// What a confined server may read and write: what it was given, and what it needs in order to run.
+import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
+import { delimiter, dirname, join, resolve, sep } from "node:path";
+import type { StdioLaunch } from "../../config/types.ts";
+import { packageFile, stateDir } from "../../platform/paths.ts";
+
+const SYSTEM = [
+  "/bin /etc /lib /lib32 /lib64 /libx32 /sbin /usr /nix/store",
+  "/System /Library /dev /opt/homebrew /private/etc /private/var/db/timezone /private/var/select",
+].flatMap((paths) => paths.split(" "));
+
+/** Files in a writable folder that other programs run, unconfined. */
+const RUN_BY_OTHERS = [
+  ".git/hooks .git/config .gitconfig .gitmodules .bashrc .bash_profile .profile .zshrc .zprofile",
+  ".vscode .idea .mcp.json agent.config.json .env",
+].flatMap((names) => names.split(" "));
+
+export function filesystemRules(launch: StdioLaunch, { read, write }: { read: string[]; write: string[] }) {
+  for (const path of [...read, ...write]) {
+    // The runtime reads these as patterns, and would open other paths than the one that was meant.
+    if (/[*?[\]]/.test(path))
+      throw new Error(`The sandbox path ${path} cannot hold *, ?, [ or ]. Name a folder.`);
+  }
+  const absent = read.find((path) => !existsSync(path));
+  if (absent)
+    throw new Error(`The sandbox path ${absent} does not exist. Create it, or take it out of "read".`);
+  for (const path of write) if (!existsSync(path)) mkdirSync(path, { recursive: true });
+  const guarded: string[] = JSON.parse(launch.env.TOOLHELM_PROTECTED ?? "[]");
+  const runByOthers = write.flatMap((folder) => RUN_BY_OTHERS.map((name) => join(folder, name)));
+  return {
+    denyRead: ["/", ...present([join(stateDir(), "logins")])],
+    allowRead: present([...SYSTEM, ...programFiles(launch), ...read]),
+    allowWrite: present(write),
+    // The runtime opens /tmp/claude to every sandbox, through which servers could reach each other.
+    denyWrite: present([...runByOthers, ...guarded, "/tmp/claude"]),
+  };
+}
+
+export function findProgram(command: string, searchPath = ""): string | undefined {
+  const candidates = command.includes(sep)
+    ? [command]
+    : searchPath.split(delimiter).map((dir) => resolve(dir, command));
+  return candidates.find(isFile);
+}
+
+export function isInside(path: string, folder: string): boolean {
+  return join(path, sep).startsWith(join(folder, sep));
+}
+
+/** Node, the command, the script that it is given, and the packages that those can import. */
+function programFiles({ command, args, env, cwd }: StdioLaunch): string[] {
+  const program = findProgram(command, env.PATH ?? process.env.PATH);
+  const [first = "", second = ""] = args;
+  const scripts = first === packageFile("dist", "module-host.js") ? [first, second] : [first];
+  const files = [process.execPath, program ?? "", ...scripts.map((arg) => resolve(cwd, arg))].filter(isFile);
+  const own = isInside(first, packageFile("dist")) ? [packageFile("dist"), packageFile("package.json")] : [];
+  return [...files, ...own, ...present(files).flatMap(packageFolders)];
+}
+
+function packageFolders(file: string): string[] {
+  const folder = dirname(file);
+  return folder === file ? [] : [join(folder, "node_modules"), ...packageFolders(folder)];
+}
+
+/** Those that exist, each under its own name and its real one. */
+function present(paths: string[]): string[] {
+  return [...new Set(paths.filter(existsSync).flatMap((path) => [path, realpathSync(path)]))];
+}
+
+function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
+}
