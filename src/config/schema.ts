@@ -106,7 +106,7 @@ export const configSchema = z.strictObject({
     .prefault({}),
   retry: z
     .strictObject({
-      attempts: count.default(8).describe("Tries at one model request."),
+      attempts: count.default(6).describe("Tries at one model request."),
       idleSeconds: seconds.default(300).describe("How long a reply's stream may be silent."),
     })
     .prefault({}),

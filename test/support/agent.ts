@@ -20,5 +20,9 @@ export async function agentWith(script, config = {}, { api: apiOptions = undefin
 
 /** The latest tool results in a request. */
 export function resultsIn(body) {
-  return resultsOf(body).map((result) => ({ text: textOf(result), isError: result.is_error === true, content: result.content }));
+  return resultsOf(body).map((result) => ({
+    text: textOf(result),
+    isError: result.is_error === true,
+    content: result.content,
+  }));
 }

@@ -16,7 +16,10 @@ export function project(config, { files = {}, api = undefined, env = {} } = {}) 
 
   /** `done` gives the exit code and output; `seen` is the output so far. */
   const start = (args, options = {}) => {
-    const child = spawn(process.execPath, [BIN, ...args], { cwd: options.cwd ?? dir, env: { ...fullEnv, ...options.env } });
+    const child = spawn(process.execPath, [BIN, ...args], {
+      cwd: options.cwd ?? dir,
+      env: { ...fullEnv, ...options.env },
+    });
     child.stdin.on("error", () => {}).end(options.input);
     const seen = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"]) {
@@ -51,6 +54,10 @@ export function project(config, { files = {}, api = undefined, env = {} } = {}) 
     read: (path) => readFileSync(join(dir, path), "utf8"),
     journalPath,
     /** The facts of the newest run. */
-    facts: () => readFileSync(journalPath(), "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line)),
+    facts: () =>
+      readFileSync(journalPath(), "utf8")
+        .split("\n")
+        .slice(0, -1)
+        .map((line) => JSON.parse(line)),
   };
 }
