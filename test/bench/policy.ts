@@ -48,7 +48,7 @@ function searchesFor(body, { server, tool }) {
   return queries.map((query) => use(search, { query }));
 }
 
-export class Model {
+class Model {
   /** The newest request. */
   body;
   names = new Map();

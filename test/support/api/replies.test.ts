@@ -1,7 +1,16 @@
 // The stand-in's replies and faults, as the real SDK sees them.
 import Anthropic from "@anthropic-ai/sdk";
 import { expect, test } from "vitest";
-import { resultsOf, serverToolUse, standIn, text, textOf, use } from "./vitest.ts";
+import {
+  resultsOf,
+  serverToolResult,
+  serverToolUse,
+  standIn,
+  text,
+  textOf,
+  thinking,
+  use,
+} from "./vitest.ts";
 
 const go = { role: "user", content: "Go." };
 const base = { model: "claude-sonnet-5-6", max_tokens: 1000, messages: [go] };
@@ -69,6 +78,17 @@ test("a paused turn goes on with no user message", async () => {
   const { content, usage } = await ask(api);
   expect(usage.server_tool_use.web_search_requests).toBe(1);
   expect((await ask(api, { messages: [go, { role: "assistant", content }] })).stop_reason).toBe("end_turn");
+});
+
+test("signs thinking between blocks, and plays a server tool's result", async () => {
+  const search = serverToolUse();
+  const reply = [thinking(""), search, serverToolResult(search), thinking("So."), text("Found.")];
+  const api = await standIn([reply, "Done."]);
+  const { content } = await ask(api);
+  expect(content).toMatchObject(reply);
+  expect((await ask(api, { messages: [go, { role: "assistant", content }, go] })).stop_reason).toBe(
+    "end_turn",
+  );
 });
 
 test("sends scripted HTTP errors", async () => {
