@@ -54,4 +54,15 @@ export function declareSetup(program: Command): void {
     .description("write a one-file tool server and add it to the config")
     .argument("<name>")
     .action(act(async ([name = ""], options) => (await import("./setup.ts")).newServer(name, options)));
+  program
+    .command("login")
+    .description("log in to a server with OAuth")
+    .argument("<server>")
+    .option("--no-browser", "only print the address to open")
+    .action(act(async ([name = ""], options) => (await import("./login.ts")).logIn(name, options)));
+  program
+    .command("logout")
+    .description("forget a server's login")
+    .argument("<server>")
+    .action(act(async ([name = ""], options) => (await import("./login.ts")).logOut(name, options)));
 }
