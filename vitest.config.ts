@@ -11,8 +11,13 @@ export default defineConfig({
     // Most tests wait on child processes, so more workers than cores pay off.
     maxWorkers: 3,
     projects: [
-      project("default", ["test/**/*.test.ts"], ["test/{services,conformance}/**", "**/node_modules/**"]),
+      project(
+        "default",
+        ["test/**/*.test.ts"],
+        ["test/{services,conformance,soak}/**", "**/node_modules/**"],
+      ),
       project("services", ["test/services/**/*.test.ts"]),
+      project("soak", ["test/soak/**/*.test.ts"]),
       project("conformance", ["test/conformance/**/*.test.ts"]),
     ],
   },
