@@ -1,7 +1,7 @@
 // Gives legal names to the property keys that the API refuses, and maps arguments back.
 import { isObject, type JsonObject } from "../core/json.ts";
 import { isLegalKey, keyAlias } from "./names.ts";
-import { addNote, eachSchema, listOf, mapOf, refTarget } from "./subschemas.ts";
+import { addNote, branchesOf, eachSchema, listOf, mapOf, refTarget } from "./subschemas.ts";
 
 const KEYED = ["properties", "dependentRequired", "dependentSchemas"];
 
@@ -87,10 +87,7 @@ function propertySchemas(node: JsonObject, key: string): unknown[] {
 function applicable(schemas: unknown[], root: JsonObject): JsonObject[] {
   const nodes = new Set(schemas.filter(isObject));
   for (const node of nodes) {
-    const branches = [node.allOf, node.anyOf, node.oneOf, Object.values(mapOf(node.dependentSchemas))];
-    for (const next of [refTarget(node, root), node.if, node.then, node.else, ...branches.flat()]) {
-      if (isObject(next)) nodes.add(next);
-    }
+    for (const next of [refTarget(node, root), ...branchesOf(node)].filter(isObject)) nodes.add(next);
   }
   return [...nodes];
 }

@@ -1,12 +1,118 @@
 // Turns a user's JSON Schema into one that structured output accepts. Check the answer against the original.
-import type { JsonObject } from "../core/json.ts";
-import { normalize } from "./normalize.ts";
-import { eachSchema } from "./subschemas.ts";
+import { ToolhelmError } from "../core/errors.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { normalize, SchemaTooBig } from "./normalize.ts";
+import { addNote, listOf, mapOf, refTarget } from "./subschemas.ts";
 
+const MAX_DEPTH = 32;
+const MAX_NODES = 10_000;
+const FORMATS = /^(date-time|time|date|duration|email|hostname|uri|ipv4|ipv6|uuid)$/;
+const SCALARS = ["string", "number", "boolean", "null"];
+
+/** Rules that the API cannot enforce are told to the model in descriptions. Throws if a shape has no equivalent. */
 export function answerSchema(original: JsonObject): JsonObject {
-  const { schema } = normalize(original, "send");
-  eachSchema(schema, (node) => {
-    if (node.type === "object") node.additionalProperties = false;
-  });
-  return schema;
+  try {
+    return convertRoot(normalize(original, "send").schema);
+  } catch (error) {
+    throw error instanceof SchemaTooBig ? refusal(`${error.message}. Make it smaller`) : error;
+  }
+}
+
+function refusal(why: string): ToolhelmError {
+  return new ToolhelmError("usage", `The answer's schema ${why}.`);
+}
+
+function convertRoot(root: JsonObject): JsonObject {
+  let nodes = 0;
+
+  /** Takes in what `$ref` and `allOf` add, since the API takes those only in a few forms. */
+  function inline(schema: unknown, depth: number): JsonObject {
+    if (depth > MAX_DEPTH) {
+      throw refusal(
+        `refers to itself or nests more than ${MAX_DEPTH} levels, which structured output cannot follow. Write out the levels that you need`,
+      );
+    }
+    if (++nodes > MAX_NODES)
+      throw new SchemaTooBig(`has more than ${MAX_NODES} parts once its references are written out`);
+    const { $ref, $defs, allOf, ...own } = mapOf(schema);
+    const parts = [refTarget(mapOf(schema), root), ...listOf(allOf)].filter(isObject);
+    return parts.reduce((merged, part) => merge(merged, inline(part, depth + 1)), own);
+  }
+
+  function convert(schema: unknown, path: string, depth: number): JsonObject {
+    const { anyOf, oneOf, title, description, ...node } = inline(schema, depth);
+    const out: JsonObject = { ...(title ? { title } : {}), ...(description ? { description } : {}) };
+    const types = [node.type ?? impliedType(node)].flat();
+    // The API wants anyOf to stand alone, so what stood beside it goes into each branch.
+    let branches = listOf(anyOf ?? oneOf)
+      .filter(Boolean)
+      .map((branch) => ({ allOf: [branch, node] }));
+    if (branches.length === 0 && types.length > 1 && (types.includes("object") || types.includes("array"))) {
+      branches = types.map((type) => ({ allOf: [{ type }, node] }));
+    }
+    if (branches.length > 0) return { ...out, anyOf: branches.map((it) => convert(it, path, depth + 1)) };
+
+    const { type, properties, required, additionalProperties, items, ...rules } = node;
+    const literals = "const" in rules ? [rules.const] : listOf(rules.enum);
+    if (literals.length > 0 && literals.every((it) => it === null || typeof it !== "object")) {
+      // A type that the values do not have would leave no valid answer.
+      return {
+        ...out,
+        ...(literals.every((it) => (it === null ? "null" : typeof it) === type) ? { type } : {}),
+        enum: literals,
+      };
+    }
+    out.type = types.length === 1 ? types[0] : types;
+    if (out.type === "object") Object.assign(out, closedObject(node, path, depth));
+    if (out.type === "array" && isObject(items) && !rules.prefixItems)
+      out.items = convert(items, `${path}[]`, depth + 1);
+    for (const [keyword, value] of Object.entries(rules)) {
+      if (isEnforced(keyword, value, out.type)) out[keyword] = value;
+      else addNote(out, `${keyword}: ${JSON.stringify(value)}`);
+    }
+    return out;
+  }
+
+  function closedObject(node: JsonObject, path: string, depth: number): JsonObject {
+    const schemas = new Map(Object.entries(mapOf(node.properties)).filter(([, schema]) => schema !== false));
+    const required = listOf(node.required).map(String);
+    for (const key of required) if (!schemas.has(key)) schemas.set(key, node.additionalProperties);
+    if (schemas.size === 0 && (node.additionalProperties !== false || node.patternProperties)) {
+      throw refusal(
+        `lists no properties for the object at ${path || "the top level"}, and structured output could only leave it empty. List them, or use an array of {key, value} objects`,
+      );
+    }
+    const properties = [...schemas].map(([key, it]) => [
+      key,
+      convert(it, path ? `${path}.${key}` : key, depth + 1),
+    ]);
+    return { properties: Object.fromEntries(properties), required, additionalProperties: false };
+  }
+
+  return convert(root, "", 0);
+}
+
+function merge(first: JsonObject, second: JsonObject): JsonObject {
+  const merged = { ...second, ...first };
+  if (first.required && second.required)
+    merged.required = [...new Set([first.required, second.required].flat())];
+  if (first.properties && second.properties) {
+    const properties = new Map(Object.entries(mapOf(second.properties)));
+    for (const [key, schema] of Object.entries(mapOf(first.properties))) {
+      properties.set(key, properties.has(key) ? { allOf: [schema, properties.get(key)] } : schema);
+    }
+    merged.properties = Object.fromEntries(properties);
+  }
+  return merged;
+}
+
+/** The API wants a type everywhere. */
+function impliedType(node: JsonObject): string | string[] {
+  if (node.properties || node.required || node.additionalProperties) return "object";
+  return node.items || node.prefixItems ? "array" : SCALARS;
+}
+
+function isEnforced(keyword: string, value: unknown, type: unknown): boolean {
+  if (keyword === "minItems") return type === "array" && value === 1;
+  return keyword === "format" && type === "string" && FORMATS.test(String(value));
 }

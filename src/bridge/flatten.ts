@@ -1,9 +1,11 @@
 // The API wants a plain object at the root of a schema, so unions and references there are merged into one.
 import { isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
+import { SchemaTooBig } from "./normalize.ts";
 import { dropUnusedDefs, listOf, mapOf, refTarget } from "./subschemas.ts";
 
-const MAX_LEVELS = 16;
+const MAX_LEVELS = 32;
+const MAX_WORK = 4_000_000;
 const MAX_RULE_LENGTH = 1500;
 
 interface Flat {
@@ -19,19 +21,24 @@ export function needsFlattening(root: JsonObject): boolean {
   return Boolean(root.$ref || root.allOf || root.anyOf || root.oneOf);
 }
 
-/** Takes a normalized schema. The result accepts at least what `root` does. */
+/** Takes a normalized schema, and leaves it as it is. `rule` puts into words what merging loses. */
 export function flattenRoot(root: JsonObject): { schema: JsonObject; rule: string } {
   const done = new Map<unknown, Flat>();
+  let work = 0;
 
   function flatten(node: unknown, level: number): Flat {
     const empty = { rest: {}, properties: new Map(), required: new Set(), rules: [] };
     if (!isObject(node) || level > MAX_LEVELS) return empty;
     const known = done.get(node);
     if (known) return known;
-    // A reference back to this schema adds nothing to it.
-    done.set(node, empty);
     const { $ref, allOf, anyOf, oneOf, properties, required, ...rest } = node;
-    const below = (child: unknown) => flatten(child, level + 1);
+    const below = (child: unknown) => {
+      const part = flatten(child, level + 1);
+      // References can double the work at every level.
+      work += JSON.stringify([[...part.properties], [...part.required], part.rules]).length;
+      if (work > MAX_WORK) throw new SchemaTooBig("has unions at its root that are too large to merge");
+      return part;
+    };
     const union = (list: unknown, howMany: string) =>
       either(listOf(list).filter(allowsObject).map(below), howMany);
     const flat = both([
@@ -82,10 +89,7 @@ function mergeProperties(parts: Flat[], keyword: "allOf" | "anyOf"): Map<string,
   const found = new Map<string, Map<string, unknown>>();
   for (const { properties } of parts) {
     for (const [key, schema] of properties) {
-      const text = JSON.stringify(schema);
-      // References can double a property at every level. Past this size it is left open.
-      const variants = found.get(key) ?? new Map<string, unknown>();
-      found.set(key, text.length > 300_000 ? variants.set("{}", {}) : variants.set(text, schema));
+      found.set(key, (found.get(key) ?? new Map()).set(JSON.stringify(schema), schema));
     }
   }
   const merged = new Map<string, unknown>();

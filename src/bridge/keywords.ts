@@ -1,4 +1,5 @@
 // The keywords of draft 2020-12 that hold plain values, and the older spellings that mean the same.
+import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { listOf } from "./subschemas.ts";
 
@@ -81,11 +82,20 @@ export const READERS = new Map<string, Reader>(
   } satisfies Record<string, Reader>),
 );
 
-/** Whether leaving the keyword out would say the same. */
+/** For each keyword, the value that says the same as leaving it out. Generators write many of these. */
+const IDLE = new Map<string, unknown>([
+  ...["title", "description", "format", "pattern"].map((keyword) => [keyword, ""] as const),
+  ...["uniqueItems", "deprecated", "readOnly", "writeOnly"].map((keyword) => [keyword, false] as const),
+  ...["minLength", "minItems", "minProperties"].map((keyword) => [keyword, 0] as const),
+  ...["required", "examples"].map((keyword) => [keyword, []] as const),
+  ["minimum", Number.MIN_SAFE_INTEGER],
+  ["maximum", Number.MAX_SAFE_INTEGER],
+  ["propertyNames", { type: "string" }],
+]);
+
 export function saysNothing(keyword: string, value: unknown): boolean {
-  if (keyword === "const" || keyword === "default") return false;
-  if (value === 0) return /^min(Length|Items|Properties)$/.test(keyword);
-  return value === "" || value === false || (Array.isArray(value) && value.length === 0);
+  const idle = IDLE.get(keyword);
+  return typeof idle === "object" ? isDeepStrictEqual(idle, value) : idle === value;
 }
 
 /** Rewrites the forms of drafts 3 to 2019-09 and OpenAPI 3.0 in one schema, but not in those below it. */

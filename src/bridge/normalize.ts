@@ -4,16 +4,27 @@ import { clip } from "../core/text.ts";
 import { isPortable, modernize, READERS, readPattern, readType, saysNothing } from "./keywords.ts";
 import { keyAlias } from "./names.ts";
 import { createResolver } from "./refs.ts";
-import { addBranches, addNote, DEFS, eachSchema, listOf, NESTING, type Schema } from "./subschemas.ts";
+import {
+  addBranches,
+  addNote,
+  cutLoops,
+  DEFS,
+  eachSchema,
+  listOf,
+  NESTING,
+  type Schema,
+} from "./subschemas.ts";
 
 const MAX_DEPTH = 64;
-const MAX_NODES = 50_000;
+/** Roughly in characters. It bounds the work, which references can multiply. */
+const MAX_SIZE = 2_000_000;
+const NODE_SIZE = 10;
 
 /** The schema is past a limit. The message finishes the sentence "The schema ...". */
 export class SchemaTooBig extends Error {}
 
 export interface Normalized {
-  /** A fresh copy, in which every $ref has the form `#/$defs/name` and every definition is used. */
+  /** A fresh copy, in which every $ref has the form `#/$defs/name`. */
   schema: JsonObject;
   repairs: string[];
 }
@@ -24,7 +35,7 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
   const resolve = createResolver(root);
   const defs = new Map<Schema, { name: string; path: string }>();
   const defNames = new Set<string>();
-  let nodes = 0;
+  let size = 0;
   let rulesLost = false;
 
   function repair(path: string, what: string): undefined {
@@ -36,15 +47,16 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
     repair(path, `${why}, so it was left out`);
   }
 
-  function spend(depth: number): void {
+  function spend(depth: number, characters = 0): void {
+    size += NODE_SIZE + characters;
     if (depth > MAX_DEPTH) throw new SchemaTooBig(`is nested more than ${MAX_DEPTH} levels deep`);
-    if (++nodes > MAX_NODES) throw new SchemaTooBig(`has more than ${MAX_NODES} parts`);
+    if (size > MAX_SIZE) throw new SchemaTooBig("is too large to read");
   }
 
   function copy(value: unknown, depth: number): unknown {
+    spend(depth, typeof value === "string" ? value.length : 0);
     if (typeof value === "string") return value.toWellFormed();
     if (typeof value !== "object" || value === null) return value;
-    spend(depth);
     if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
     return Object.fromEntries(Object.entries(value).map(([k, v]) => [k.toWellFormed(), copy(v, depth + 1)]));
   }
@@ -63,11 +75,10 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
   }
 
   function usablePattern(value: unknown, path: string): string | undefined {
+    spend(0, typeof value === "string" ? value.length : 0);
     const pattern = readPattern(value);
     if (pattern === undefined) return lose(path, "it is not a JavaScript regular expression");
-    if (purpose === "check" || isPortable(pattern)) return pattern;
-    rulesLost = true;
-    return undefined;
+    return purpose === "check" || isPortable(pattern) ? pattern : undefined;
   }
 
   function nested(keyword: string, value: unknown, path: string, depth: number): unknown {
@@ -78,11 +89,13 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
       return listOf(value).map((item, index) => convert(item, `${path}/${index}`, depth));
     }
     // PHP writes an empty map as [].
-    if (!isObject(value)) return saysNothing(keyword, value) ? {} : lose(path, "it is not an object");
+    if (Array.isArray(value) && value.length === 0) return {};
+    if (!isObject(value)) return lose(path, "it is not an object");
     const entries: [string, Schema][] = [];
     for (const [given, item] of Object.entries(value)) {
       const key = keyword === "patternProperties" ? usablePattern(given, path) : given.toWellFormed();
       if (key === undefined) return undefined;
+      spend(depth, key.length);
       const schema = convert(item, `${path}/${key}`, depth);
       if (isObject(schema) && repeatsKey(schema.title, key)) delete schema.title;
       entries.push([key, schema]);
@@ -109,13 +122,12 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
       if (reader) {
         read = reader(copy(value, depth));
         if (read === undefined) lose(at, "its value is not valid");
-        if (saysNothing(keyword, read)) continue;
       } else if (keyword === "$ref") read = reference(value, at);
       else if (keyword === "pattern") read = usablePattern(value, at);
       else if (NESTING.has(keyword) && keyword !== "$defs") read = nested(keyword, value, at, depth + 1);
-      if (read !== undefined) out[keyword] = read;
+      if (read !== undefined && !saysNothing(keyword, read)) out[keyword] = read;
     }
-    if (typeof node.pattern === "string" && out.pattern === undefined) {
+    if (node.pattern && typeof node.pattern === "string" && out.pattern === undefined) {
       addNote(out, `Must match the pattern ${node.pattern.toWellFormed()}`);
     }
     // Without its patterns, this would refuse the keys that they allowed.
@@ -128,6 +140,7 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
   const converted: [string, Schema][] = [];
   for (const [target, { name, path }] of defs) converted.push([name, convert(target, path, 1)]);
   if (converted.length > 0) schema.$defs = Object.fromEntries(converted);
+  if (cutLoops(schema, MAX_DEPTH)) lose("#/$defs", "a $ref leads round in a circle");
   if (rulesLost && purpose === "check") eachSchema(schema, loosen);
   return { schema, repairs };
 }

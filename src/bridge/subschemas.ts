@@ -45,6 +45,31 @@ export function refTarget(node: JsonObject, root: JsonObject): unknown {
   return typeof node.$ref === "string" ? mapOf(root.$defs)[node.$ref.slice(DEFS.length)] : undefined;
 }
 
+/** The schemas written in `node` that judge the same value as it does. */
+export function branchesOf(node: JsonObject): JsonObject[] {
+  const lists = [node.allOf, node.anyOf, node.oneOf, Object.values(mapOf(node.dependentSchemas))];
+  return [...lists.flat(), node.not, node.if, node.then, node.else].filter(isObject);
+}
+
+/** Cuts each $ref that leads back to itself with no step into the value, and says whether there was one. */
+export function cutLoops(root: JsonObject, maxDepth: number): boolean {
+  const open = new Set<unknown>();
+  const finished = new Set<unknown>();
+  let cut = false;
+  function visit(node: unknown): void {
+    if (!isObject(node) || finished.has(node)) return;
+    open.add(node);
+    const target = refTarget(node, root);
+    if (open.has(target) || (target !== undefined && open.size > maxDepth)) cut = delete node.$ref;
+    else visit(target);
+    branchesOf(node).forEach(visit);
+    open.delete(node);
+    finished.add(node);
+  }
+  Object.values(mapOf(root.$defs)).forEach(visit);
+  return cut;
+}
+
 export function addNote(node: JsonObject, note: string): void {
   node.description = node.description ? `${node.description}\n${note}` : note;
 }

@@ -1,18 +1,65 @@
 // Checks a value against a JSON Schema of any draft. A schema that cannot be used never refuses a value.
 import type { JsonObject } from "../core/json.ts";
 import { withinTime } from "../platform/time-limit.ts";
-import { normalize } from "./normalize.ts";
-import { eachSchema } from "./subschemas.ts";
+import { loosen, normalize } from "./normalize.ts";
+import { explainProblems } from "./problems.ts";
+import { eachSchema, NESTING } from "./subschemas.ts";
 
+const TIME_LIMIT_MS = 250;
+
+type Check = (value: unknown) => { problems?: string };
+
+const checks = new WeakMap<JsonObject, Check>();
+
+/** What is wrong with `value`, a problem a line, in words that a model can correct itself by. */
 export async function checkValue(schema: JsonObject, value: unknown): Promise<string | undefined> {
+  // An interpreter: it is ready in half the time that ajv takes to load and compile one schema.
   const { Validator } = await import("@cfworker/json-schema");
-  try {
+
+  function prepare(withPatterns: boolean): Check {
     const usable = normalize(schema, "check").schema;
-    eachSchema(usable, (node) => delete node.format);
-    const result = withinTime(500, () => new Validator(usable, "2020-12", false).validate(value));
-    if (!result || result.valid) return undefined;
-    return result.errors.map((error) => `${error.instanceLocation}: ${error.error}`).join("\n");
+    eachSchema(usable, (node) => {
+      spellOutFalse(node);
+      if (!withPatterns) dropPatterns(node);
+      // Formats are hints, which servers read more loosely than validators do. So they tell no branches apart.
+      else if (node.oneOf && JSON.stringify(node.oneOf).includes('"format":')) loosen(node);
+    });
+    const validator = new Validator(usable, {
+      draft: "2020-12",
+      shortCircuit: false,
+      formatAssertions: false,
+    });
+    const check: Check = (given) => {
+      const { valid, errors } = validator.validate(given);
+      return valid ? {} : { problems: explainProblems(errors, usable, given) };
+    };
+    checks.set(schema, check);
+    return check;
+  }
+
+  const run = (check: Check) => withinTime(TIME_LIMIT_MS, () => check(value));
+  try {
+    // A pattern that backtracks without end is the likely cause of a timeout, so the rest is tried without.
+    return (run(checks.get(schema) ?? prepare(true)) ?? run(prepare(false)))?.problems;
   } catch {
+    // The schema or the value is past the limits. The server still has the last word.
     return undefined;
   }
+}
+
+/** The validator does not say where a `false` schema is when it fails, but does for `not`. */
+function spellOutFalse(node: JsonObject): void {
+  for (const [keyword, nesting] of NESTING) {
+    const holder = (nesting === "one" ? node : (node[keyword] ?? {})) as JsonObject;
+    for (const key of nesting === "one" ? [keyword] : Object.keys(holder)) {
+      if (holder[key] === false) holder[key] = { not: {} };
+    }
+  }
+}
+
+function dropPatterns(node: JsonObject): void {
+  if (node.patternProperties) delete node.additionalProperties;
+  delete node.patternProperties;
+  delete node.pattern;
+  loosen(node);
 }

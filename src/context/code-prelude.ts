@@ -1,6 +1,6 @@
 // The JavaScript that runs inside QuickJS ahead of a script, and gives it call, readResult and console.
 
-/** Evaluates to a function that takes the host's `emit(type, json, id)` and gives `{ run, reply }`. */
+/** Evaluates to a function that takes the host's `emit(type, json, id)` and gives `{ run, reserve, reply }`. */
 export const PRELUDE = String.raw`(emit) => {
   const { parse, stringify } = JSON;
   const waiting = new Map();
@@ -56,6 +56,7 @@ export const PRELUDE = String.raw`(emit) => {
       const value = await script();
       return stringify(value === undefined ? "" : show(value));
     },
+    reserve: (bytes) => void new ArrayBuffer(bytes),
     reply: (id, json) => {
       waiting.get(id)(json);
       waiting.delete(id);

@@ -5,6 +5,7 @@ export const CODE_LIMITS = {
   computeMs: 30_000,
   outputChars: 1_000_000,
   calls: 1000,
+  argumentChars: 200_000_000,
 };
 
 export type ToRunner =
@@ -16,6 +17,8 @@ export type FromRunner =
   /** `json` is `[name, args]` for a call and `[id]` for a read. */
   | { type: "call" | "read"; id: number; json: string }
   | { type: "log"; text: string }
+  /** The script has returned, but calls that it did not await are still open. */
+  | { type: "returned" }
   | { type: "done"; text: string; isError: boolean };
 
 export function tooSlow(computeMs: number): string {

@@ -3,7 +3,7 @@
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
 import { type FromRunner, type ToRunner, tooSlow } from "./code-protocol.ts";
 
-/** Time for the worker to start, and to report the overrun itself, with the line. */
+/** Time for the worker to start, and to report the overrun itself. */
 const GRACE_MS = 1000;
 
 function supervise(): void {

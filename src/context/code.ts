@@ -1,5 +1,7 @@
 // Runs the model's JavaScript in a child process, and makes the tool calls that it asks for.
 import { spawn } from "node:child_process";
+import { NO_OUTPUT } from "../bridge/result.ts";
+import { mapOf } from "../bridge/subschemas.ts";
 import { messageOf } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
 import { clip, plural } from "../core/text.ts";
@@ -35,19 +37,22 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   const logs: string[] = [];
   const started: Promise<void>[] = [];
   const lateFailures: string[] = [];
-  let ended = false;
+  let [returned, ended] = [false, false];
+  let calls = 0;
 
   async function answer({ type, id, json }: Extract<FromRunner, { id: number }>): Promise<void> {
+    if (type === "call") calls++;
     try {
-      const [name, args] = JSON.parse(json) as [string, JsonObject];
+      const [name, args] = JSON.parse(json) as unknown[];
       const { text, data } =
         type === "call"
-          ? await host.call(name, args)
-          : { text: await host.readResult(name), data: undefined };
-      if (!ended) send({ type: "reply", id, json: JSON.stringify({ text, data }) });
+          ? await host.call(String(name), mapOf(args))
+          : { text: await host.readResult(String(name)), data: undefined };
+      if (!ended)
+        send({ type: "reply", id, json: JSON.stringify({ text: text === NO_OUTPUT ? "" : text, data }) });
     } catch (error) {
-      if (ended) lateFailures.push(messageOf(error));
-      else send({ type: "reply", id, json: JSON.stringify({ error: messageOf(error) }) });
+      if (returned || ended) lateFailures.push(messageOf(error));
+      if (!ended) send({ type: "reply", id, json: JSON.stringify({ error: messageOf(error) }) });
     }
   }
 
@@ -66,6 +71,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
       if (ended) return;
       if (message.type === "done") end(message.text, message.isError);
       else if (message.type === "log") logs.push(message.text);
+      else if (message.type === "returned") returned = true;
       else started.push(answer(message));
     });
     send({ type: "run", code, computeMs });
@@ -73,10 +79,14 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   await Promise.all(started);
 
   const parts = [...logs, outcome.text];
+  if (outcome.isError && calls > 0)
+    parts.push(`It had made ${plural(calls, "call")}, and nothing was undone.`);
   if (lateFailures[0] !== undefined) {
     const count = plural(lateFailures.length, "call");
     parts.push(`${count} failed after the script had ended. The first: ${clip(lateFailures[0], 500)}`);
   }
-  const text = parts.join("\n").trimEnd() || "The script returned nothing. Use `return` to give an answer.";
+  const text =
+    parts.filter(Boolean).join("\n").trimEnd() ||
+    "The script returned nothing. Use `return` to give an answer.";
   return { text: text.toWellFormed(), isError: outcome.isError };
 }

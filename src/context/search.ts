@@ -1,6 +1,22 @@
-// Finds tools by name or by what they do.
-import MiniSearch from "minisearch";
+// Finds tools by name, or by what they and their servers say that they do.
+import { distance } from "fastest-levenshtein";
+import { modelName } from "../bridge/names.ts";
+import { listOf, mapOf } from "../bridge/subschemas.ts";
 import type { JsonObject } from "../core/json.ts";
+import { createRanker, type Ranker } from "./search-rank.ts";
+import { createAnalyzer } from "./search-terms.ts";
+
+const MAX_QUERY_LENGTH = 4000;
+const MAX_FIELD_LENGTH = 4000;
+/** The share of its server's score that a tool gets. It lifts tools that say little, or say it in another language. */
+const SERVER_SHARE = 0.5;
+/** A short name marks the general tool, a long one a special case. */
+const NAME_LENGTH_POWER = -0.3;
+/** What a tool is worth when a better hit has the same name, and so probably does the same. */
+const NAMESAKE_SHARE = 0.5;
+/** What a word is worth in place of one that no tool uses. */
+const GUESS_SHARE = 0.3;
+const MAX_GUESSED_WORDS = 8;
 
 export interface SearchableTool {
   server: string;
@@ -10,19 +26,118 @@ export interface SearchableTool {
 }
 
 export interface ToolIndex {
-  /** Positions in the list that was indexed, best first. */
+  /** Positions in the list that was indexed, best first. Exact names give just the tools that they name. */
   search(query: string, limit: number): number[];
 }
 
-export function createIndex(tools: SearchableTool[], serverNotes?: Map<string, string>): ToolIndex {
-  const index = new MiniSearch({ fields: ["server", "tool", "description", "note"] });
-  index.addAll(tools.map((tool, id) => ({ ...tool, id, note: serverNotes?.get(tool.server) })));
+type Scorer = (query: string) => Float64Array;
+
+/** Costs nothing until it is searched. `serverNotes` holds what each server says of itself. */
+export function createIndex(tools: SearchableTool[], serverNotes = new Map<string, string>()): ToolIndex {
+  let names: Map<string, number[]> | undefined;
+  let score: Scorer | undefined;
   return {
-    search(query, limit) {
-      const named = tools.flatMap(({ server, tool }, at) =>
-        [tool, `${server}.${tool}`, `${server}__${tool}`].includes(query.trim()) ? [at] : [],
-      );
-      return (named.length > 0 ? named : index.search(query).map((hit) => hit.id)).slice(0, limit);
+    search(given, limit) {
+      const query = given.slice(0, MAX_QUERY_LENGTH).replace(/^\s*select:/, "");
+      names ??= indexNames(tools);
+      const named = (text: string) => {
+        const name = text.trim().replace(/^["'`[]+|["'`\]]+$/g, "");
+        return (names?.get(name) ?? names?.get(name.toLowerCase()) ?? []).slice(0, limit);
+      };
+      const words = query.split(/[\s,]+/).filter(Boolean);
+      // Names may hold spaces or commas themselves.
+      for (const pieces of [[query], query.split(","), words]) {
+        const found = pieces.map(named);
+        if (found.every((hits) => hits.length > 0)) return [...new Set(found.flat())];
+      }
+      score ??= indexMeaning(tools, serverNotes);
+      const mentioned = words.filter((word) => /\w[._-]+\w|[a-z][A-Z]/.test(word)).flatMap(named);
+      return [...new Set([...mentioned, ...best(tools, score(query), limit)])].slice(0, limit);
     },
   };
+}
+
+function indexNames(tools: SearchableTool[]): Map<string, number[]> {
+  const names = new Map<string, number[]>();
+  const none = new Set<string>();
+  tools.forEach(({ server, tool }, at) => {
+    const spellings = [tool, `${server}.${tool}`, `${server}__${tool}`, modelName(server, tool, none)];
+    for (const name of new Set(spellings.flatMap((it) => [it, it.toLowerCase()]))) {
+      if (!names.get(name)?.push(at)) names.set(name, [at]);
+    }
+  });
+  return names;
+}
+
+function indexMeaning(tools: SearchableTool[], notes: Map<string, string>): Scorer {
+  const analyze = createAnalyzer();
+  const terms = (text = "") => analyze(text.slice(0, MAX_FIELD_LENGTH));
+  const servers = new Map<string, { at: number; fields: [string[], string[], string[], string[]] }>();
+  const entries = tools.map(({ server, tool, description, inputSchema }) => {
+    const home = servers.get(server) ?? {
+      at: servers.size,
+      fields: [terms(server), terms(notes.get(server)), [], []],
+    };
+    servers.set(server, home);
+    const [serverName, note, toolNames, descriptions] = home.fields;
+    const [name, about] = [terms(tool), terms(description)];
+    toolNames.push(...name);
+    descriptions.push(...about);
+    const fields = [name, serverName, about, terms(parameterText(inputSchema)), note];
+    return { fields, home: home.at, prior: (1 + name.length) ** NAME_LENGTH_POWER };
+  });
+  const byTool = createRanker(
+    entries.map((it) => it.fields),
+    [3, 1, 1, 0.5, 0.5],
+  );
+  const byServer = createRanker(
+    [...servers.values()].map((it) => it.fields),
+    [3, 1, 1, 0.5],
+  );
+  const [homes, priors] = [entries.map((it) => it.home), entries.map((it) => it.prior)];
+  return (query) => {
+    const weights = weigh(analyze(query), byTool);
+    const serverScores = byServer.score(weights);
+    const shared = (at: number) => SERVER_SHARE * (serverScores[homes[at] ?? 0] ?? 0);
+    return byTool.score(weights).map((score, at) => (score + shared(at)) * (priors[at] ?? 1));
+  };
+}
+
+function parameterText(schema: JsonObject): string {
+  const describe = ([key, value]: [string, unknown]) => {
+    const { description, enum: choices } = mapOf(value);
+    return [key, description, ...listOf(choices)].filter((it) => typeof it === "string").join(" ");
+  };
+  return Object.entries(mapOf(schema.properties)).map(describe).join(" ");
+}
+
+/** Counts the query's terms. One that no tool uses may be a slip or a short form, so its neighbours stand in. */
+function weigh(terms: string[], ranker: Ranker): Map<string, number> {
+  const weights = new Map<string, number>();
+  for (const term of terms) weights.set(term, (weights.get(term) ?? 0) + 1);
+  const unknown = [...weights.keys()].filter((term) => term.length >= 4 && !ranker.has(term));
+  for (const term of unknown.slice(0, MAX_GUESSED_WORDS)) {
+    for (const known of ranker.terms()) {
+      if (known[0] !== term[0] || known.length < 4 || weights.has(known)) continue;
+      const isSlip = term.length >= 6 && distance(term, known) === 1;
+      if (isSlip || known.startsWith(term) || term.startsWith(known)) weights.set(known, GUESS_SHARE);
+    }
+  }
+  return weights;
+}
+
+function best(tools: SearchableTool[], scores: Float64Array, limit: number): number[] {
+  // Nothing below this can rise into the top, so only a few of the tools are ever sorted.
+  const floor = (scores.toSorted().at(-limit) ?? 0) * NAMESAKE_SHARE;
+  const hits: { at: number; score: number }[] = [];
+  scores.forEach((score, at) => {
+    if (score > 0 && score >= floor) hits.push({ at, score });
+  });
+  const seen = new Set<string | undefined>();
+  for (const hit of hits.sort((a, b) => b.score - a.score)) {
+    const name = tools[hit.at]?.tool;
+    if (seen.has(name)) hit.score *= NAMESAKE_SHARE;
+    seen.add(name);
+  }
+  return hits.sort((a, b) => b.score - a.score).map((hit) => hit.at);
 }
