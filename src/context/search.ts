@@ -8,15 +8,17 @@ import { createAnalyzer } from "./search-terms.ts";
 
 const MAX_QUERY_LENGTH = 4000;
 const MAX_FIELD_LENGTH = 4000;
-/** The share of its server's score that a tool gets. It lifts tools that say little, or say it in another language. */
-const SERVER_SHARE = 0.5;
+/** The tool's name, its server's name, its description, its parameters, and what its server says of itself. */
+const FIELD_WEIGHTS = [3, 1, 1, 0.5, 0.5];
 /** A short name marks the general tool, a long one a special case. */
 const NAME_LENGTH_POWER = -0.3;
 /** What a tool is worth when a better hit has the same name, and so probably does the same. */
 const NAMESAKE_SHARE = 0.5;
-/** What a word is worth in place of one that no tool uses. */
+/** What a synonym or a near spelling is worth in place of the query's own word. */
 const GUESS_SHARE = 0.3;
 const MAX_GUESSED_WORDS = 8;
+/** The verbs that APIs use for the same few operations. */
+const SYNONYMS = ["get read fetch retrieve", "search find lookup query", "create add make new", "update edit modify change", "delete remove", "write save store", "run execute"];
 
 export interface SearchableTool {
   server: string;
@@ -71,36 +73,17 @@ function indexNames(tools: SearchableTool[]): Map<string, number[]> {
 
 function indexMeaning(tools: SearchableTool[], notes: Map<string, string>): Scorer {
   const analyze = createAnalyzer();
-  const terms = (text = "") => analyze(text.slice(0, MAX_FIELD_LENGTH));
-  const servers = new Map<string, { at: number; fields: [string[], string[], string[], string[]] }>();
-  const entries = tools.map(({ server, tool, description, inputSchema }) => {
-    const home = servers.get(server) ?? {
-      at: servers.size,
-      fields: [terms(server), terms(notes.get(server)), [], []],
-    };
-    servers.set(server, home);
-    const [serverName, note, toolNames, descriptions] = home.fields;
-    const [name, about] = [terms(tool), terms(description)];
-    toolNames.push(...name);
-    descriptions.push(...about);
-    const fields = [name, serverName, about, terms(parameterText(inputSchema)), note];
-    return { fields, home: home.at, prior: (1 + name.length) ** NAME_LENGTH_POWER };
-  });
-  const byTool = createRanker(
-    entries.map((it) => it.fields),
-    [3, 1, 1, 0.5, 0.5],
-  );
-  const byServer = createRanker(
-    [...servers.values()].map((it) => it.fields),
-    [3, 1, 1, 0.5],
-  );
-  const [homes, priors] = [entries.map((it) => it.home), entries.map((it) => it.prior)];
-  return (query) => {
-    const weights = weigh(analyze(query), byTool);
-    const serverScores = byServer.score(weights);
-    const shared = (at: number) => SERVER_SHARE * (serverScores[homes[at] ?? 0] ?? 0);
-    return byTool.score(weights).map((score, at) => (score + shared(at)) * (priors[at] ?? 1));
-  };
+  const terms = (text: string) => analyze(text.slice(0, MAX_FIELD_LENGTH));
+  const noteTerms = new Map([...notes].map(([server, note]) => [server, terms(note)]));
+  const documents = tools.map(({ server, tool, description, inputSchema }) => [
+    ...[tool, server, description, parameterText(inputSchema)].map(terms),
+    noteTerms.get(server) ?? [],
+  ]);
+  const ranker = createRanker(documents, FIELD_WEIGHTS);
+  const priors = documents.map(([name = []]) => (1 + name.length) ** NAME_LENGTH_POWER);
+  const synonyms = SYNONYMS.map(analyze);
+  return (query) =>
+    ranker.score(weigh(analyze(query), ranker, synonyms)).map((score, at) => score * (priors[at] ?? 1));
 }
 
 function parameterText(schema: JsonObject): string {
@@ -111,10 +94,11 @@ function parameterText(schema: JsonObject): string {
   return Object.entries(mapOf(schema.properties)).map(describe).join(" ");
 }
 
-/** Counts the query's terms. One that no tool uses may be a slip or a short form, so its neighbours stand in. */
-function weigh(terms: string[], ranker: Ranker): Map<string, number> {
+/** Counts the query's terms, and adds those that it may have meant. */
+function weigh(terms: string[], ranker: Ranker, synonyms: string[][]): Map<string, number> {
   const weights = new Map<string, number>();
   for (const term of terms) weights.set(term, (weights.get(term) ?? 0) + 1);
+  // A term that no tool uses may be a slip or a short form.
   const unknown = [...weights.keys()].filter((term) => term.length >= 4 && !ranker.has(term));
   for (const term of unknown.slice(0, MAX_GUESSED_WORDS)) {
     for (const known of ranker.terms()) {
@@ -122,6 +106,9 @@ function weigh(terms: string[], ranker: Ranker): Map<string, number> {
       const isSlip = term.length >= 6 && distance(term, known) === 1;
       if (isSlip || known.startsWith(term) || term.startsWith(known)) weights.set(known, GUESS_SHARE);
     }
+  }
+  for (const term of synonyms.filter((group) => group.some((it) => terms.includes(it))).flat()) {
+    if (!weights.has(term)) weights.set(term, GUESS_SHARE);
   }
   return weights;
 }

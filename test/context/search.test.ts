@@ -43,6 +43,7 @@ test.each([
   ["火车票", 4],
   ["buy a train ticket", 4],
   ["vermilion", 5],
+  ["save", 5],
   ["open a new issue, then rail.q1", 4],
 ])("%j puts tool %i first", (query, first) => {
   expect(index.search(query, 5)[0]).toBe(first);
