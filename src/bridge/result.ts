@@ -2,14 +2,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
+import { isTooDeep, parseJson } from "./foreign-json.ts";
 import { Attachments, type Media } from "./media.ts";
-import { parseJson } from "./parse-json.ts";
 import { mapOf } from "./subschemas.ts";
 
 export { mediaTokens } from "./media.ts";
 
 /** Stands in for an empty result, which the API refuses. */
 export const NO_OUTPUT = "(no output)";
+const TOO_DEEP = "[Not shown: JSON that is nested too deeply.]";
 const TEXT_TYPES = /^text\/|[/+](json|xml|yaml|x-yaml|x-ndjson|toml|javascript|sql)\s*(;|$)/i;
 /** Shorter base64 could turn up in text by chance. */
 const MIN_REPEAT_LENGTH = 40;
@@ -30,7 +31,8 @@ export async function bridgeResult(raw: unknown, { plain }: { plain: boolean }):
   const result = isObject(raw) ? raw : { content: raw };
   const { content, structuredContent, isError: flag, _meta, resultType, ...unknownFields } = result;
   const isError = flag === true || flag === "true";
-  const data = structuredContent ?? undefined;
+  const tooDeep = isTooDeep(structuredContent);
+  const data = tooDeep ? undefined : (structuredContent ?? undefined);
   const blocks = [content ?? []].flat().filter((block) => block !== null);
   const attachments = new Attachments({ isError, plain });
   const encoded = new Set<string>();
@@ -74,6 +76,7 @@ export async function bridgeResult(raw: unknown, { plain }: { plain: boolean }):
   for (const block of blocks) texts.push(await read(block));
   const parts = texts.filter(isVisible);
   if (data !== undefined && !isCarried(data, parts, blocks)) parts.push(asText(data));
+  if (tooDeep) parts.push(TOO_DEEP);
   // Such as `toolResult`, from the protocol's first version.
   if (content === undefined && Object.keys(unknownFields).length > 0) parts.push(asText(unknownFields));
 
@@ -104,11 +107,8 @@ function details(block: JsonObject, keys: string[]): string[] {
 }
 
 function asText(value: unknown): string {
-  try {
-    return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-  } catch {
-    return "[Not shown: JSON that is nested too deeply.]";
-  }
+  if (typeof value === "string") return value;
+  return isTooDeep(value) ? TOO_DEEP : (JSON.stringify(value) ?? "");
 }
 
 /** Servers repeat structured content as text: whole, inside prose, or without the one key that wraps it. */
@@ -118,15 +118,10 @@ function isCarried(data: unknown, texts: string[], blocks: unknown[]): boolean {
   const forms = values.length === 1 ? [data, values[0]] : [data];
   const parsed = texts.map((text) => parseJson(text) ?? text);
   const copies = [...texts, ...parsed, texts, parsed, blocks, ...blocks];
-  try {
-    if (forms.some((form) => copies.some((copy) => isDeepStrictEqual(form, copy)))) return true;
-    const quotes = (indent: number) => {
-      const json = JSON.stringify(data, null, indent);
-      return texts.some((text) => text.includes(json));
-    };
-    return typeof data === "object" && [0, 2].some(quotes);
-  } catch {
-    // Nested too deeply to compare.
-    return false;
-  }
+  if (forms.some((form) => copies.some((copy) => isDeepStrictEqual(form, copy)))) return true;
+  const quotes = (indent: number) => {
+    const json = JSON.stringify(data, null, indent);
+    return texts.some((text) => text.includes(json));
+  };
+  return typeof data === "object" && [0, 2].some(quotes);
 }

@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
 import { aliasKeys, restoreKeys } from "./aliases.ts";
 import { flattenRoot, needsFlattening } from "./flatten.ts";
+import { isTooDeep } from "./foreign-json.ts";
 import { normalize, SchemaTooBig } from "./normalize.ts";
 import { mapOf } from "./subschemas.ts";
 import { checkValue } from "./validate.ts";
@@ -37,6 +38,8 @@ export function bridgeTool(raw: unknown): BridgedTool | { name?: string; problem
   }
   const schema = raw.inputSchema ?? {};
   if (!isObject(schema)) return { name, problem: "its inputSchema is not an object" };
+  // Also under keywords that are dropped, since the original is kept and hashed.
+  if (isTooDeep(schema)) return { name, problem: "its inputSchema is nested too deeply" };
   try {
     return convert(name, raw, schema);
   } catch (error) {

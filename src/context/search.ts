@@ -18,7 +18,15 @@ const NAMESAKE_SHARE = 0.5;
 const GUESS_SHARE = 0.3;
 const MAX_GUESSED_WORDS = 8;
 /** The verbs that APIs use for the same few operations. */
-const SYNONYMS = ["get read fetch retrieve", "search find lookup query", "create add make new", "update edit modify change", "delete remove", "write save store", "run execute"];
+const SYNONYMS = [
+  "get read fetch retrieve",
+  "search find lookup query",
+  "create add make new",
+  "update edit modify change",
+  "delete remove",
+  "write save store",
+  "run execute",
+];
 
 export interface SearchableTool {
   server: string;
@@ -39,7 +47,8 @@ export function createIndex(tools: SearchableTool[], serverNotes = new Map<strin
   let names: Map<string, number[]> | undefined;
   let score: Scorer | undefined;
   return {
-    search(given, limit) {
+    search(given, wanted) {
+      const limit = Math.max(1, wanted);
       const query = given.slice(0, MAX_QUERY_LENGTH).replace(/^\s*select:/, "");
       names ??= indexNames(tools);
       const named = (text: string) => {

@@ -1,5 +1,5 @@
 // What the model sees in place of a result that is too large for the prompt.
-import { parseJson } from "../bridge/parse-json.ts";
+import { parseJson } from "../bridge/foreign-json.ts";
 import { isObject } from "../core/json.ts";
 import { clip, plural } from "../core/text.ts";
 import { countNewlines, head, tail } from "./stored-bytes.ts";

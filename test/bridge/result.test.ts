@@ -74,6 +74,12 @@ describe("structured content", () => {
     expect(result).toMatchObject({ text: 'failed\n{"n":1}', isError: true });
   });
 
+  test("is left out if it is too deep to be written again", async () => {
+    const deep = JSON.parse("[".repeat(20_000) + "]".repeat(20_000));
+    const result = await bridge({ content: [text("ok"), { type: "other", deep }], structuredContent: deep });
+    expect(result).toEqual({ text: expect.stringMatching(/^ok\n.*too deeply/), media: [], isError: false });
+  });
+
   test("does not repeat an image's base64", async () => {
     const block = image(png);
     const result = await bridge({

@@ -27,7 +27,7 @@ describe("a tool's entry", () => {
     expect(bridgeTool({ name: "t", annotations: { readOnlyHint: "false" } }).readOnly).toBe(false);
   });
 
-  const deep = JSON.parse(`${'{"not":'.repeat(20_000)}{}${"}".repeat(20_000)}`);
+  const nested = (depth) => JSON.parse(`${'{"not":'.repeat(depth)}{}${"}".repeat(depth)}`);
   const doubling = Array.from({ length: 14 }, (_, n) => {
     const next = { $ref: `#/$defs/${n + 1}` };
     return { anyOf: [1, 2, 3].map((k) => ({ ...next, properties: { a: { const: k } } })) };
@@ -37,8 +37,8 @@ describe("a tool's entry", () => {
     ["no name", { description: "x" }],
     ["inputSchema is not an object", { name: "t", inputSchema: "x" }],
     ['has type "array"', { name: "t", inputSchema: { type: "array" } }],
-    ["more than 64 levels", { name: "t", inputSchema: deep }],
-    ["more than 64 levels", { name: "t", inputSchema: { default: deep } }],
+    ["more than 64 levels", { name: "t", inputSchema: nested(65) }],
+    ["too deeply", { name: "t", inputSchema: { "x-vendor": nested(20_000) } }],
     ["longer than 256000", { name: "t", inputSchema: { description: "x".repeat(300_000) } }],
     ["too large to read", { name: "t", inputSchema: { enum: Array(300_000).fill(1) } }],
     ["too large to merge", { name: "t", inputSchema: { $ref: "#/$defs/0", $defs: { ...doubling } } }],
