@@ -14,7 +14,7 @@ export const list = fileTool({
   input: z.object({
     path: z.string().default("."),
     recursive: z.boolean().optional(),
-    glob: z.string().optional(),
+    glob: z.string().max(1000).optional(),
     offset: z.int().min(0).optional(),
   }),
   readOnly: true,

@@ -1,6 +1,15 @@
 // Opening a file for its content: only a regular file, and none that also lives out of reach.
-import { type BigIntStats, constants, lstatSync, type Stats } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import {
+  type BigIntStats,
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readSync,
+  type Stats,
+} from "node:fs";
+import { setImmediate as tick } from "node:timers/promises";
 import { root, shown } from "./scope.ts";
 import { walk } from "./walk.ts";
 
@@ -11,17 +20,18 @@ export function requireRegular(path: string, stats: Stats | BigIntStats): void {
   if (!stats.isFile()) throw new Error(`${shown(path)} is a pipe, socket or device, not a regular file.`);
 }
 
+const scratch = Buffer.allocUnsafe(128 * 1024);
 const identity = (stats: BigIntStats) => `${stats.dev}:${stats.ino}`;
 
 /** A function that opens files for one call, so that the root is gone through for hard links at most once. */
 export function opener(signal: AbortSignal) {
   let namesInReach: Map<string, number> | undefined;
-  return async <T>(path: string, use: (file: FileHandle, size: number) => Promise<T>): Promise<T> => {
+  return async <T>(path: string, use: (file: number, size: number) => Promise<T>): Promise<T> => {
     requireRegular(path, lstatSync(path));
     // The flags hold if a link or a pipe has been swapped in since.
-    const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
     try {
-      const stats = await file.stat({ bigint: true });
+      const stats = fstatSync(file, { bigint: true });
       requireRegular(path, stats);
       if (stats.nlink > 1) {
         namesInReach ??= await countNames(signal);
@@ -31,7 +41,7 @@ export function opener(signal: AbortSignal) {
       }
       return await use(file, Number(stats.size));
     } finally {
-      await file.close();
+      closeSync(file);
     }
   };
 }
@@ -46,10 +56,13 @@ async function countNames(signal: AbortSignal): Promise<Map<string, number>> {
 }
 
 /** The file in pieces that end at line ends, so that its size does not matter. */
-export async function* blocksOf(file: FileHandle, signal: AbortSignal): AsyncGenerator<Buffer> {
+export async function* blocksOf(file: number, signal: AbortSignal): AsyncGenerator<Buffer> {
   let pieces: Buffer[] = [];
   let held = 0;
-  for await (const chunk of file.createReadStream({ autoClose: false, start: 0 }) as AsyncIterable<Buffer>) {
+  for (let size = readSync(file, scratch); size > 0; size = readSync(file, scratch)) {
+    const chunk = Buffer.from(scratch.subarray(0, size));
+    // Reading in step is several times quicker than a stream, but other calls and a cancel need their turn.
+    await tick();
     signal.throwIfAborted();
     requireText(chunk);
     const end = chunk.lastIndexOf(10) + 1;

@@ -24,6 +24,6 @@ export function inTime<T>(work: () => T): T {
 export async function globTest(glob: string | undefined): Promise<(...paths: string[]) => boolean> {
   if (!glob) return () => true;
   const { default: picomatch } = await import("picomatch");
-  const matches = picomatch(glob, { dot: true, nocase: true, basename: !glob.includes("/") });
+  const matches = inTime(() => picomatch(glob, { dot: true, nocase: true, basename: !glob.includes("/") }));
   return (...paths) => inTime(() => paths.some((path) => matches(path)));
 }

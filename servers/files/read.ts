@@ -1,6 +1,6 @@
 // The read tool.
 import { isUtf8 } from "node:buffer";
-import type { FileHandle } from "node:fs/promises";
+import { readFileSync } from "node:fs";
 import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { media, z } from "toolhelm/server";
@@ -31,7 +31,7 @@ export const read = fileTool({
         const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
         throw new Error(`${path} has ${size} bytes, over the limit of 32 MB.${fix}`);
       }
-      const bytes = await file.readFile();
+      const bytes = readFileSync(file);
       return mimeType && size > 0 ? media(bytes, mimeType, pathToFileURL(real).href) : toText(bytes);
     });
   },
@@ -45,7 +45,7 @@ function toText(bytes: Buffer): string {
     : `[This file is not UTF-8: each \ufffd stands for bytes that cannot be shown.]\n${text}`;
 }
 
-async function readLines(file: FileHandle, first: number, limit: number | undefined, signal: AbortSignal) {
+async function readLines(file: number, first: number, limit: number | undefined, signal: AbortSignal) {
   const last = first + (limit ?? Number.POSITIVE_INFINITY) - 1;
   const kept: Buffer[] = [];
   let bytes = 0;

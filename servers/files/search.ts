@@ -1,6 +1,5 @@
 // The search tool.
 import { statSync } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
 import { relative } from "node:path";
 import { z } from "toolhelm/server";
 import { blocksOf, opener } from "./open.ts";
@@ -16,7 +15,7 @@ export const search = fileTool({
   input: z.object({
     pattern: z.string().min(1),
     path: z.string().default("."),
-    glob: z.string().optional(),
+    glob: z.string().max(1000).optional(),
     matchCase: z.boolean().optional(),
     limit: z.int().min(1).max(100_000).default(200),
   }),
@@ -68,7 +67,7 @@ export const search = fileTool({
 });
 
 /** For each block of the file, its matching lines as `number:text`. */
-async function* hitsIn(file: FileHandle, regex: RegExp, signal: AbortSignal): AsyncGenerator<string[]> {
+async function* hitsIn(file: number, regex: RegExp, signal: AbortSignal): AsyncGenerator<string[]> {
   const decoder = new TextDecoder();
   let number = 0;
   for await (const block of blocksOf(file, signal)) {

@@ -2,6 +2,7 @@
 import type { Dirent } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate as tick } from "node:timers/promises";
 import { isHidden } from "./scope.ts";
 
 export interface Entry {
@@ -21,6 +22,7 @@ interface Options {
 export async function* walk(folder: string, options: Options): AsyncGenerator<Entry> {
   const pending = await entriesOf(folder);
   for (let entry = pending.pop(); entry; entry = pending.pop()) {
+    await tick();
     options.signal.throwIfAborted();
     yield entry;
     if (!entry.kind.isDirectory() || options.enter?.(entry) === false) continue;

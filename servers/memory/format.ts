@@ -12,13 +12,13 @@ export interface Note {
   margin: string;
 }
 
-const BULLET = /^(?:[-*+•]|\d{1,9}[.)])(?:[ \t]+|$)/;
+const BULLET = /^(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)/;
 const NOT_A_NOTE = /^(?:#{1,6}(?:\s|$)|[-=*_]{3,}$|<!--.*-->$)/;
-const SAVED = /<!-- ?saved (\d{4}-\d\d-\d\d) ?-->$/i;
+const SAVED = /<!--\s?saved\s(\d{4}-\d\d-\d\d)\s?-->$/i;
 
 export function parse(source: string): Note[] {
   const notes: Note[] = [];
-  const lines = /([ \t]*)([^\r\n]*)(?:\r\n?|\n|$)/y;
+  const lines = /([ \t\xa0]*)([^\r\n]*)(?:\r\n?|\n|$)/y;
   lines.lastIndex = source.startsWith("\ufeff") ? 1 : 0;
   let open: Note | undefined;
   let blanks = 0;
@@ -31,7 +31,7 @@ export function parse(source: string): Note[] {
       continue;
     }
     if (open && margin.length > open.margin.length) {
-      const indent = margin.slice(open.margin.length).replace(/^(?:\t| {1,2})/, "");
+      const indent = margin.slice(open.margin.length).replace(/^(?:\t|\s{1,2})/, "");
       open.text += "\n".repeat(blanks + 1) + indent + line;
       open.end = lines.lastIndex;
     } else if (NOT_A_NOTE.test(line)) {
@@ -69,5 +69,5 @@ export function render(text: string, eol: string, margin = ""): string {
 
 /** Made from the text, so a person never has to write one, and an id for a note that has since changed misses. */
 export function idOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 12);
+  return createHash("sha256").update(text.normalize()).digest("hex").slice(0, 12);
 }

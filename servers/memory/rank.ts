@@ -16,55 +16,90 @@ const UNSPACED = /[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+/g;
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
 const LETTER = /[\p{L}\p{N}\p{M}]/u;
 
+// Accents, accented letters, and wide or joined forms. Normalizing only these spares copies of all the text.
+const DECORATED = /[\xa0-\u03ff\u0439\u0451\u1e00-\u218f\ufb00-\uffef]/g;
+const plainForms = new Map<string, string>();
+
 /** Without letter case or accents. */
 function fold(text: string): string {
-  return text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .toLowerCase();
+  return text.toLowerCase().replace(DECORATED, (character) => {
+    const plain =
+      plainForms.get(character) ??
+      character
+        .normalize("NFKD")
+        .replace(/[\u0300-\u036f]/g, "")
+        .toLowerCase();
+    plainForms.set(character, plain);
+    return plain;
+  });
 }
 
-const foldedTexts = new WeakMap<Note[], string[]>();
+/** All the notes as one text, which is several times quicker to fold and to scan than each by itself. */
+interface Corpus {
+  text: string;
+  /** Where each note starts, and then where the text ends. */
+  starts: number[];
+}
+
+/** Reports each place where a term occurs, in order, with how much it counts. */
+type Finder = (text: string, report: (at: number, weight: number) => void) => void;
+
+const corpora = new WeakMap<Note[], Corpus>();
+
+function corpusOf(notes: Note[]): Corpus {
+  // No note holds a NUL.
+  const text = fold(`${notes.map((note) => note.text).join("\0")}\0`);
+  const starts = [0];
+  for (let at = text.indexOf("\0"); at >= 0; at = text.indexOf("\0", at + 1)) starts.push(at + 1);
+  return { text, starts };
+}
 
 /** The notes that match, best first, and of equals the later in the file. */
 export function rank(notes: Note[], query: string): Note[] {
-  // One pass over all the text is several times quicker than one for each note. No note holds a NUL.
-  const texts = foldedTexts.get(notes) ?? fold(notes.map(({ text }) => text).join("\0")).split("\0");
-  foldedTexts.set(notes, texts);
-  const averageLength = texts.reduce((sum, text) => sum + text.length, 0) / texts.length;
+  const corpus = corpora.get(notes) ?? corpusOf(notes);
+  corpora.set(notes, corpus);
+  const startOf = (index: number) => corpus.starts[index] ?? corpus.text.length;
+  const averageLength = corpus.text.length / notes.length;
   const scores = new Map<number, number>();
-  for (const count of counters(fold(query))) {
-    const holders: { index: number; weight: number }[] = [];
-    texts.forEach((text, index) => {
-      const times = count(text);
-      if (times === 0) return;
-      const bulk = 1 - B + (B * text.length) / averageLength;
-      holders.push({ index, weight: (times * (K1 + 1)) / (times + K1 * bulk) });
+  for (const find of finders(fold(query.replaceAll("\0", " ")))) {
+    const counts = new Map<number, number>();
+    let current = 0;
+    find(corpus.text, (at, weight) => {
+      while (startOf(current + 1) <= at) current++;
+      counts.set(current, (counts.get(current) ?? 0) + weight);
     });
-    const rarity = Math.log(1 + (notes.length - holders.length + 0.5) / (holders.length + 0.5));
-    for (const { index, weight } of holders) scores.set(index, (scores.get(index) ?? 0) + rarity * weight);
+    const rarity = Math.log(1 + (notes.length - counts.size + 0.5) / (counts.size + 0.5));
+    counts.forEach((times, index) => {
+      const bulk = 1 - B + (B * (startOf(index + 1) - startOf(index))) / averageLength;
+      scores.set(index, (scores.get(index) ?? 0) + (rarity * times * (K1 + 1)) / (times + K1 * bulk));
+    });
   }
   return [...scores].sort((a, b) => b[1] - a[1] || b[0] - a[0]).map((entry) => notes[entry[0]] as Note);
 }
 
-/** For each term of the query, a function that says how often a text holds it. */
-function counters(query: string): ((text: string) => number)[] {
+function finders(query: string): Finder[] {
   const words = [...new Set(query.replace(UNSPACED, " ").match(WORD))];
   const pieces = new Set((query.match(UNSPACED) ?? []).flatMap(pairsOf));
   // A query of nothing but signs, such as an emoji, is looked for as it is.
-  if (words.length === 0 && pieces.size === 0) pieces.add(query.trim());
+  if (words.length === 0 && pieces.size === 0 && query.trim()) pieces.add(query.trim());
   const telling = words.filter((word) => !FILLER.has(word));
   return [
-    ...(telling.length > 0 ? telling : words).slice(0, MAX_TERMS).map(wordCounter),
-    ...[...pieces].slice(0, MAX_TERMS).map((piece) => (text: string) => Number(text.includes(piece))),
+    ...(telling.length > 0 ? telling : words).slice(0, MAX_TERMS).map(wordFinder),
+    ...[...pieces].slice(0, MAX_TERMS).map(pieceFinder),
   ];
+}
+
+function pieceFinder(piece: string): Finder {
+  return (text, report) => {
+    for (let at = text.indexOf(piece); at >= 0; at = text.indexOf(piece, at + piece.length)) report(at, 1);
+  };
 }
 
 function pairsOf(run: string): string[] {
   return Array.from({ length: Math.max(1, run.length - 1) }, (_, at) => run.slice(at, at + 2));
 }
 
-function wordCounter(word: string): (text: string) => number {
+function wordFinder(word: string): Finder {
   const stem = stemmer(word);
   // What the forms of the word start with: "policy" and "policies" have the stem "polici".
   let shared = 1;
@@ -76,16 +111,16 @@ function wordCounter(word: string): (text: string) => number {
     if (stemmer(found) === stem) return 1;
     return takesPrefix && found.startsWith(word) ? PREFIX_WEIGHT : 0;
   };
-  return (text) => {
-    let times = 0;
-    for (let at = text.indexOf(start), end = 0; at >= 0; at = text.indexOf(start, end)) {
-      for (end = at + start.length; isLetter(text, end); ) end++;
+  return (text, report) => {
+    for (let at = text.indexOf(start); at >= 0; at = text.indexOf(start, at + start.length)) {
       if (isLetter(text, at - 1)) continue;
+      let end = at + start.length;
+      while (isLetter(text, end)) end++;
       const found = text.slice(at, end);
-      if (!weights.has(found)) weights.set(found, weigh(found));
-      times += weights.get(found) ?? 0;
+      const weight = weights.get(found) ?? weigh(found);
+      weights.set(found, weight);
+      if (weight > 0) report(at, weight);
     }
-    return times;
   };
 }
 

@@ -20,8 +20,9 @@ export function load(): Contents {
   const bytes = readBytes();
   // Comparing bytes is nearly as quick as comparing times, and misses nothing.
   if (last?.bytes.equals(bytes)) return last;
-  if (!isUtf8(bytes) || bytes.includes(0))
-    throw new Error(`${file} is not UTF-8. Save it as UTF-8 and try again.`);
+  if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8. Save it as UTF-8 and try again.`);
+  if (bytes.includes(0))
+    throw new Error(`${file} is not UTF-8 text: it holds a NUL. Remove it, or save as UTF-8.`);
   const source = bytes.toString();
   last = { bytes, source, notes: parse(source) };
   return last;

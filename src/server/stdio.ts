@@ -1,7 +1,7 @@
 // The two pipes of a stdio server: whole lines in, and nothing but the protocol out.
 import { Transform, Writable } from "node:stream";
 
-export const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
+const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 
 let protocol: Writable | undefined;
 

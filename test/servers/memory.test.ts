@@ -54,6 +54,7 @@ describe("with a file edited by hand", () => {
     ["acme", "事務所は東京にあるAcmeです"],
     ["🚀", "Launch 🚀"],
     ["cat", undefined],
+    ["\u0301\0", undefined],
     ["what is the 543", undefined],
   ])("recall of %s puts the right note first", async (query, best) => {
     writeFileSync(
@@ -87,6 +88,13 @@ describe("with a file edited by hand", () => {
       expect(readFileSync(file, encoding)).toBe("- café\n");
     },
   );
+});
+
+test("no-break spaces and an indented list read as a plain one", () => {
+  const plain = "- a <!-- saved 2027-01-02 -->\n  b\n- c\n";
+  for (const source of [plain.replaceAll(" ", "\xa0"), plain.replace(/^/gm, "    ")]) {
+    expect(parse(source)).toMatchObject([{ text: "a\nb", saved: "2027-01-02" }, { text: "c" }]);
+  }
 });
 
 test("any text reads back as it was saved", () => {
