@@ -72,12 +72,26 @@ export class RawClient extends Client {
   }
 
   protected override _onresponse(response: JSONRPCResponse): void {
-    // The handshake and subscriptions, whose ids are words, are the SDK's own business.
-    const ours = this.getProtocolEra() !== undefined && Number.isInteger(Number(response.id));
-    if (!ours || !("result" in response)) super._onresponse(response);
-    else {
-      const raw = response.result;
-      super._onresponse({ ...response, result: { ...COVER, isError: raw.isError === true, raw } });
+    // Subscriptions, whose ids are words, are the SDK's own business.
+    if (!("result" in response) || !Number.isInteger(Number(response.id))) {
+      super._onresponse(response);
+      return;
     }
+    const raw = response.result;
+    const result = this.getProtocolEra() ? { ...COVER, isError: raw.isError === true, raw } : greeting(raw);
+    super._onresponse({ ...response, result });
   }
+}
+
+/** The parts of an `initialize` result that we use, so that a null or a gap elsewhere does not fail it. */
+function greeting({ protocolVersion, capabilities, instructions }: JsonObject): JsonObject {
+  const declared = ["tools", "prompts", "resources"].filter(
+    (name) => isObject(capabilities) && capabilities[name],
+  );
+  return {
+    protocolVersion: String(protocolVersion),
+    capabilities: Object.fromEntries(declared.map((name) => [name, {}])),
+    serverInfo: { name: "", version: "" },
+    ...(typeof instructions === "string" && { instructions }),
+  };
 }

@@ -26,7 +26,7 @@ const ENDED = "The call has ended.";
 /** Aborts its signal after too long a silence, after too long in all, or when the caller cancels. */
 export class CallClock {
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   readonly #idleSeconds: number;
   readonly #totalSeconds: number;
   readonly #caller: AbortSignal | undefined;

@@ -1,4 +1,5 @@
 // Reaches a server and finds the protocol era and transport that it speaks.
+import { statSync } from "node:fs";
 import type { ServerConfig } from "../config/types.ts";
 import { messageOf } from "../core/errors.ts";
 import { unlessAborted } from "./clock.ts";
@@ -76,6 +77,9 @@ async function openLink(
   if (launch.transport !== "stdio") {
     const { HttpLink } = await import("./http/link.ts");
     return new HttpLink(config, launch, options, sse);
+  }
+  if (!statSync(launch.cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(`Its working folder ${launch.cwd} does not exist. Check "cwd".`);
   }
   if (!config.sandbox) return new StdioLink(launch);
   const { startConfined } = await import("./stdio/sandbox.ts");

@@ -1,6 +1,8 @@
 // The way to one running server, whatever the transport, and the ways a message can fail on it.
 import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol/client";
 
+import { clip } from "../core/text.ts";
+
 export const MAX_MESSAGE_BYTES = 100 * 2 ** 20;
 export const TOO_LARGE = `is over the limit of ${MAX_MESSAGE_BYTES / 2 ** 20} MiB for one message`;
 
@@ -25,7 +27,8 @@ export class Rejected extends Error {
   readonly data: unknown;
 
   constructor({ code, message, data }: { code?: unknown; message?: unknown; data?: unknown }) {
-    super(`${message} (error ${code})`);
+    const detail = data === undefined || data === null ? "" : `: ${clip(JSON.stringify(data), 1000)}`;
+    super(`${message} (error ${code}${detail})`);
     this.code = code;
     this.data = data;
   }

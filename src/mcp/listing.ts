@@ -8,7 +8,9 @@ import { type ResourceTool, resourceTools } from "./resources.ts";
 import type { Listing, PromptInfo } from "./types.ts";
 
 const MAX_ITEMS = 10_000;
-const MAX_EMPTY_PAGES = 100;
+const MAX_PAGES = 1000;
+/** Pages that bring no new name. */
+const MAX_IDLE_PAGES = 20;
 
 export interface Offer {
   listing: Listing;
@@ -67,7 +69,8 @@ export async function fetchOffer(connection: Connection, signal: AbortSignal): P
 async function fetchAll(connection: Connection, kind: "tools" | "prompts", signal: AbortSignal) {
   const items: unknown[] = [];
   const cursors = new Set<string>();
-  let emptyPages = 0;
+  const names = new Set<string>();
+  let idlePages = 0;
   for (let params = {}; ; ) {
     const { [kind]: page, nextCursor, ttlMs } = await connection.request(`${kind}/list`, params, { signal });
     // Go's encoder writes an empty list as null.
@@ -84,8 +87,13 @@ async function fetchAll(connection: Connection, kind: "tools" | "prompts", signa
       return done;
     items.push(...found);
     if (typeof nextCursor !== "string" || (nextCursor === "" && cursors.has(""))) return done;
-    if (cursors.has(nextCursor) || (found.length === 0 && ++emptyPages > MAX_EMPTY_PAGES)) {
-      throw new Error(`The server's list of ${kind} never ends: each page points to another.`);
+    const known = names.size;
+    for (const item of found) if (isNamed(item)) names.add(item.name);
+    if (names.size === known) idlePages++;
+    if (cursors.has(nextCursor) || cursors.size >= MAX_PAGES || idlePages > MAX_IDLE_PAGES) {
+      throw new Error(
+        `The server's list of ${kind} never ends: page ${cursors.size + 1} points to yet another.`,
+      );
     }
     cursors.add(nextCursor);
     params = { cursor: nextCursor };

@@ -20,6 +20,7 @@ export interface Session {
   offer: Offer;
   /** Why the session before this one ended, until a call has passed that on. */
   restarted?: string | undefined;
+  refreshFailed?: boolean;
 }
 
 export class Supervisor {
@@ -73,7 +74,11 @@ export class Supervisor {
       session.offer.expires = Number.POSITIVE_INFINITY;
       const { timeoutSeconds } = this.#config;
       const fetched = this.#limited(timeoutSeconds, (signal) => fetchOffer(session.connection, signal));
-      session.offer = await fetched.catch(() => session.offer);
+      const offer = await fetched.catch(() => undefined);
+      // One more try is made at the next look, and no more: a server that hangs would hold up every turn.
+      if (!offer && !session.refreshFailed) session.connection.stale = true;
+      session.refreshFailed = !offer;
+      session.offer = offer ?? session.offer;
       this.#publish(session.offer.listing);
     });
   }
@@ -129,10 +134,7 @@ export class Supervisor {
   #explain(error: unknown): string {
     if (this.#closed) return CLOSED;
     if (error !== TIMED_OUT) return messageOf(error);
-    const { stderr, stray } = this.output();
-    const said = [...stray.slice(-5), ...stderr.slice(-10)].join("\n");
-    const late = `The server was not ready after ${this.#config.startSeconds} s (startSeconds).`;
-    return said ? `${late} Its last lines:\n${said}` : late;
+    return `The server was not ready after ${this.#config.startSeconds} s (startSeconds).${this.#process?.lastWords() ?? ""}`;
   }
 
   #adopt(link: Link): void {

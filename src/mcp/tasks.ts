@@ -1,7 +1,7 @@
 // Calls a tool, and follows the call to its end if the server turns it into a task.
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Exchange } from "./exchange.ts";
-import { NoReply, Rejected } from "./link.ts";
+import { Dropped, NoReply, Rejected, Unsent } from "./link.ts";
 
 const CANCEL_MS = 1000;
 const POLL_MS = { least: 20, usual: 1000, most: 30_000 };
@@ -76,6 +76,9 @@ function poller(exchange: Exchange, { taskId }: JsonObject): (task: JsonObject) 
       Math.max(POLL_MS.least, Math.min(typeof asked === "number" ? asked : POLL_MS.usual, longest)),
     );
     return exchange.send("tasks/get", { taskId }).catch((error) => {
+      // The task outlives a poll that went astray. If all do, the call's silence ends it.
+      const astray = error instanceof Dropped || error instanceof Unsent;
+      if (astray && !exchange.connection.lost) return { status: "working", pollIntervalMs: asked };
       // A refused poll says nothing about the work itself.
       throw error instanceof Rejected
         ? new NoReply(`The server lost track of the task: ${error.message}`)

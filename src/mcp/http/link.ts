@@ -14,7 +14,7 @@ import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { isObject } from "../../core/json.ts";
 import { firstLine } from "../../core/text.ts";
 import { within } from "../clock.ts";
-import { Dropped, failedReply, type Link, type NoReply, Rejected, Unsent } from "../link.ts";
+import { Dropped, failedReply, type Link, NoReply, Rejected, Unsent } from "../link.ts";
 import type { ServerOptions } from "../types.ts";
 import { type Fetcher, serverFetch } from "./fetch.ts";
 
@@ -142,6 +142,9 @@ export class HttpLink implements Link {
 
   #explain(transport: Transport, error: unknown): unknown {
     if (error instanceof TypeError) return new Dropped("The connection ended before the server replied.");
+    if (error instanceof SyntaxError || (error as Error).name === "ZodError") {
+      return new NoReply("The server's reply is not JSON-RPC. Check that the url is its MCP endpoint.");
+    }
     if (!(error instanceof SdkHttpError)) return error;
     const { status } = error;
     const body = String(error.data.text ?? "");

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const TERM_GRACE_MS = 1000;
+const CENSUS_DELAY_MS = 200;
 const living = new Set<Family>();
 
 /** The last resort, for a host that exits without closing its servers. */
@@ -16,8 +17,9 @@ function killAll(): void {
 
 export class Family {
   readonly #leader: number;
-  /** Descendants, which may have left the process group, as browsers do. */
-  readonly #known = new Set<number>();
+  /** Descendants, which may have left the process group, as browsers do. Start times tell reused ids apart. */
+  readonly #known = new Map<number, string>();
+  #census: NodeJS.Timeout | undefined;
 
   /** `leader` must lead a process group of its own. */
   constructor(leader: number) {
@@ -26,15 +28,31 @@ export class Family {
     living.add(this);
   }
 
+  /** The server has been at work. A census soon after finds what a later crash would leave behind. */
+  watch(): void {
+    this.#census ??= setTimeout(() => this.takeCensus(), CENSUS_DELAY_MS).unref();
+  }
+
   /** Notes the descendants. Once their parent is gone, nothing leads to them. */
   takeCensus(): void {
-    const found = new Set([this.#leader]);
+    clearTimeout(this.#census);
+    this.#census = undefined;
+    const found = new Set([this.#leader, ...this.#survivors().map(({ pid }) => pid)]);
     for (const pid of found) {
       for (const child of childrenOf(pid)) {
         found.add(child);
-        this.#known.add(child);
+        this.#known.set(child, stateOf(child)?.born ?? "");
       }
     }
+  }
+
+  #survivors(): { pid: number; group: number }[] {
+    return [...this.#known].flatMap(([pid, born]) => {
+      const state = stateOf(pid);
+      if (state?.born === born) return { pid, group: state.group };
+      this.#known.delete(pid);
+      return [];
+    });
   }
 
   /** Whether anyone was there to get it. */
@@ -44,12 +62,8 @@ export class Family {
       if (signal) spawnSync("taskkill", ["/pid", String(this.#leader), "/t", "/f"], { windowsHide: true });
       return true;
     }
-    for (const pid of this.#known) {
-      const state = stateOf(pid);
-      if (!state) this.#known.delete(pid);
-      // Members of the group get the signal below, and a second SIGTERM often means "skip the clean-up".
-      else if (state.group !== this.#leader) send(pid, signal);
-    }
+    // Members of the group get the signal below, and a second SIGTERM often means "skip the clean-up".
+    for (const { pid, group } of this.#survivors()) if (group !== this.#leader) send(pid, signal);
     return send(-this.#leader, signal) || this.#known.size > 0;
   }
 
@@ -61,6 +75,7 @@ export class Family {
       anyone = this.signal(0);
     }
     if (anyone) this.signal("SIGKILL");
+    clearTimeout(this.#census);
     living.delete(this);
     if (living.size === 0) process.off("exit", killAll);
   }
@@ -86,11 +101,11 @@ function childrenOf(pid: number): number[] {
 }
 
 /** Undefined once the process has ended, even if nobody has collected it. */
-function stateOf(pid: number): { group: number } | undefined {
+function stateOf(pid: number): { group: number; born: string } | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return state === "Z" ? undefined : { group: Number(group) };
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return fields[0] === "Z" ? undefined : { group: Number(fields[2]), born: fields[19] ?? "" };
   } catch {
     return undefined;
   }

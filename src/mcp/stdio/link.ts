@@ -1,9 +1,10 @@
 // A server in a child process, spoken to over its stdin and stdout.
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import { statSync } from "node:fs";
+
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import spawn from "cross-spawn";
 import type { StdioLaunch } from "../../config/types.ts";
+import { messageOf } from "../../core/errors.ts";
 import { errorCode } from "../../platform/files.ts";
 import { within } from "../clock.ts";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
@@ -16,7 +17,7 @@ import { Tail } from "./tail.ts";
 const EOF_GRACE_MS = 300;
 /** How long to wait for a dead server's last words when a descendant keeps its pipes open. */
 const DRAIN_MS = 100;
-const STDERR_LINES_QUOTED = 10;
+const LINES_QUOTED = 10;
 
 export class StdioLink implements Link {
   finished = false;
@@ -27,23 +28,20 @@ export class StdioLink implements Link {
   readonly #stray = new Tail();
   readonly #exited: Promise<void>;
   readonly #drained: Promise<void>;
-  readonly #cleanUp: (() => void) | undefined;
+  readonly #cleanUp: (() => Promise<void>) | undefined;
   #transport: Transport | undefined;
   #ending: string | undefined;
   #closing: Promise<void> | undefined;
 
   /** `cleanUp` runs once every process has ended. */
-  constructor({ command, args, env, cwd }: StdioLaunch, cleanUp?: () => void) {
+  constructor({ command, args, env, cwd }: StdioLaunch, cleanUp?: () => Promise<void>) {
     this.#cleanUp = cleanUp;
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-      throw new Error(`Its working folder ${cwd} does not exist. Check "cwd".`);
-    }
     const detached = process.platform !== "win32";
     const child = spawn(command, args, { cwd, env: serverEnvironment(env), detached, windowsHide: true });
     this.#child = child as ChildProcessWithoutNullStreams;
     this.#family = child.pid === undefined ? undefined : new Family(child.pid);
     this.#framer = new Framer({
-      message: (message) => this.#transport?.onmessage?.(message),
+      message: (message) => this.#receive(message),
       stray: (text) => this.#stray.write(`${text}\n`),
       flood: () => this.#end(`The server was stopped, as a line on its stdout ${TOO_LARGE}.`),
     });
@@ -66,10 +64,16 @@ export class StdioLink implements Link {
   }
 
   get lost(): string | undefined {
-    if (!this.#closing) return undefined;
-    const stderr = this.#stderr.lines().slice(-STDERR_LINES_QUOTED);
-    const ending = this.#ending ?? "The server closed its pipes.";
-    return stderr.length ? `${ending} Its last lines on stderr:\n${stderr.join("\n")}` : ending;
+    return this.#closing && `${this.#ending ?? "The server closed its pipes."}${this.lastWords()}`;
+  }
+
+  /** Text to append to a failure, or nothing. */
+  lastWords(): string {
+    const { stderr, stray } = this.output();
+    const quote = (stream: string, lines: string[]) =>
+      lines.length > 0 ? [`Its last lines on ${stream}:`, ...lines.slice(-LINES_QUOTED)] : [];
+    const lines = [...quote("stdout", stray), ...quote("stderr", stderr)];
+    return lines.length > 0 ? ` ${lines.join("\n")}` : "";
   }
 
   output(): { stderr: string[]; stray: string[] } {
@@ -109,6 +113,16 @@ export class StdioLink implements Link {
     throw new Unsent(this.lost);
   }
 
+  #receive(message: JSONRPCMessage): void {
+    this.#family?.watch();
+    try {
+      this.#transport?.onmessage?.(message);
+    } catch (error) {
+      // The client library overflows the stack when it describes a deeply nested message that it did not expect.
+      this.#stray.write(`(a message that could not be read: ${messageOf(error)})\n`);
+    }
+  }
+
   #end(reason: string): void {
     this.#ending ??= reason;
     void this.close();
@@ -126,7 +140,7 @@ export class StdioLink implements Link {
     for (const pipe of [stdin, stdout, stderr]) pipe?.destroy();
     await this.#transport?.close();
     await ended;
-    this.#cleanUp?.();
+    await this.#cleanUp?.();
     this.finished = true;
   }
 }

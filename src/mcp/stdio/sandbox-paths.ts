@@ -1,8 +1,9 @@
 // What a confined server may read and write: what it was given, and what it needs in order to run.
-import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
 import type { StdioLaunch } from "../../config/types.ts";
-import { packageFile, stateDir } from "../../platform/paths.ts";
+import { makePrivateDir } from "../../platform/files.ts";
+import { packageFile, projectStateDir, stateDir } from "../../platform/paths.ts";
 
 const SYSTEM = [
   "/bin /etc /lib /lib32 /lib64 /libx32 /sbin /usr /nix/store",
@@ -24,13 +25,16 @@ export function filesystemRules(launch: StdioLaunch, { read, write }: { read: st
   const absent = read.find((path) => !existsSync(path));
   if (absent)
     throw new Error(`The sandbox path ${absent} does not exist. Create it, or take it out of "read".`);
-  for (const path of write) if (!existsSync(path)) mkdirSync(path, { recursive: true });
+  const writable = [...write, ...ownState(launch)];
+  for (const path of writable) if (!existsSync(path)) makePrivateDir(path);
+  // Logins, approvals and runs stay closed, also those that are made while the server runs.
+  makePrivateDir(stateDir());
   const guarded: string[] = JSON.parse(launch.env.TOOLHELM_PROTECTED ?? "[]");
   const runByOthers = write.flatMap((folder) => RUN_BY_OTHERS.map((name) => join(folder, name)));
   return {
-    denyRead: ["/", ...present([join(stateDir(), "logins")])],
+    denyRead: ["/", ...present([stateDir()])],
     allowRead: present([...SYSTEM, ...programFiles(launch), ...read]),
-    allowWrite: present(write),
+    allowWrite: present(writable),
     // The runtime opens /tmp/claude to every sandbox, through which servers could reach each other.
     denyWrite: present([...runByOthers, ...guarded, "/tmp/claude"]),
   };
@@ -43,7 +47,14 @@ export function findProgram(command: string, searchPath = ""): string | undefine
   return candidates.find(isFile);
 }
 
-export function isInside(path: string, folder: string): boolean {
+/** The closed folders that still show inside the sandbox: those at the top, and those that lead somewhere. */
+export function closedFolders(cwd: string, open: string[]): string[] {
+  const top = readdirSync("/").filter((name) => !["dev", "proc", "sys"].includes(name));
+  const shown = present([...top.map((name) => `/${name}`), cwd, ...[cwd, ...open].flatMap(ancestors)]);
+  return shown.filter((folder) => !open.some((path) => isInside(realpathSync(folder), path)));
+}
+
+function isInside(path: string, folder: string): boolean {
   return join(path, sep).startsWith(join(folder, sep));
 }
 
@@ -54,12 +65,21 @@ function programFiles({ command, args, env, cwd }: StdioLaunch): string[] {
   const scripts = first === packageFile("dist", "module-host.js") ? [first, second] : [first];
   const files = [process.execPath, program ?? "", ...scripts.map((arg) => resolve(cwd, arg))].filter(isFile);
   const own = isInside(first, packageFile("dist")) ? [packageFile("dist"), packageFile("package.json")] : [];
-  return [...files, ...own, ...present(files).flatMap(packageFolders)];
+  const packages = present(files)
+    .flatMap(ancestors)
+    .map((folder) => join(folder, "node_modules"));
+  return [...files, ...own, ...packages];
 }
 
-function packageFolders(file: string): string[] {
-  const folder = dirname(file);
-  return folder === file ? [] : [join(folder, "node_modules"), ...packageFolders(folder)];
+function ancestors(path: string): string[] {
+  const folder = dirname(path);
+  return folder === path ? [] : [folder, ...ancestors(folder)];
+}
+
+/** The bundled memory server keeps its notes in the project's state, unless it is given a folder. */
+function ownState({ args, env, cwd }: StdioLaunch): string[] {
+  const usual = args.length === 1 && args[0] === packageFile("dist", "builtin-memory.js");
+  return usual ? [join(projectStateDir(env.TOOLHELM_PROJECT ?? cwd), "memory")] : [];
 }
 
 /** Those that exist, each under its own name and its real one. */

@@ -1,12 +1,14 @@
 // Starts a server under @anthropic-ai/sandbox-runtime, each in a runtime process of its own.
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ServerConfig, StdioLaunch } from "../../config/types.ts";
 import { resolveOptional } from "../../platform/optional.ts";
+import { packageFile } from "../../platform/paths.ts";
 import { StdioLink } from "./link.ts";
-import { filesystemRules, findProgram, isInside } from "./sandbox-paths.ts";
+import { closedFolders, filesystemRules, findProgram } from "./sandbox-paths.ts";
 
 type Sandbox = NonNullable<ServerConfig["sandbox"]>;
 
@@ -24,27 +26,29 @@ export function startConfined(launch: StdioLaunch, sandbox: Sandbox): StdioLink 
     const packages = missing.map(([, name]) => name).join(" ");
     throw new Error(`"sandbox" needs programs that are not installed. On Debian: apt install ${packages}`);
   }
-  if (!existsSync(launch.cwd))
-    throw new Error(`Its working folder ${launch.cwd} does not exist. Check "cwd".`);
   const filesystem = filesystemRules(launch, sandbox);
 
   // The runtime leaves placeholder dotfiles where it is started, so it is started in a folder of ours.
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "toolhelm-")));
-  const cleanUp = () => rmSync(scratch, { recursive: true, force: true });
+  // The server can make its temporary files impossible to remove, which is no reason to fail.
+  const cleanUp = () => rm(scratch, { recursive: true, force: true }).catch(() => {});
   try {
     const temp = join(scratch, "tmp");
     mkdirSync(temp);
     filesystem.allowWrite.push(temp);
     filesystem.allowRead.push(join(runtime, "vendor"));
     const settings = join(scratch, "settings.json");
-    const network = { allowedDomains: sandbox.network, deniedDomains: [] };
-    writeFileSync(settings, JSON.stringify({ filesystem, network }));
+    // The bundled memory server takes its lock with a Unix socket, which other servers may not open.
+    const allowAllUnixSockets = launch.args[0] === packageFile("dist", "builtin-memory.js");
+    const network = { allowedDomains: sandbox.network, deniedDomains: [], allowAllUnixSockets };
     const open = [...filesystem.allowRead, ...filesystem.allowWrite];
-    const { script, env } = entry(
-      launch,
-      sandbox,
-      open.some((path) => isInside(launch.cwd, path)),
-    );
+    if (process.platform === "linux") {
+      // Links are made again inside, since the runtime would drop some and turn others into plain files.
+      filesystem.allowRead = filesystem.allowRead.filter((path) => !isLinked(path));
+      filesystem.allowWrite = filesystem.allowWrite.filter((path) => !isLinked(path));
+    }
+    writeFileSync(settings, JSON.stringify({ filesystem, network }));
+    const { script, env } = entry(launch, sandbox, open);
     const args = [join(runtime, "dist", "cli.js"), "--settings", settings, "-c", script];
     // The runtime's own sockets go in a folder that the server can see, and that is removed with it.
     const temps = { TMPDIR: temp, CLAUDE_CODE_TMPDIR: temp };
@@ -53,13 +57,13 @@ export function startConfined(launch: StdioLaunch, sandbox: Sandbox): StdioLink 
       cleanUp,
     );
   } catch (error) {
-    cleanUp();
+    void cleanUp();
     throw error;
   }
 }
 
 /** The shell text that runs inside the sandbox, and the environment to start the runtime with. */
-function entry({ command, args, env: own, cwd }: StdioLaunch, { network }: Sandbox, cwdIsOpen: boolean) {
+function entry({ command, args, env: own, cwd }: StdioLaunch, { network }: Sandbox, open: string[]) {
   const env: Record<string, string> = { NODE_USE_ENV_PROXY: "1" };
   const steps: string[] = [];
   // Every connection leaves through the runtime's proxy, which programs skip for local addresses.
@@ -73,16 +77,37 @@ function entry({ command, args, env: own, cwd }: StdioLaunch, { network }: Sandb
       steps.push(`export ${name}="$TOOLHELM_ENV_${index}"`, `unset TOOLHELM_ENV_${index}`);
     } else env[name] = value;
   }
-  // On Linux a closed folder is replaced by an empty one in memory, where a write would seem to succeed.
-  const standIn = process.platform === "linux" && !cwdIsOpen;
-  const enter = [
-    ...(standIn ? [`mkdir -p ${quote(cwd)}`, `chmod a-w ${quote(cwd)}`] : []),
-    `cd ${quote(cwd)}`,
+  const linux = process.platform === "linux";
+  const folder = realpathSync(cwd);
+  // Root would keep its right to ignore file modes, and with it those set on closed folders.
+  const setpriv = linux && process.getuid?.() === 0 && findProgram("setpriv", "/usr/bin:/bin");
+  const words = [
+    ...(setpriv ? [setpriv, "--bounding-set=-all", "--inh-caps=-all", "--"] : []),
+    command,
+    ...args,
   ];
-  return {
-    env,
-    script: [...enter, ...steps, `exec ${[command, ...args].map(quote).join(" ")}`].join(" && "),
-  };
+  const script = [`cd ${quote(folder)}`, ...steps, `exec ${words.map(quote).join(" ")}`].join(" && ");
+  return { env, script: linux ? `${furnish(folder, open)}; ${script}` : script };
+}
+
+/**
+ * On Linux a closed folder is replaced by an empty one in memory. This puts back the links to open paths,
+ * and then makes those folders read-only: a write there would seem to succeed and be lost.
+ */
+function furnish(cwd: string, open: string[]): string {
+  const links = open
+    .filter(isLinked)
+    .sort((a, b) => a.length - b.length)
+    .map((path) => {
+      const [folder, target, name] = [dirname(path), realpathSync(path), path].map(quote);
+      return `test -e ${name} || { mkdir -p ${folder} && ln -s ${target} ${name}; }`;
+    });
+  const lock = `chmod a-w ${closedFolders(cwd, open).map(quote).join(" ")}`;
+  return `{ ${[...links, `mkdir -p ${quote(cwd)}`, lock].join("; ")}; } 2>/dev/null`;
+}
+
+function isLinked(path: string): boolean {
+  return realpathSync(path) !== path;
 }
 
 function quote(word: string): string {
