@@ -17,6 +17,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { serverSchema } from "../../../src/config/schema.ts";
 import { folder } from "../folder.ts";
@@ -97,3 +98,18 @@ export function serverConfig(entry, name = "fixture") {
     : { transport: "stdio", command, args, env, cwd: cwd ?? process.cwd() };
   return { ...settings, name, launch };
 }
+
+/** The entry for an unmodified reference server: everything, filesystem or memory. */
+export function reference(name, ...args) {
+  const main = new URL(
+    `../../../node_modules/@modelcontextprotocol/server-${name}/dist/index.js`,
+    import.meta.url,
+  );
+  return { command: process.execPath, args: [fileURLToPath(main), ...args] };
+}
+
+/** The entry for a server on the official SDK that speaks only 2026-07-28. It has `add` and `unlock`. */
+export const modernOnly = {
+  command: process.execPath,
+  args: [fileURLToPath(new URL("./modern-only.mjs", import.meta.url))],
+};

@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test, vi } from "vitest";
+import { overHttp, textOf } from "./support.ts";
+
+const schema = {
+  type: "object",
+  properties: { name: { type: "string" }, age: { type: "integer", default: 30 } },
+};
+const form = { message: "Who?", requestedSchema: schema };
+const page = { mode: "url", message: "Pay here", url: "https://pay.test/1", elicitationId: "e" };
+
+const relays = {
+  legacy: async ({ method, params }, { ask }) => JSON.stringify(await ask(method, params)),
+  modern: (request, { params }) =>
+    params.requestState === "opaque"
+      ? JSON.stringify(params.inputResponses.q)
+      : { resultType: "input_required", inputRequests: { q: request }, requestState: "opaque" },
+};
+const asking = (params) => ({ method: "elicitation/create", params });
+
+describe.each(["legacy", "modern"])("%s", (era) => {
+  const start = (settings) => overHttp({ era, tools: { relay: relays[era] } }, settings);
+
+  test("a form is put to the person, whose time does not count, and defaults fill the gaps", async () => {
+    const { server } = await start({ timeoutSeconds: 0.4, maxCallSeconds: 0.4 });
+    const elicit = vi.fn(() => sleep(450, { action: "accept", content: { name: "Ada" } }));
+    const outcome = await server.call("relay", asking(form), { elicit });
+    expect(JSON.parse(textOf(outcome))).toEqual({ action: "accept", content: { name: "Ada", age: 30 } });
+    expect(elicit.mock.calls[0][0]).toEqual({ server: "fixture", mode: "form", message: "Who?", schema });
+  });
+
+  test("with nobody there it is declined, with a note", async () => {
+    const { server } = await start();
+    const outcome = await server.call("relay", asking(page));
+    expect(textOf(outcome)).toBe('{"action":"decline"}');
+    expect(outcome.notes).toEqual([
+      'The server asked "Pay here" (https://pay.test/1). Nobody is here to answer, so it was declined.',
+    ]);
+  });
+
+  test("only web addresses are offered, and a failing callback cancels the question", async () => {
+    const { server } = await start();
+    const elicit = vi.fn(() => Promise.reject(new Error("no terminal")));
+    expect(textOf(await server.call("relay", asking({ ...page, url: "file:///a" }), { elicit }))).toBe(
+      '{"action":"decline"}',
+    );
+    expect(elicit).not.toHaveBeenCalled();
+    expect(await server.call("relay", asking(form), { elicit })).toMatchObject({
+      kind: "result",
+      notes: [expect.stringContaining("no terminal")],
+    });
+  });
+
+  test("cancelling the call withdraws its question", async () => {
+    const { server } = await start();
+    const controller = new AbortController();
+    const elicit = vi.fn(() => new Promise(() => controller.abort()));
+    const outcome = await server.call("relay", asking(form), { elicit, signal: controller.signal });
+    expect(outcome.kind).toBe("unknown");
+    expect(elicit.mock.calls[0][1].aborted).toBe(true);
+  });
+
+  test("roots are offered as file addresses", async () => {
+    const { server } = await start({ roots: ["/my notes"] });
+    const outcome = await server.call("relay", { method: "roots/list" });
+    expect(JSON.parse(textOf(outcome))).toEqual({ roots: [{ uri: "file:///my%20notes", name: "my notes" }] });
+  });
+});
+
+test("an older server's demand for a visit is retried after consent, and not without", async () => {
+  let visited = false;
+  const pay = (_, { fail }) => (visited ? "paid" : fail(-32042, "Visit first", { elicitations: [page] }));
+  const { server, calls } = await overHttp({ tools: { pay } });
+  expect(await server.call("pay", {})).toMatchObject({
+    kind: "rejected",
+    notes: [expect.stringContaining(page.url)],
+  });
+  expect(calls()).toHaveLength(1);
+  const elicit = async ({ url }) => {
+    visited = url === page.url;
+    return { action: "accept" };
+  };
+  expect(textOf(await server.call("pay", {}, { elicit }))).toBe("paid");
+});
+
+test("a server that asks forever, wants sampling or invents a kind of result is given up on", async () => {
+  const tools = {
+    ask: (q) => ({ resultType: "input_required", inputRequests: { q } }),
+    novel: () => ({ resultType: "promise" }),
+  };
+  const { server } = await overHttp({ era: "modern", tools });
+  expect((await server.call("ask", asking(form))).message).toMatch(/after 20 rounds/);
+  expect((await server.call("ask", { method: "sampling/createMessage" })).message).toMatch(/does not offer/);
+  expect((await server.call("novel", {})).message).toMatch(/unknown kind of result/);
+});
+
+describe("tasks", () => {
+  const task = { taskId: "t1", status: "working", pollIntervalMs: 1, pollInterval: 1 };
+  const modern = (states, settings) =>
+    overHttp(
+      {
+        era: "modern",
+        tools: { work: () => ({ ...task, resultType: "task" }) },
+        methods: {
+          "tasks/get": (_, { response }) => {
+            const state = states.length > 1 ? states.shift() : states[0];
+            if (state === "dropped") response.destroy();
+            return { ...task, ...state };
+          },
+          "tasks/update": () => ({}),
+          "tasks/cancel": () => ({}),
+        },
+      },
+      settings,
+    );
+
+  test("a task is followed through a lost poll and one question to its result", async () => {
+    const waiting = { status: "input_required", inputRequests: { q: asking(form) } };
+    const result = { content: [{ type: "novel" }] };
+    const { server, received } = await modern([
+      { statusMessage: "half" },
+      "dropped",
+      waiting,
+      waiting,
+      { status: "completed", result },
+    ]);
+    const [elicit, onProgress] = [vi.fn(async () => ({ action: "accept", content: { age: 1 } })), vi.fn()];
+    expect((await server.call("work", {}, { elicit, onProgress })).result).toEqual(result);
+    expect(onProgress).toHaveBeenCalledWith({ progress: 1, message: "half" });
+    expect(received("tasks/update").map(({ params }) => params.inputResponses)).toEqual([
+      { q: { action: "accept", content: { age: 1 } } },
+    ]);
+  });
+
+  test.each([
+    [{ status: "failed", error: { code: 5, message: "no disk" } }, "rejected", /no disk/],
+    [{ status: "cancelled" }, "unknown", /cancelled/],
+  ])("a task that ends as %o", async (state, kind, message) => {
+    const { server } = await modern([state]);
+    expect(await server.call("work", {})).toMatchObject({ kind, message: expect.stringMatching(message) });
+  });
+
+  test("a task that outlasts the total limit is cancelled", async () => {
+    const { server, received } = await modern([{}], { maxCallSeconds: 0.3 });
+    expect((await server.call("work", {})).message).toMatch(/maxCallSeconds/);
+    expect(received("tasks/cancel")).toMatchObject([{ params: { taskId: "t1" } }]);
+  });
+
+  test("an older server's task-only tool is called as a task, can ask, and can be cancelled", async () => {
+    const { server, received } = await overHttp({
+      tools: {
+        work: { execution: { taskSupport: "required" }, run: (_, { params }) => params.task && { task } },
+      },
+      methods: {
+        "tasks/get": () => task,
+        "tasks/result": async (_, { ask }) => ({
+          content: [{ text: (await ask("elicitation/create", form)).action }],
+        }),
+        "tasks/cancel": () => ({}),
+      },
+    });
+    expect(textOf(await server.call("work", {}, { elicit: async () => ({ action: "accept" }) }))).toBe(
+      "accept",
+    );
+    const controller = new AbortController();
+    const elicit = () => new Promise(() => controller.abort());
+    expect((await server.call("work", {}, { elicit, signal: controller.signal })).kind).toBe("unknown");
+    expect(received("tasks/cancel")).toHaveLength(1);
+  });
+});

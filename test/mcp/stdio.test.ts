@@ -1,0 +1,239 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test, vi } from "vitest";
+import { openServer } from "../../src/mcp/server.ts";
+import { scripted, serverConfig } from "../support/servers/index.ts";
+import { bundle } from "./bundle.ts";
+import { isRunning, names, open, overStdio, textOf } from "./support.ts";
+
+const until = (check) => vi.waitFor(check, { interval: 10, timeout: 10_000 });
+const ping = () => "pong";
+const crash = () => {
+  console.error("out of cheese");
+  process.exit(7);
+};
+/** Starts descendants that hold the server's pipes and never leave, one of them in a group of its own. */
+const breed = ({ detach }, { require }) => {
+  const { spawn } = require("node:child_process");
+  const start = (detached) => spawn("sleep", ["600"], { stdio: "inherit", detached }).pid;
+  return JSON.stringify(detach ? [start(false), start(true)] : [start(false)]);
+};
+
+describe("starting", () => {
+  test("nothing starts until it is used, then once for all callers, and never after close", async () => {
+    const [used, unused] = [overStdio({ tools: { ping } }), overStdio()];
+    await Promise.all([used.server.list(), used.server.call("ping", {}), used.server.call("ping", {})]);
+    expect([used.pids().length, unused.pids().length]).toEqual([1, 0]);
+    await used.server.close();
+    expect(await used.server.call("ping", {})).toMatchObject({
+      kind: "unsent",
+      message: "The server has been closed.",
+    });
+  });
+
+  test("the era is found with one start when the probe is ignored or the server is slow, and two if it quits", async () => {
+    const slow = (context) => context.sleep(1000);
+    const fixtures = [
+      overStdio({ methods: { "server/discover": (_, { never }) => never } }),
+      overStdio({ start: slow }),
+      overStdio({ start: slow, era: "modern" }),
+      overStdio({ methods: { "server/discover": () => process.exit(1) } }),
+    ];
+    const found = fixtures.map(async ({ server, pids }) => [(await server.list()).protocol, pids().length]);
+    expect(await Promise.all(found)).toEqual([
+      ["2025-11-25", 1],
+      ["2025-11-25", 1],
+      ["2026-07-28", 1],
+      ["2025-11-25", 2],
+    ]);
+  });
+
+  test.each([
+    [{ command: "no-such-program" }, /"no-such-program" was not found. Install it/],
+    [{ command: "node server.js" }, /Put its arguments in "args"/],
+    [{ command: import.meta.filename }, /not an executable file/],
+    [{ command: "sh", cwd: "/no/such/folder" }, /working folder \/no\/such\/folder does not exist/],
+    [
+      { command: "sh", args: ["-c", "printf 'TOKEN is not set' >&2; exit 3"] },
+      /exited with code 3.*\nTOKEN is not set$/,
+    ],
+    [{ command: "sh", args: ["-c", "echo Usage: serve FILE"] }, /exited with code 0.*\nUsage: serve FILE$/],
+    [{ command: "sh", args: ["-c", "kill -9 $$"] }, /ended by SIGKILL/],
+    [
+      { command: "sh", args: ["-c", "printf Password:; cat >/dev/null"], startSeconds: 0.3 },
+      /not ready after 0.3 s.*\nPassword:/,
+    ],
+  ])("%j fails with its cause", async (entry, message) => {
+    const server = open(entry);
+    const listing = await server.list();
+    expect(listing.failure).toMatch(message);
+    expect(await server.list()).toBe(listing);
+  });
+
+  test("close cuts a start short", async () => {
+    const { server, pids } = overStdio({ start: (context) => context.sleep(600_000) });
+    const listing = server.list();
+    await until(() => expect(pids()).toHaveLength(1));
+    await server.close();
+    expect((await listing).failure).toMatch(/closed/);
+    expect(pids().filter(isRunning)).toEqual([]);
+  });
+
+  test("a server gets the basic environment and its own, and nothing else", async () => {
+    const inherited = {
+      CANARY: "1",
+      ANTHROPIC_API_KEY: "dummy",
+      https_proxy: "http://127.0.0.1:9",
+      LC_TIME: "C",
+    };
+    for (const [name, value] of Object.entries(inherited)) vi.stubEnv(name, value);
+    const { server } = overStdio(
+      { tools: { env: () => JSON.stringify(process.env) } },
+      { env: { OWN: "2" } },
+    );
+    const env = JSON.parse(textOf(await server.call("env", {})));
+    vi.unstubAllEnvs();
+    expect(env).toMatchObject({
+      OWN: "2",
+      https_proxy: inherited.https_proxy,
+      LC_TIME: "C",
+      TMPDIR: process.env.TMPDIR,
+    });
+    expect(Object.keys(env).filter((name) => /CANARY|ANTHROPIC/.test(name))).toEqual([]);
+  });
+});
+
+describe("crashes", () => {
+  test("a crash is reported, the call is not repeated, and the next call restarts the server", async () => {
+    const { server, calls, pids } = overStdio({ tools: { crash, ping } });
+    const listing = await server.list();
+    expect(await server.call("crash", {})).toMatchObject({
+      kind: "unknown",
+      message: expect.stringMatching(/code 7.*\nout of cheese/),
+    });
+    expect(await server.list()).toBe(listing);
+    expect(pids()).toHaveLength(1);
+    expect(await server.call("ping", {})).toMatchObject({
+      kind: "result",
+      notes: [expect.stringMatching(/restarted.*code 7/)],
+    });
+    expect((await server.call("ping", {})).notes).toEqual([]);
+    expect(await server.list()).toBe(listing);
+    expect(calls().map(({ name }) => name)).toEqual(["crash", "ping", "ping"]);
+  });
+
+  test("a trusted read-only call is repeated once on a new process", async () => {
+    const run = ({ mark }, { require }) => {
+      const fs = require("node:fs");
+      return fs.existsSync(mark) ? "second try" : process.exit(fs.writeFileSync(mark, ""));
+    };
+    const { server, dir } = overStdio(
+      { tools: { read: { annotations: { readOnlyHint: true }, run } } },
+      { trust: true },
+    );
+    const outcome = await server.call("read", { mark: join(dir, "mark") });
+    expect(textOf(outcome)).toBe("second try");
+    expect(outcome.notes.join()).toMatch(/called again.*restarted/);
+  });
+
+  test("a server that failed to start gets five tries, and is then left alone", async () => {
+    const server = open({ command: "no-such-program" });
+    const messages = [];
+    for (let n = 0; n < 6; n++) messages.push((await server.call("any", {})).message);
+    expect(messages.map((message) => message.includes("5 times in a row"))).toEqual([
+      false,
+      false,
+      false,
+      false,
+      false,
+      true,
+    ]);
+    expect(messages[5]).toContain("was not found");
+  });
+
+  test("a server that comes up on a later try replaces its failure with its tools", async () => {
+    const fixture = scripted({ tools: { ping } });
+    const gate = join(fixture.dir, "gate");
+    const server = open({
+      command: "sh",
+      args: ["-c", `test -e ${gate} && exec "${process.execPath}" ${fixture.file}`],
+    });
+    expect((await server.list()).failure).toBeDefined();
+    execFileSync("touch", [gate]);
+    expect(textOf(await server.call("ping", {}))).toBe("pong");
+    expect(names(await server.list())).toEqual(["ping"]);
+  });
+
+  test("a death is seen although a grandchild holds the pipes, and the grandchildren go too", async () => {
+    const { server } = overStdio({ tools: { breed, crash } });
+    const family = JSON.parse(textOf(await server.call("breed", { detach: process.platform === "linux" })));
+    // Descendants outside the group are noted a moment after each reply.
+    await sleep(250);
+    expect((await server.call("crash", {})).message).toMatch(/code 7/);
+    await until(() => expect(family.filter(isRunning)).toEqual([]));
+  });
+});
+
+describe("ending", () => {
+  const stubborn = () => {
+    process.on("SIGTERM", () => {});
+    setInterval(() => {}, 1000);
+  };
+
+  test("close ends a server that ignores EOF and SIGTERM, behind a shell, with all its descendants", async () => {
+    const { file, pids } = scripted({ start: stubborn, tools: { breed } });
+    const server = openServer(
+      serverConfig({ command: "sh", args: ["-c", `"${process.execPath}" ${file}; true`] }),
+    );
+    const family = JSON.parse(textOf(await server.call("breed", { detach: process.platform === "linux" })));
+    const hooks = process.listenerCount("exit");
+    await server.close();
+    await until(() => expect([...pids(), ...family].filter(isRunning)).toEqual([]));
+    expect(process.listenerCount("exit")).toBe(hooks - 1);
+  });
+
+  test("a host that exits without closing takes its servers with it", async () => {
+    const { entry, pids } = scripted({ start: stubborn, tools: { breed } });
+    const contents = `
+      import { openServer } from "./src/mcp/server.ts";
+      const { result } = await openServer(${JSON.stringify(serverConfig(entry))}).call("breed", {});
+      console.log(result.content[0].text);
+      process.exit();`;
+    const family = JSON.parse(execFileSync(process.execPath, [await bundle(contents)], { encoding: "utf8" }));
+    await until(() => expect([...pids(), ...family].filter(isRunning)).toEqual([]));
+  });
+});
+
+describe("what a server prints", () => {
+  test("junk on stdout and a flood on stderr hang nothing, and are kept", async () => {
+    const noisy = async () => {
+      await new Promise((resolve) => process.stderr.write(`${"log\n".repeat(200_000)}last\n`, resolve));
+      process.stdout.write('ready\n{"level":"info"}\nworking {');
+      return "ok";
+    };
+    const { server } = overStdio({ tools: { noisy } });
+    expect(textOf(await server.call("noisy", {}))).toBe("ok");
+    expect(server.output().stray).toEqual(["ready", '{"level":"info"}', "working {"]);
+    await until(() => expect(server.output().stderr.at(-1)).toBe("last"));
+  });
+
+  test("a deeply nested message that nobody asked for is survived", async () => {
+    const deep = () => {
+      console.log(`{"jsonrpc":"2.0","id":999,"result":{"a":${"[".repeat(50_000)}${"]".repeat(50_000)}}}`);
+      return "ok";
+    };
+    expect(textOf(await overStdio({ tools: { deep } }).server.call("deep", {}))).toBe("ok");
+  });
+
+  test("64 MiB arrives whole, and a reply past the limit costs only its call", async () => {
+    const { server, pids } = overStdio({ tools: { big: ({ mib }) => "x".repeat(mib * 2 ** 20) } });
+    expect(textOf(await server.call("big", { mib: 64 })).length).toBe(2 ** 26);
+    expect(await server.call("big", { mib: 101 })).toMatchObject({
+      kind: "unknown",
+      message: expect.stringContaining("100 MiB"),
+    });
+    expect((await server.call("big", { mib: 0 })).kind).toBe("result");
+    expect(pids()).toHaveLength(1);
+  });
+});
