@@ -1,5 +1,4 @@
 // Turns a user's JSON Schema into one that structured output accepts. Check the answer against the original.
-import { ToolhelmError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { normalize, SchemaTooBig } from "./normalize.ts";
 import { addNote, listOf, mapOf, refTarget } from "./subschemas.ts";
@@ -9,17 +8,17 @@ const MAX_NODES = 10_000;
 const FORMATS = /^(date-time|time|date|duration|email|hostname|uri|ipv4|ipv6|uuid)$/;
 const SCALARS = ["string", "number", "boolean", "null"];
 
-/** Rules that the API cannot enforce are told to the model in descriptions. Throws if a shape has no equivalent. */
-export function answerSchema(original: JsonObject): JsonObject {
+/** The schema has a shape that structured output cannot express. */
+class NoEquivalent extends Error {}
+
+/** Rules that the API cannot enforce are told to the model in descriptions. Undefined if a shape has no equivalent. */
+export function answerSchema(original: JsonObject): JsonObject | undefined {
   try {
     return convertRoot(normalize(original, "send").schema);
   } catch (error) {
-    throw error instanceof SchemaTooBig ? refusal(`${error.message}. Make it smaller`) : error;
+    if (error instanceof SchemaTooBig || error instanceof NoEquivalent) return undefined;
+    throw error;
   }
-}
-
-function refusal(why: string): ToolhelmError {
-  return new ToolhelmError("usage", `The answer's schema ${why}.`);
 }
 
 function convertRoot(root: JsonObject): JsonObject {
@@ -27,19 +26,14 @@ function convertRoot(root: JsonObject): JsonObject {
 
   /** Takes in what `$ref` and `allOf` add, since the API takes those only in a few forms. */
   function inline(schema: unknown, depth: number): JsonObject {
-    if (depth > MAX_DEPTH) {
-      throw refusal(
-        `refers to itself or nests more than ${MAX_DEPTH} levels, which structured output cannot follow. Write out the levels that you need`,
-      );
-    }
-    if (++nodes > MAX_NODES)
-      throw new SchemaTooBig(`has more than ${MAX_NODES} parts once its references are written out`);
+    // A schema that refers to itself ends here too.
+    if (depth > MAX_DEPTH || ++nodes > MAX_NODES) throw new NoEquivalent();
     const { $ref, $defs, allOf, ...own } = mapOf(schema);
     const parts = [refTarget(mapOf(schema), root), ...listOf(allOf)].filter(isObject);
     return parts.reduce((merged, part) => merge(merged, inline(part, depth + 1)), own);
   }
 
-  function convert(schema: unknown, path: string, depth: number): JsonObject {
+  function convert(schema: unknown, depth: number): JsonObject {
     const { anyOf, oneOf, title, description, ...node } = inline(schema, depth);
     const out: JsonObject = { ...(title ? { title } : {}), ...(description ? { description } : {}) };
     const types = [node.type ?? impliedType(node)].flat();
@@ -50,7 +44,7 @@ function convertRoot(root: JsonObject): JsonObject {
     if (branches.length === 0 && types.length > 1 && (types.includes("object") || types.includes("array"))) {
       branches = types.map((type) => ({ allOf: [{ type }, node] }));
     }
-    if (branches.length > 0) return { ...out, anyOf: branches.map((it) => convert(it, path, depth + 1)) };
+    if (branches.length > 0) return { ...out, anyOf: branches.map((it) => convert(it, depth + 1)) };
 
     const { type, properties, required, additionalProperties, items, ...rules } = node;
     const literals = "const" in rules ? [rules.const] : listOf(rules.enum);
@@ -63,9 +57,8 @@ function convertRoot(root: JsonObject): JsonObject {
       };
     }
     out.type = types.length === 1 ? types[0] : types;
-    if (out.type === "object") Object.assign(out, closedObject(node, path, depth));
-    if (out.type === "array" && isObject(items) && !rules.prefixItems)
-      out.items = convert(items, `${path}[]`, depth + 1);
+    if (out.type === "object") Object.assign(out, closedObject(node, depth));
+    if (out.type === "array" && isObject(items) && !rules.prefixItems) out.items = convert(items, depth + 1);
     for (const [keyword, value] of Object.entries(rules)) {
       if (isEnforced(keyword, value, out.type)) out[keyword] = value;
       else addNote(out, `${keyword}: ${JSON.stringify(value)}`);
@@ -73,23 +66,19 @@ function convertRoot(root: JsonObject): JsonObject {
     return out;
   }
 
-  function closedObject(node: JsonObject, path: string, depth: number): JsonObject {
+  function closedObject(node: JsonObject, depth: number): JsonObject {
     const schemas = new Map(Object.entries(mapOf(node.properties)).filter(([, schema]) => schema !== false));
     const required = listOf(node.required).map(String);
     for (const key of required) if (!schemas.has(key)) schemas.set(key, node.additionalProperties);
     if (schemas.size === 0 && (node.additionalProperties !== false || node.patternProperties)) {
-      throw refusal(
-        `lists no properties for the object at ${path || "the top level"}, and structured output could only leave it empty. List them, or use an array of {key, value} objects`,
-      );
+      // Closed, this object could only come back empty.
+      throw new NoEquivalent();
     }
-    const properties = [...schemas].map(([key, it]) => [
-      key,
-      convert(it, path ? `${path}.${key}` : key, depth + 1),
-    ]);
+    const properties = [...schemas].map(([key, it]) => [key, convert(it, depth + 1)]);
     return { properties: Object.fromEntries(properties), required, additionalProperties: false };
   }
 
-  return convert(root, "", 0);
+  return convert(root, 0);
 }
 
 function merge(first: JsonObject, second: JsonObject): JsonObject {

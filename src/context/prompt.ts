@@ -1,5 +1,6 @@
 // The prefix of every request: the system prompt and the tools. The same config gives the same bytes.
 import type { Tool, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import { answerSchema } from "../bridge/answer-schema.ts";
 import { modelName } from "../bridge/names.ts";
 import type { Config } from "../config/types.ts";
 import type { NamedTool, Setup } from "../core/facts.ts";
@@ -86,8 +87,8 @@ export function makeSetup(
     ...catalog.failures.map(
       ({ server, message }) => `The server "${server.name}" is unavailable: ${clip(message, 500)}`,
     ),
-    config.plain &&
-      run.outputSchema &&
+    run.outputSchema &&
+      (config.plain || !answerSchema(run.outputSchema)) &&
       `Give your final answer as bare JSON that fits: ${JSON.stringify(run.outputSchema)}`,
   ];
   return {

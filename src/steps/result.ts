@@ -1,4 +1,5 @@
 // Records a call's outcome as the model will see it. A large text is stored, and previewed.
+import { NO_OUTPUT } from "../bridge/result.ts";
 import { preview } from "../context/stored.ts";
 import { hostNote } from "../core/conversation.ts";
 import type { ResultBlock, ResultFact } from "../core/facts.ts";
@@ -30,7 +31,7 @@ export function resultFact(
   const { status, by, blocks = [], notes = [] } = outcome;
   const text = (words: string): ResultBlock[] => (words.trim() ? [{ type: "text", text: words }] : []);
   const content = [...text(shown), ...blocks];
-  if (content.length === 0) content.push(...text("(no output)"));
+  if (content.length === 0) content.push(...text(NO_OUTPUT));
   content.push(...notes.flatMap((note) => text(hostNote(note))));
   return {
     type: "result",
@@ -66,8 +67,9 @@ export async function resultText(run: Run, id: string): Promise<string | undefin
   const stored = await run.parts.store.getResult(run.id, id);
   if (stored !== undefined || !run.history.callIds.has(id)) return stored;
   for await (const fact of run.parts.store.read(run.id)) {
-    if (fact.type === "result" && fact.id === id)
-      return fact.content[0]?.type === "text" ? fact.content[0].text : "";
+    if (fact.type !== "result" || fact.id !== id) continue;
+    const [first] = fact.content;
+    return first?.type === "text" && first.text !== NO_OUTPUT ? first.text : "";
   }
   return undefined;
 }

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { answerSchema } from "../../src/bridge/answer-schema.ts";
-import { ToolhelmError } from "../../src/core/errors.ts";
 import { checkFormat } from "../support/api/tools.ts";
 import { anySchema, seeded, soundSchema } from "./schemas.ts";
 
@@ -47,23 +46,16 @@ test.each([
   expect(answerSchema(given)).toEqual(expected);
 });
 
-test("a shape that could only come back empty or cut off is refused, with the place", () => {
-  expect(() => answerSchema({ properties: { tags: { additionalProperties: string } } })).toThrow(
-    /object at tags/,
-  );
-  expect(() => answerSchema({ properties: { child: { $ref: "#" } } })).toThrow(/refers to itself/);
+test("a shape that could only come back empty or cut off has no equivalent", () => {
+  expect(answerSchema({ properties: { tags: { additionalProperties: string } } })).toBeUndefined();
+  expect(answerSchema({ properties: { child: { $ref: "#" } } })).toBeUndefined();
 });
 
-test("any schema is either accepted by the API or refused with a reason", () => {
+test("any schema that has an equivalent is accepted by the API", () => {
   fc.assert(
     fc.property(fc.oneof(anySchema, soundSchema), (schema) => {
-      let converted = {};
-      try {
-        converted = answerSchema(schema);
-      } catch (error) {
-        return void expect(error).toBeInstanceOf(ToolhelmError);
-      }
-      checkFormat(converted);
+      const converted = answerSchema(schema);
+      if (converted) checkFormat(converted);
     }),
     seeded(400),
   );

@@ -118,3 +118,11 @@ test("an answer that never fits is not given as one", async () => {
     answer: "",
   });
 });
+
+test("a schema that structured output cannot express is given in the prompt, and still checked", async () => {
+  const outputSchema = { type: "object", additionalProperties: { type: "integer" } };
+  const { agent, api } = await agentWith(['{"a":"x"}', '{"a":1}']);
+  expect((await agent.run("go", { outputSchema })).output).toEqual({ a: 1 });
+  expect(api.requests[0].output_config).toBeUndefined();
+  expect(api.requests[0].system[1].text).toContain(JSON.stringify(outputSchema));
+});
