@@ -1,5 +1,5 @@
 // Keeps one server running: starts it on demand, restarts it with backoff, and knows what it offers.
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as afterInput, setTimeout as sleep } from "node:timers/promises";
 import type { ServerConfig } from "../config/types.ts";
 import { messageOf } from "../core/errors.ts";
 import { connect } from "./connect.ts";
@@ -12,6 +12,7 @@ import type { Listing, ServerOptions } from "./types.ts";
 /** The wait before each start in a row that no answered call has followed. After the last, it rests. */
 const BACKOFF_MS = [0, 0, 100, 400, 1600];
 const REST_SECONDS = 30;
+const NOTICE_LAG_MS = 3;
 const CLOSED = "The server has been closed.";
 const TIMED_OUT = "The server did not answer in time.";
 
@@ -37,6 +38,7 @@ export class Supervisor {
   #starts = 0;
   #lastStart = 0;
   #lastFailure = "";
+  #noticesRead: Promise<void> | undefined;
   #closed = false;
 
   constructor(config: ServerConfig, options: ServerOptions) {
@@ -51,6 +53,7 @@ export class Supervisor {
   /** A server that is down stays down, with its last listing, until a call needs it. */
   async list(): Promise<Listing> {
     if (!this.#listing) await this.session().catch(() => {});
+    await this.#noticesRead;
     await this.refresh();
     return this.#listing ?? { tools: [], prompts: [], failure: CLOSED };
   }
@@ -86,6 +89,9 @@ export class Supervisor {
   /** The server has answered a call, so its next crash is treated as its first. */
   noteHealthy(): void {
     this.#starts = 1;
+    // Over HTTP a notice of change has a stream of its own, and can be read just after a reply that it preceded.
+    if (this.#config.launch.transport === "http")
+      this.#noticesRead = sleep(NOTICE_LAG_MS).then(() => afterInput());
   }
 
   async close(): Promise<void> {

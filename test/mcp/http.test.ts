@@ -1,3 +1,5 @@
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { expect, test } from "vitest";
 import { MAX_MESSAGE_BYTES } from "../../src/mcp/link.ts";
 import { listen } from "../support/servers/index.ts";
@@ -14,6 +16,26 @@ test("sends the configured headers, and ends the session on close", async () => 
   expect(sessions.size).toBe(1);
   await server.close();
   expect(sessions.size).toBe(0);
+});
+
+test("a change announced on the side stream before a reply is in the next list", async () => {
+  const mcp = new McpServer({ name: "growing", version: "1" });
+  let added = 0;
+  mcp.registerTool("grow", {}, () => {
+    mcp.registerTool(`tool${added++}`, {}, () => ({ content: [] }));
+    return { content: [] };
+  });
+  const transport = new StreamableHTTPServerTransport({
+    sessionIdGenerator: () => "s",
+    enableJsonResponse: true,
+  });
+  await mcp.connect(transport);
+  const { origin } = await listen((request, response) => transport.handleRequest(request, response));
+  const server = open({ url: origin });
+  for (let tools = 2; tools < 10; tools++) {
+    await server.call("grow", {});
+    expect((await server.list()).tools).toHaveLength(tools);
+  }
 });
 
 test("an expired session is opened again once for all waiting calls, and each runs once", async () => {
