@@ -14,7 +14,9 @@ export interface AnthropicClient {
 export function anthropicModel(config: Config, given?: AnthropicClient): Model {
   let made: Promise<AnthropicClient> | undefined;
   const client = () => {
-    made ??= given ? Promise.resolve(given) : ownClient(config);
+    made ??= given
+      ? Promise.resolve(given)
+      : import("./own-client.ts").then(({ ownClient }) => ownClient(config));
     return made;
   };
   const idleMs = config.retry.idleSeconds * 1000;
@@ -52,20 +54,4 @@ export function anthropicModel(config: Config, given?: AnthropicClient): Model {
       }
     },
   };
-}
-
-async function ownClient(config: Config): Promise<AnthropicClient> {
-  const { Anthropic } = await import("@anthropic-ai/sdk");
-  const silent = () => {};
-  const common = { logger: { error: silent, warn: silent, info: silent, debug: silent } };
-  if (config.baseURL === undefined) return new Anthropic({ ...common, apiKey: config.anthropicKey });
-  // An explicit key stops the SDK from looking for the Anthropic one, and its extra headers may hold one too.
-  const extra = process.env.ANTHROPIC_CUSTOM_HEADERS?.match(/^[^:\n]+(?=:)/gm) ?? [];
-  const defaultHeaders = Object.fromEntries(extra.map((name) => [name.trim(), undefined]));
-  return new Anthropic({
-    ...common,
-    defaultHeaders,
-    baseURL: config.baseURL,
-    apiKey: config.apiKey ?? "none",
-  });
 }
