@@ -1,5 +1,8 @@
 // One dollar limit over many runs. Each request holds its worst case until its real cost is known.
 
+/** What a run needs of a budget, which may be kept in another process. */
+export type SharedBudget = Pick<Budget, "totalUsd" | "hold" | "settle">;
+
 export class Budget {
   readonly totalUsd: number;
   spentUsd: number;

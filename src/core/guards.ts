@@ -37,6 +37,10 @@ export function outOfMoney(limitUsd: number, what = "cost limit"): Ending {
   };
 }
 
+export function outOfTotal(totalUsd: number): Ending {
+  return outOfMoney(totalUsd, "total cost limit");
+}
+
 export function repeatWarning(count: number, { maxRepeats }: Limits): string | undefined {
   if (count < maxRepeats) return undefined;
   return `No progress: you have repeated the same calls with the same results ${count} times, and the run stops at ${2 * maxRepeats}. Try a different approach, or finish and say what is in the way.`;

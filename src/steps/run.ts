@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import type { Config } from "../config/types.ts";
-import type { Budget } from "../core/budget.ts";
+import type { SharedBudget } from "../core/budget.ts";
 import type { AgentEvent, Approval, ApprovalRequest, RunResult } from "../core/events.ts";
 import type { Ending, Fact, FactBody, Next } from "../core/facts.ts";
 import { outOfTime } from "../core/guards.ts";
@@ -39,7 +39,7 @@ export interface Hooks {
   elicit?: (question: Question, signal: AbortSignal) => Answer | Promise<Answer>;
   onEvent?: (event: AgentEvent) => void;
   /** A dollar limit that this run shares with others. */
-  budget?: Budget;
+  budget?: SharedBudget;
 }
 
 export class Run {

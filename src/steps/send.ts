@@ -1,7 +1,7 @@
 // Sends one request until it succeeds, never letting an attempt cost more than is left.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending, Usage } from "../core/facts.ts";
-import { outOfMoney } from "../core/guards.ts";
+import { outOfMoney, outOfTotal } from "../core/guards.ts";
 import type { Failure, Listeners, ModelRequest, Reply } from "../model/model.ts";
 import { costOf, worstCase } from "../model/prices.ts";
 import type { PromptSize } from "../model/size.ts";
@@ -103,11 +103,11 @@ async function afford(run: Run, request: ModelRequest, size: PromptSize, signal:
     const { fixedUsd, usdPerOutputToken } = worstCase(run.tariff, promptTokens, searches);
     const wantUsd = fixedUsd + (tokensFor(leftUsd, promptTokens) + 1) * usdPerOutputToken;
     const holding = budget.hold(wantUsd);
-    const held = await unlessAborted(holding, signal);
-    if (held === undefined) return void holding.then((usd) => budget.settle(usd, 0));
+    // Waiting for other runs' requests is no part of this run's time.
+    const held = await run.clock.waiting(() => unlessAborted(holding, signal));
+    if (held === undefined) return void holding.then((usd) => budget.settle(usd, 0)).catch(() => {});
     heldUsd = held;
-    if (held < Math.min(wantUsd, leftUsd))
-      [leftUsd, limit] = [held, outOfMoney(budget.totalUsd, "total cost limit")];
+    if (held < Math.min(wantUsd, leftUsd)) [leftUsd, limit] = [held, outOfTotal(budget.totalUsd)];
   }
   const maxTokens = tokensFor(leftUsd, promptTokens);
   if (maxTokens >= useful)
