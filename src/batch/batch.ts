@@ -1,0 +1,79 @@
+// The `batch` command: check every row, work out what is left, run it, and report.
+import { statSync } from "node:fs";
+import { type AgentFlagOptions, flagsOf } from "../cli/options.ts";
+import { withStore } from "../cli/store.ts";
+import { say } from "../cli/terminal.ts";
+import { readOutputSchema } from "../config/output-schema.ts";
+import { ToolhelmError } from "../core/errors.ts";
+import { plural } from "../core/text.ts";
+import type { BatchStore } from "../journal/batches.ts";
+import { dispatch } from "./dispatch.ts";
+import { Output } from "./output.ts";
+import { plan } from "./plan.ts";
+import { Progress } from "./progress.ts";
+import { type Capacity, type Runner, withLocalRunner } from "./runner.ts";
+import { summarise } from "./summary.ts";
+import { type TaskOptions, tasksOf } from "./tasks.ts";
+
+export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions {
+  out: string;
+  outputSchema?: string;
+  maxTotalCost?: number;
+  retry?: boolean;
+  redoChanged?: boolean;
+}
+
+export async function batch(file: string, options: BatchOptions): Promise<number> {
+  const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
+  if (from && from.ino === to?.ino && from.dev === to.dev)
+    throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
+  return withStore(options, (store) =>
+    withLocalRunner(options, store, async (runner) => {
+      const output = await Output.open(options.out);
+      try {
+        return await carryOut(file, output, store, runner, options);
+      } finally {
+        output.close();
+      }
+    }),
+  );
+}
+
+async function carryOut(
+  file: string,
+  output: Output,
+  store: BatchStore,
+  runner: Runner,
+  options: BatchOptions,
+) {
+  const { retry, signal } = options;
+  const outputSchema = options.outputSchema ? readOutputSchema(options.outputSchema) : undefined;
+  const work = await plan(tasksOf(file, options), output, store, { ...options, outputSchema });
+  const { batch, total, strays } = work;
+  if (strays > 0) say(`! Keeping ${plural(strays, "result")} whose id is no longer in ${file}.`, "yellow");
+
+  const ledger = await store.ledger(batch, options.maxTotalCost);
+  const progress = new Progress(work, ledger);
+  if (progress.finished > 0) say(`${progress.finished} of ${total} already in ${output.name}.`, "dim");
+  try {
+    const stop = await dispatch(work.jobs, {
+      runner,
+      store,
+      ledger,
+      retry,
+      signal,
+      opening: { ...flagsOf(options), outputSchema },
+      onEvent: (event) => progress.onEvent(event),
+      onResult(job, result) {
+        const { outcome, answer, ...rest } = result;
+        output.append({ id: job.id, outcome, answer, ...rest });
+        progress.onResult(job, result);
+      },
+    }).finally(() => progress.stop());
+    const { counts, finished, elapsedMs } = progress;
+    const figures = { ...(await ledger.read()), total, counts, left: total - finished, elapsedMs };
+    return summarise({ ...figures, batch, out: output.name, stop }, options.json);
+  } finally {
+    await ledger.close();
+  }
+}

@@ -1,0 +1,159 @@
+import { appendFileSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
+import { scripted } from "../support/servers/index.ts";
+import { BATCH, jsonl, never, numbered, PATIENT, rowsIn, taskOf } from "./support.ts";
+
+async function setUp(script, rows, config = {}) {
+  const api = await standIn(script);
+  const here = project({ mcpServers: {}, ...config }, { api, files: { "in.jsonl": rows } });
+  return { ...here, api, batch: (...args) => here.cli(...BATCH, ...args), rows: () => rowsIn(here) };
+}
+
+const callThenTell =
+  (name) =>
+  (body, { turn }) =>
+    turn === 0 ? use(name, { task: taskOf(body) }) : textOf(resultsOf(body)[0]);
+
+test("gives each run its own server unless it is shared, within --max-servers, on a warm cache", async () => {
+  const counter = () =>
+    scripted({ tools: { next: (_, { state }) => `${Object.assign(state, { n: (state.n ?? 0) + 1 }).n}` } });
+  const [own, shared] = [counter(), counter()];
+  const script = (body, { turn }) =>
+    turn === 0 ? [use("own__next"), use("all__next")] : resultsOf(body).map(textOf).join();
+  const { batch, rows, api } = await setUp(script, numbered(3), {
+    system: "Count. ".repeat(3000),
+    mcpServers: { own: own.entry, all: { ...shared.entry, shared: true } },
+  });
+  const { code, stderr } = await batch("--allow", "*", "--max-servers", "2");
+  expect(code).toBe(0);
+  expect(stderr).toContain("Running 2 at once, not 8");
+  expect(
+    rows()
+      .map(({ answer }) => answer)
+      .sort(),
+  ).toEqual(["1,1", "1,2", "1,3"]);
+  expect(shared.pids()).toHaveLength(1);
+  expect(api.usage.filter((usage) => usage.cache_read_input_tokens === 0)).toHaveLength(1);
+});
+
+test("after kill -9 and a torn line, repeats no write and leaves one row for each task", async () => {
+  const server = scripted({ tools: { write: ({ task }, { never }) => (task === "t1" ? never : "written") } });
+  const here = await setUp(callThenTell("s__write"), numbered(4), {
+    mcpServers: { s: { ...server.entry, shared: true } },
+    permissions: { allow: ["s.*"] },
+  });
+  const first = here.start(BATCH);
+  await vi.waitFor(() => expect([here.rows().length, server.calls().length]).toEqual([3, 4]), PATIENT);
+  expect((await here.batch()).json.reason).toContain("Another batch is writing");
+  first.child.kill("SIGKILL");
+  await first.done;
+  appendFileSync(join(here.dir, "out.jsonl"), '{"id":"r1","outc');
+
+  expect((await here.batch()).json).toMatchObject({ outcome: "done", counts: { done: 4 }, left: 0 });
+  expect(here.rows().map(({ id }) => id)).toEqual(["r0", "r1", "r2", "r3"]);
+  expect(here.rows()[1].answer).toContain("outcome unknown");
+  expect(server.calls()).toHaveLength(4);
+  expect((await here.cli("resume", "last")).stderr).toContain("There are no runs yet");
+});
+
+test("notices a changed task, finished or in flight, and starts over only when told", async () => {
+  const here = await setUp((body) => (taskOf(body) === "t1" ? never : taskOf(body)), numbered(3));
+  const first = here.start(BATCH);
+  await vi.waitFor(() => expect([here.rows().length, here.api.requests.length]).toEqual([2, 3]), PATIENT);
+  first.child.kill("SIGINT");
+  expect((await first.done).json).toMatchObject({ exitCode: 130, left: 1 });
+
+  const changed = ["new0", "new1", "t2"].map((task, i) => ({ id: `r${i}`, task }));
+  writeFileSync(join(here.dir, "in.jsonl"), jsonl(changed));
+  expect((await here.batch()).json.reason).toContain("line 1 (id r0), line 2 (id r1).");
+  await here.batch("--redo-changed");
+  expect(here.rows().map(({ answer }) => answer)).toEqual(["new0", "new1", "t2"]);
+  expect(here.api.requests).toHaveLength(5);
+
+  // A lost row comes back from its journal, and a deleted file starts a new batch.
+  writeFileSync(join(here.dir, "out.jsonl"), jsonl(here.rows().slice(1)));
+  await here.batch();
+  expect([here.rows().length, here.api.requests.length]).toEqual([3, 5]);
+  rmSync(join(here.dir, "out.jsonl"));
+  await here.batch();
+  expect(here.api.requests).toHaveLength(8);
+});
+
+test("rows that paused, failed or reached a limit each have one row and a way on", async () => {
+  const server = scripted({ tools: { read: () => "read", write: () => "written" } });
+  let down = true;
+  const script = (body, at) => {
+    if (taskOf(body) === "t0") return down ? { status: 422 } : "mended";
+    return callThenTell(taskOf(body) === "t1" ? "s__write" : "s__read")(body, at);
+  };
+  const { batch, rows, cli } = await setUp(script, numbered(4), {
+    mcpServers: { s: { ...server.entry, shared: true } },
+    permissions: { allow: ["s.read"] },
+    limits: { maxTurns: 1 },
+  });
+  const outcomes = () => rows().map(({ outcome }) => outcome);
+  expect(await batch()).toMatchObject({ code: 1, stderr: expect.stringContaining("add --retry") });
+  expect(outcomes()).toEqual(["failed", "paused", "limit", "limit"]);
+
+  down = false;
+  expect((await cli("resume", rows()[3].runId)).code).toBe(0);
+  expect((await batch("--allow", "s.write", "--max-turns", "2")).code).toBe(4);
+  expect(outcomes()).toEqual(["done", "done", "limit", "done"]);
+  expect((await batch("--retry")).code).toBe(0);
+  expect(rows().map(({ answer }) => answer)).toEqual(["mended", "written", "read", "read"]);
+});
+
+test("the total limit holds over runs in flight, a crash and a rerun", async () => {
+  let hang = true;
+  // Each reply is as long as it may be, which costs a dollar.
+  const script = (body, { index }) =>
+    hang && index >= 2 ? never : { content: "ok", usage: { output_tokens: body.max_tokens } };
+  const here = await setUp(script, numbered(12), {
+    model: "claude-sonnet-5-6",
+    maxTokens: 200,
+    prices: { "claude-sonnet-5-6": { input: 0, output: 5000 } },
+  });
+  const first = here.start([...BATCH, "--max-total-cost", "6.5", "--concurrency", "2"]);
+  await vi.waitFor(() => expect(here.api.requests).toHaveLength(4), PATIENT);
+  first.child.kill("SIGKILL");
+  await first.done;
+
+  hang = false;
+  const { json, stderr } = await here.batch();
+  expect(json).toMatchObject({ exitCode: 4, costUsd: 4, counts: { done: 4 }, left: 8 });
+  expect(stderr).toMatch(/\$2.01 is set aside/);
+  expect(here.api.requests).toHaveLength(6);
+  expect((await here.batch("--max-total-cost", "20")).json).toMatchObject({ exitCode: 0, costUsd: 12 });
+});
+
+test.each([
+  ["a bad key", { status: 401 }, 2, 1, 0],
+  ["an unknown model", { status: 404 }, 1, 1, 0],
+  ["an API that keeps failing", { status: 422 }, 1, 10, 10],
+])("%s stops the batch", async (_, reply, code, requests, written) => {
+  const { batch, api, rows } = await setUp(() => reply, numbered(30));
+  expect((await batch("--concurrency", requests === 1 ? "8" : "1")).code).toBe(code);
+  expect([api.requests.length, rows().length]).toEqual([requests, written]);
+});
+
+test("spends nothing and overwrites nothing when the input, the output or the servers are wrong", async () => {
+  const here = await setUp([], numbered(2), { mcpServers: { s: { command: "no-such-program" } } });
+  writeFileSync(join(here.dir, "bad.jsonl"), `${numbered(2)}{"id":"x"}`);
+  writeFileSync(join(here.dir, "notes.txt"), "mine");
+  const [bad, foreign, same, down] = await Promise.all([
+    here.cli("batch", "bad.jsonl", "--out", "a.jsonl"),
+    here.cli("batch", "in.jsonl", "--out", "notes.txt"),
+    here.cli("batch", "bad.jsonl", "--out", "./bad.jsonl"),
+    here.batch(),
+  ]);
+  expect([bad.code, foreign.code, same.code, down.code]).toEqual([2, 2, 2, 3]);
+  expect(bad.stderr).toContain('bad.jsonl, line 3: it has no "task"');
+  expect([existsSync(join(here.dir, "a.jsonl")), here.read("notes.txt"), here.rows()]).toEqual([
+    false,
+    "mine",
+    [],
+  ]);
+});

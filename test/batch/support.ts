@@ -1,0 +1,25 @@
+// What the batch tests share, here and against the services.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { textOf } from "../support/api/index.ts";
+
+export const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
+
+export const numbered = (count) =>
+  jsonl(Array.from({ length: count }, (_, i) => ({ id: `r${i}`, task: `t${i}` })));
+
+export const taskOf = (body) => textOf(body.messages[0]);
+
+/** The whole lines of a project's out.jsonl, in the order of their ids. */
+export function rowsIn({ dir, read }) {
+  const lines = existsSync(join(dir, "out.jsonl")) ? read("out.jsonl").split("\n").slice(0, -1) : [];
+  return lines
+    .map((line) => JSON.parse(line))
+    .sort((a, b) => `${a.id}`.localeCompare(b.id, "en", { numeric: true }));
+}
+
+export const BATCH = ["batch", "in.jsonl", "--out", "out.jsonl", "--json"];
+
+export const PATIENT = { timeout: 45_000, interval: 25 };
+
+export const never = new Promise(() => {});
