@@ -4,9 +4,10 @@ import { checkValue } from "../bridge/validate.ts";
 import { isThinking, textOf } from "../core/conversation.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Next } from "../core/facts.ts";
+import type { History } from "../core/history.ts";
 import { type JsonObject, mapStrings } from "../core/json.ts";
 import type { State } from "../core/state.ts";
-import { judge } from "../core/stop-reasons.ts";
+import { judge, type Stopped, type Verdict } from "../core/stop-reasons.ts";
 import { askEarly } from "./ask-early.ts";
 import { isCrowded } from "./compact.ts";
 import { Echo } from "./echo.ts";
@@ -37,21 +38,9 @@ async function recordReply(run: Run, { reply, usage, costUsd, short }: Received,
   const { history } = run;
   const { stop, details, container } = reply;
   const content = sendable(reply.content, history.callIds, history.length);
-  const cutServerCall = stop === "max_tokens" && content.at(-1)?.type === "server_tool_use";
-  const hasCalls = cutServerCall || content.some((block) => block.type === "tool_use");
-  const schema = history.header?.outputSchema;
   const { usual, raised } = replyCaps(run);
-  const verdict = judge({
-    stop,
-    details,
-    hasCalls,
-    hasContent: content.length > 0,
-    setbacks: history.state.setbacks,
-    canGrow: raised > usual && !wasCut(run),
-    outOfMoney: short,
-    wantsJson: schema !== undefined,
-    schemaProblem: schema && !hasCalls ? await misfit(schema, textOf(content, "")) : undefined,
-  });
+  const canGrow = raised > usual && !wasCut(run);
+  const verdict = await verdictOn(history, content, { stop, details, canGrow, outOfMoney: short });
   await run.record({
     type: "reply",
     model: run.modelName,
@@ -65,6 +54,25 @@ async function recordReply(run: Run, { reply, usage, costUsd, short }: Received,
   echo.end(verdict.keep);
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
   return history.state.next;
+}
+
+/** What a reply means for a run that has come as far as `history`. */
+export async function verdictOn(
+  history: History,
+  content: ContentBlockParam[],
+  how: Pick<Stopped, "stop" | "details" | "canGrow" | "outOfMoney">,
+): Promise<Verdict> {
+  const cutServerCall = how.stop === "max_tokens" && content.at(-1)?.type === "server_tool_use";
+  const hasCalls = cutServerCall || content.some((block) => block.type === "tool_use");
+  const schema = history.header?.outputSchema;
+  return judge({
+    ...how,
+    hasCalls,
+    hasContent: content.length > 0,
+    setbacks: history.state.setbacks,
+    wantsJson: schema !== undefined,
+    schemaProblem: schema && !hasCalls ? await misfit(schema, textOf(content, "")) : undefined,
+  });
 }
 
 /**

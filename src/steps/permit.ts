@@ -27,7 +27,7 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
         : answer === "once" || answer === "run" || answer === "always"
           ? answer
           : "deny";
-    if (choice === "always" && canRemember) run.policy.pins.set(vetted.tool, true);
+    if (choice === "always" && canRemember) pinTool(run, vetted.tool, true);
     const reason = (typeof answer === "object" && answer?.deny) || undefined;
     await run.record({
       type: "decision",
@@ -43,6 +43,10 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
   return answered ?? { refused: notStarted("the run was interrupted") };
 }
 
+function pinTool(run: Run, tool: Vetted["tool"], always: boolean): void {
+  if (!run.parts.transient) run.policy.pins.set(tool, always);
+}
+
 /** Runs again just before the call, since an earlier call may have changed what a path leads to. */
 async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permit> {
   const { policy, history } = run;
@@ -55,7 +59,7 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
   if (decision?.hash === tool.hash) {
     // Allowing a changed tool on resume renews its standing approval, or a nightly job could never go on.
     const pin = decision.by === BY_RESUME ? policy.pins.get(tool) : undefined;
-    if (pin && pin.hash !== tool.hash) policy.pins.set(tool, pin.always);
+    if (pin && pin.hash !== tool.hash) pinTool(run, tool, pin.always);
     return { allowedBy: `the user (${decision.by === BY_RESUME ? "on resume" : decision.choice})` };
   }
 
@@ -73,7 +77,7 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
   }
   if (ruling.effect === "allow") {
     if (ruling.basis === "rule" && !tool.safe && !tool.server.builtin && !policy.pins.get(tool))
-      policy.pins.set(tool, false);
+      pinTool(run, tool, false);
     return { allowedBy: ruling.by };
   }
   const changes = ruling.basis === "changed" ? await describeChanges(ruling.before, now) : undefined;

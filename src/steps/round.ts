@@ -1,6 +1,7 @@
 // The steps of a round of calls: approve them, run each, answer them all.
 import type { Ending, FactBody, PendingCall } from "../core/facts.ts";
 import { repeatWarning } from "../core/guards.ts";
+import type { History } from "../core/history.ts";
 import type { PlannedCall } from "../core/loop.ts";
 import { repeats, withRound } from "../core/progress.ts";
 import type { State } from "../core/state.ts";
@@ -58,9 +59,14 @@ export async function call(run: Run, id: string): Promise<void> {
 }
 
 export async function answer(run: Run): Promise<State> {
-  const { state, conversation } = run.history;
-  if (state.next !== "calls") return run.state();
+  if (run.history.state.next !== "calls") return run.state();
   await syncTools(run);
+  await run.record(closingFacts(run.history));
+  return run.state();
+}
+
+/** The facts that close a round whose calls all have results. */
+export function closingFacts({ state, conversation }: History): FactBody[] {
   const round = digest(
     conversation.calls
       .map(({ id }) => conversation.records.get(id)?.result?.digest)
@@ -71,6 +77,5 @@ export async function answer(run: Run): Promise<State> {
     ? undefined
     : repeatWarning(repeats(withRound(state.rounds, round)), state.limits);
   const facts: FactBody[] = warning ? [{ type: "note", text: warning }] : [];
-  await run.record([...facts, { type: "answer", digest: round }]);
-  return run.state();
+  return [...facts, { type: "answer", digest: round }];
 }

@@ -28,6 +28,8 @@ export interface Parts {
   redactor: Redactor;
   /** After a 429, no run sends before this time. */
   throttle: { notBefore: number };
+  /** For runs that must leave no state behind: standing approvals are read, and never written. */
+  transient?: boolean;
 }
 
 /** The caller's side of a run. */
