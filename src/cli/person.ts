@@ -1,16 +1,47 @@
 // The hooks through which a run reaches a person, if one is there.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Hooks } from "../steps/run.ts";
-import { isInteractive } from "./terminal.ts";
+import { holdingLines, isInteractive } from "./terminal.ts";
 
-/** A prompt takes Ctrl-C as a key and not as a signal, so `onCancel` must stop the run. */
-export function personHooks(onCancel: () => void): Pick<Hooks, "approve" | "elicit"> {
+export const CTRL_C = "\x03";
+const QUIET_MS = 120;
+
+/**
+ * A prompt takes Ctrl-C as a key and not as a signal, so `onCancel` must stop the run.
+ * `around` is for a caller that has the terminal, and must hand it over for each prompt.
+ */
+export function personHooks(
+  onCancel: () => void,
+  around: <T>(prompt: () => Promise<T>) => Promise<T> = holdingLines,
+): Pick<Hooks, "approve" | "elicit"> {
   if (!isInteractive()) return {};
+  const ask = <T>(signal: AbortSignal, prompt: (prompts: typeof import("./ask-person.ts")) => Promise<T>) =>
+    around(async () => {
+      const prompts = await import("./ask-person.ts");
+      let typed = true;
+      const onKeys = (keys: Buffer) => {
+        typed = true;
+        if (keys.includes(CTRL_C)) onCancel();
+      };
+      process.stdin.setRawMode(true).on("data", onKeys).resume();
+      try {
+        // Keys that were pressed before the question showed must not answer it.
+        while (typed && !signal.aborted) {
+          typed = false;
+          await sleep(QUIET_MS);
+        }
+        return signal.aborted ? undefined : await prompt(prompts);
+      } finally {
+        process.stdin.off("data", onKeys).setRawMode(false).pause();
+      }
+    });
   return {
     async approve(call, signal) {
-      const approval = await (await import("./ask-person.ts")).askApproval(call, signal);
+      const approval = await ask(signal, ({ askApproval }) => askApproval(call, signal));
       if (approval === undefined) onCancel();
       return approval ?? false;
     },
-    elicit: async (question, signal) => (await import("./ask-person.ts")).askQuestion(question, signal),
+    elicit: async (question, signal) =>
+      (await ask(signal, ({ askQuestion }) => askQuestion(question, signal))) ?? { action: "cancel" },
   };
 }

@@ -1,6 +1,6 @@
 // Shows a run: a line for each call as it goes, then the answer, what to do next and a footer.
 import type { AgentEvent, RunResult } from "../core/events.ts";
-import type { CallStatus, PendingCall } from "../core/facts.ts";
+import type { CallStatus, PendingCall, Usage } from "../core/facts.ts";
 import { type JsonObject, mapStrings } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
 import { clip, plural, realName } from "../core/text.ts";
@@ -14,8 +14,10 @@ import {
   paint,
   print,
   printJson,
+  revealed,
   type Style,
   say,
+  sayPainted,
   shellWord,
 } from "./terminal.ts";
 
@@ -24,7 +26,12 @@ export interface ReportOptions {
   events?: boolean;
 }
 
-const MARKS: Record<CallStatus, [string, Style]> = {
+const SHOWN_CHARACTERS = 1000;
+const SHOWN_LINES = 12;
+
+export const MARKS: Record<CallStatus | "running" | "waiting", [string, Style]> = {
+  running: ["…", "cyan"],
+  waiting: ["…", "yellow"],
   ok: ["✓", "green"],
   error: ["✗", "red"],
   invalid: ["✗", "red"],
@@ -57,16 +64,19 @@ export function showEvents({ events }: ReportOptions): (event: AgentEvent) => vo
     // The end is printed with the exit code.
     if (events && event.type !== "end") printJson(event);
     const line = eventLine(event);
-    if (line) process.stderr.write(`${line}\n`);
+    if (line) sayPainted(line);
   };
 }
 
+export function cachedPercent(usage: Usage): number {
+  return Math.floor((100 * usage.cacheRead) / (promptTokens(usage) || 1));
+}
+
 export function footer(result: RunResult): string {
-  const cached = Math.floor((100 * result.usage.cacheRead) / (promptTokens(result.usage) || 1));
   const figures = [
     plural(result.calls, "call"),
     dollars(result.costUsd),
-    `${cached}% cached`,
+    `${cachedPercent(result.usage)}% cached`,
     duration(result.seconds * 1000),
   ];
   return [result.outcome, ...figures, `run ${result.runId}`].join(" · ");
@@ -96,6 +106,8 @@ export function report(result: RunResult, options: ReportOptions): number {
   if (result.reason) say(result.reason, exitCode === 1 || exitCode === 2 ? "red" : "yellow");
   if (result.pending) {
     for (const call of result.pending) say(indent(describePending(call)));
+    if (result.pending.some(isCut))
+      say(`To see the arguments in full:\n  toolhelm show ${result.runId} --full`);
     say(`To allow these tools for the rest of the run:\n  ${resume}`);
     say(`To deny them:\n  ${resumeCommand(result, "deny")}`);
     say("Give a call's id in place of a tool's name to decide that call alone.", "dim");
@@ -109,16 +121,30 @@ function resumeCommand({ runId, pending = [] }: RunResult, flag: "allow" | "deny
   return ["toolhelm resume", runId, ...[...rules].map((rule) => `--${flag} ${shellWord(rule)}`)].join(" ");
 }
 
-export function describePending(call: PendingCall): string {
-  // Each value is cut by itself, so that a long one cannot push another out of sight.
-  const shorten = (text: string) =>
-    text.length > 1000 ? `${clip(text, 1000)} (${text.length} characters in all)` : text;
-  const args = Object.entries(mapStrings(call.args, shorten)).map(
-    ([key, value]) => `${oneLine(key)}: ${JSON.stringify(value)}`,
-  );
-  const details = [...args, ...(call.changes ? ["What changed:", indent(call.changes)] : [])];
+/** Safe lines. Each value is cut by itself, so that a long one cannot push another out of sight. */
+export function describeArgs(args: JsonObject, whole: boolean): string[] {
+  const shorten = (text: string) => {
+    if (whole) return text;
+    const start = clip(text, SHOWN_CHARACTERS).split("\n", SHOWN_LINES).join("\n");
+    return start === text ? text : `${start} (cut: ${text.length} characters in all)`;
+  };
+  const lines = Object.entries(args).flatMap(([key, full]) => {
+    const name = /^[\w.$-]+$/.test(key) ? key : JSON.stringify(key);
+    const value = mapStrings(full, shorten);
+    if (typeof value !== "string" || !value.includes("\n")) return `${name}: ${JSON.stringify(value)}`;
+    return [`${name}:`, ...value.split("\n").map((line) => `  │ ${line}`)];
+  });
+  return lines.map(revealed);
+}
+
+export function isCut({ args }: PendingCall): boolean {
+  return describeArgs(args, false).join() !== describeArgs(args, true).join();
+}
+
+export function describePending(call: PendingCall, whole = false): string {
+  const changes = call.changes ? ["What changed:", indent(revealed(call.changes))] : [];
   return [
-    `${oneLine(realName(call))} (${call.why}; call ${call.id})`,
-    ...details.map((line) => indent(line)),
+    `${revealed(oneLine(realName(call)))} (${call.why}; call ${call.id})`,
+    ...[...describeArgs(call.args, whole), ...changes].map((line) => indent(line)),
   ].join("\n");
 }

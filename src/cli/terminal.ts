@@ -1,5 +1,7 @@
 // All that the command prints passes here, so that no text from a server or model can drive the terminal.
 import { styleText } from "node:util";
+import type { Usage } from "../core/facts.ts";
+import { promptTokens } from "../core/state.ts";
 
 // Controls, bar tab and line ends, and the marks that reorder text.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the job
@@ -12,16 +14,30 @@ export function safe(text: string): string {
   return text.replace(UNSAFE, escaped);
 }
 
+/** Also shows the characters that take no room, for text that a person must judge. */
+export function revealed(text: string): string {
+  return safe(text).replace(/[\r\u2028\u2029\p{Cf}]|[\u{e0100}-\u{e01ef}]/gu, (hidden) =>
+    hidden.split("").map(escaped).join(""),
+  );
+}
+
 export function oneLine(text: string): string {
-  return safe(text.replace(/\s*[\r\n]\s*/g, " "));
+  return safe(text.replace(/\s+/g, (gap) => (/[\r\n]/.test(gap) ? " " : gap)));
 }
 
 export type Style = Parameters<typeof styleText>[0];
 
 /** Safe text, styled if `stream` is a terminal that wants it. */
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stderr): string {
-  const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  return coloured ? styleText(style, safe(text), { validateStream: false }) : safe(text);
+  return isColoured(stream) ? styleText(style, safe(text), { validateStream: false }) : safe(text);
+}
+
+export function isColoured(stream: NodeJS.WriteStream): boolean {
+  return hasCursor(stream) && !process.env.NO_COLOR;
+}
+
+export function hasCursor(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY === true && process.env.TERM !== "dumb";
 }
 
 /** To stdout, which carries only what was asked for. */
@@ -35,7 +51,27 @@ export function printJson(value: unknown): void {
 
 /** To stderr. */
 export function say(text: string, style?: Style): void {
-  process.stderr.write(`${style ? paint(style, text) : safe(text)}\n`);
+  sayPainted(style ? paint(style, text) : safe(text));
+}
+
+let held: string[] | undefined;
+
+/** For a line that is already safe. */
+export function sayPainted(line: string): void {
+  if (held) held.push(line);
+  else process.stderr.write(`${line}\n`);
+}
+
+/** Keeps lines back while a prompt is on the screen, since it would draw over them. */
+export async function holdingLines<T>(prompt: () => Promise<T>): Promise<T> {
+  held ??= [];
+  try {
+    return await prompt();
+  } finally {
+    const lines = held ?? [];
+    held = undefined;
+    for (const line of lines) sayPainted(line);
+  }
 }
 
 export function isInteractive(): boolean {
@@ -64,6 +100,11 @@ export function table(rows: string[][]): string {
 
 export function dollars(usd: number): string {
   return `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+}
+
+export function tokenCounts(usage: Usage): string {
+  const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return `${grouped(promptTokens(usage))} tokens in, ${grouped(usage.output)} out`;
 }
 
 export function duration(ms: number): string {
