@@ -28,7 +28,7 @@ function isWithin(folder: string, path: string): boolean {
 }
 
 /** Windows ignores a name's closing dots and spaces, and reads what follows a colon as a stream. */
-const isSecretName = (name: string) => /^\.(env(\..*)?|git)[. ]*(:.*)?$/s.test(fold(name));
+const isSecretName = (name: string) => /^(.*\.env|\.env\..*|\.git)[. ]*(:.*)?$/s.test(fold(name));
 export const isConfigName = (name: string) => /^agent\.config\.json[. ]*(:.*)?$/s.test(fold(name));
 
 /** Where `path` leads, even if nothing is there yet. `trail` collects every name passed on the way. */

@@ -7,14 +7,20 @@ import { eachSchema, NESTING } from "./subschemas.ts";
 
 const TIME_LIMIT_MS = 250;
 
-type Check = (value: unknown) => { problems?: string };
+/** Only these can make a check slow. Timing one costs a thread, so other schemas go without. */
+const MAY_BE_SLOW = /"(pattern|patternProperties|\$ref|uniqueItems)":/;
+
+/** Undefined if it took too long. */
+type Check = (value: unknown) => { problems?: string } | undefined;
 
 const checks = new WeakMap<JsonObject, Check>();
+let library: Promise<typeof import("@cfworker/json-schema")> | undefined;
 
 /** What is wrong with `value`, a problem a line, in words that a model can correct itself by. */
 export async function checkValue(schema: JsonObject, value: unknown): Promise<string | undefined> {
   // An interpreter: it is ready in half the time that ajv takes to load and compile one schema.
-  const { Validator } = await import("@cfworker/json-schema");
+  library ??= import("@cfworker/json-schema");
+  const { Validator } = await library;
 
   function prepare(withPatterns: boolean): Check {
     const usable = normalize(schema, "check").schema;
@@ -29,18 +35,19 @@ export async function checkValue(schema: JsonObject, value: unknown): Promise<st
       shortCircuit: false,
       formatAssertions: false,
     });
-    const check: Check = (given) => {
+    const validate = (given: unknown) => {
       const { valid, errors } = validator.validate(given);
       return valid ? {} : { problems: explainProblems(errors, usable, given) };
     };
+    const timed: Check = (given) => withinTime(TIME_LIMIT_MS, () => validate(given));
+    const check = MAY_BE_SLOW.test(JSON.stringify(usable)) ? timed : validate;
     checks.set(schema, check);
     return check;
   }
 
-  const run = (check: Check) => withinTime(TIME_LIMIT_MS, () => check(value));
   try {
     // A pattern that backtracks without end is the likely cause of a timeout, so the rest is tried without.
-    return (run(checks.get(schema) ?? prepare(true)) ?? run(prepare(false)))?.problems;
+    return ((checks.get(schema) ?? prepare(true))(value) ?? prepare(false)(value))?.problems;
   } catch {
     // The schema or the value is past the limits. The server still has the last word.
     return undefined;

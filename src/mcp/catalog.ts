@@ -29,7 +29,7 @@ export function shelve(server: ServerConfig, listing: Listing): Shelf {
     (server.includeTools?.some((pattern) => matchesGlob(pattern, name)) ?? true) &&
     !server.excludeTools.some((pattern) => matchesGlob(pattern, name));
   const tools = new Map<string, CatalogTool>();
-  const problems: string[] = [];
+  const problems = (listing.warnings ?? []).map((text) => `${server.name}: ${text}`);
   for (const [index, raw] of listing.tools.entries()) {
     const tool = bridgeTool(raw);
     if (tool.name !== undefined && !wanted(tool.name)) continue;

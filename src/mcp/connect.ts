@@ -1,8 +1,9 @@
 // Reaches a server and finds the protocol era and transport that it speaks.
+
 import { statSync } from "node:fs";
 import type { ServerConfig } from "../config/types.ts";
 import { messageOf } from "../core/errors.ts";
-import { unlessAborted } from "./clock.ts";
+import { abortable } from "../platform/abort.ts";
 import type { Connection, Era } from "./connection.ts";
 import { type Link, Unsent } from "./link.ts";
 import { StdioLink } from "./stdio/link.ts";
@@ -39,7 +40,7 @@ export async function connect(
     try {
       signal.throwIfAborted();
       const connection = new Connection(config, options, link, era);
-      await unlessAborted(signal, connection.open());
+      await abortable(connection.open(), signal);
       return connection;
     } catch (error) {
       if (signal.aborted) {

@@ -1,7 +1,9 @@
 // One request from start to finish: its clocks, its progress, and the rounds in which the server asks for input.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { CallClock, unlessAborted } from "./clock.ts";
+import { abortable } from "../platform/abort.ts";
+import { CallClock } from "./clock.ts";
 import type { Connection } from "./connection.ts";
 import { NoReply, Rejected } from "./link.ts";
 import { type Asker, askAmong } from "./questions.ts";
@@ -93,12 +95,12 @@ export class Exchange implements Asker {
 
   wait(ms: number): Promise<void> {
     const { signal } = this.clock;
-    return unlessAborted(signal, sleep(ms, undefined, { signal }));
+    return abortable(sleep(ms, undefined, { signal }), signal);
   }
 
   #ask(params: unknown) {
     const asked = askAmong([this], this.connection.config.name, isObject(params) ? params : {});
-    return unlessAborted(this.clock.signal, asked);
+    return abortable(asked, this.clock.signal);
   }
 
   /** An older server refuses a request until the user has been to some pages. True if they agreed to all. */

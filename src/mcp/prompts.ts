@@ -1,7 +1,7 @@
 // Turns a server's prompt into a user's message.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { bridgeResult } from "../bridge/result.ts";
-import { messageOf, ToolhelmError } from "../core/errors.ts";
+import { ToolhelmError } from "../core/errors.ts";
 import { didYouMean, realName } from "../core/text.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Pool } from "./pool.ts";
@@ -47,12 +47,7 @@ export async function promptMessage(
       `The prompt ${id} needs ${missing.map(({ name }) => `${name}=…`).join(" ")}`,
     );
   }
-  const messages = await servers
-    .server(prompt.server)
-    .getPrompt(prompt.name, args, options)
-    .catch((error) => {
-      throw new ToolhelmError("servers", `The prompt ${id} failed: ${messageOf(error)}`);
-    });
+  const messages = await servers.server(prompt.server).getPrompt(prompt.name, args, options);
   const blocks: ContentBlockParam[] = [];
   for (const { role, content } of messages) {
     const { text, media } = await bridgeResult({ content: [content] }, options);

@@ -1,8 +1,10 @@
 // Puts a server's question (an elicitation) to a person, or declines it when nobody is there.
+
 import { messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
-import { type CallClock, unlessAborted } from "./clock.ts";
+import { abortable } from "../platform/abort.ts";
+import type { CallClock } from "./clock.ts";
 import type { Answer, CallOptions, Question } from "./types.ts";
 
 /** A call under way. */
@@ -47,7 +49,7 @@ export async function askAmong(
     call.onEnd.add(ended);
   }
   try {
-    const { action, content } = await unlessAborted(controller.signal, elicit(question, controller.signal));
+    const { action, content } = await abortable(elicit(question, controller.signal), controller.signal);
     if (action !== "accept") return refuse(action, `The user chose to ${action}.`);
     return question.mode === "url"
       ? { action }

@@ -1,8 +1,9 @@
 // An MCP server as the rest of the host sees it, and the rule for when a call may be sent again.
+
 import type { ServerConfig } from "../config/types.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { unlessAborted } from "./clock.ts";
+import { abortable } from "../platform/abort.ts";
 import { Exchange } from "./exchange.ts";
 import { Dropped, Rejected, Unsent } from "./link.ts";
 import type { Offer } from "./listing.ts";
@@ -75,7 +76,7 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
     let session: Session;
     try {
       options.signal?.throwIfAborted();
-      session = await unlessAborted(options.signal, ready(supervisor));
+      session = await abortable(ready(supervisor), options.signal);
       options.signal?.throwIfAborted();
     } catch (error) {
       return failed(options.signal?.aborted ? "The call was cancelled." : messageOf(error));

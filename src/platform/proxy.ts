@@ -6,7 +6,7 @@ let proxied: Promise<typeof fetch> | undefined;
 export function proxyFetch(): Promise<typeof fetch> | undefined {
   const { env } = process;
   if (!(env.HTTPS_PROXY || env.https_proxy || env.HTTP_PROXY || env.http_proxy)) return undefined;
-  proxied ??= import("undici").then((undici) => {
+  proxied ??= import("undici").then(({ default: undici }) => {
     // A proxy is for the way out, and could not reach this machine's own servers.
     const noProxy = env.no_proxy ?? env.NO_PROXY ?? "localhost,127.0.0.1,[::1]";
     const dispatcher = new undici.EnvHttpProxyAgent({ noProxy });

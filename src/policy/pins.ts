@@ -18,12 +18,18 @@ export interface Pin {
 
 export class Pins {
   readonly #config: Config;
+  readonly #read = new Map<string, Pin | undefined>();
 
   constructor(config: Config) {
     this.#config = config;
   }
 
   get(tool: CatalogTool): Pin | undefined {
+    if (!this.#read.has(tool.id)) this.#read.set(tool.id, this.#load(tool));
+    return this.#read.get(tool.id);
+  }
+
+  #load(tool: CatalogTool): Pin | undefined {
     const path = this.#path(tool);
     const text = readTextIfThere(path);
     try {
@@ -39,10 +45,12 @@ export class Pins {
   set(tool: CatalogTool, always: boolean): void {
     const pin: Pin = { version: 1, tool: tool.id, hash: tool.hash, definition: tool.original, always };
     writePrivate(this.#path(tool), JSON.stringify(pin));
+    this.#read.set(tool.id, pin);
   }
 
   remove(tool: CatalogTool): void {
     rmSync(this.#path(tool), { force: true });
+    this.#read.delete(tool.id);
   }
 
   #path({ server, id }: CatalogTool): string {

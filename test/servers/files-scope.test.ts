@@ -10,6 +10,7 @@ const top = folder({
   "root-twin/a.txt": "SECRET",
   "root/.env": "SECRET",
   "root/.env.shared": "SECRET",
+  "root/prod.env": "SECRET",
   "root/sub/.env.local": "SECRET",
   "root/vault.txt": "SECRET",
   "root/.git/config": "SECRET",

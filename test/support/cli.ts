@@ -28,16 +28,10 @@ export function project(config, { files = {}, api = undefined, env = {} } = {}) 
       });
     }
     const done = new Promise((resolve) =>
-      child.on("close", (code, signal) =>
-        resolve({
-          code,
-          signal,
-          ...seen,
-          get json() {
-            return JSON.parse(seen.stdout);
-          },
-        }),
-      ),
+      child.on("close", (code, signal) => {
+        const json = /^\{[^\n]*\}\n$/.test(seen.stdout) ? JSON.parse(seen.stdout) : undefined;
+        resolve({ code, signal, ...seen, json });
+      }),
     );
     return { child, seen, done };
   };

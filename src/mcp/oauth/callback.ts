@@ -1,9 +1,10 @@
 // Receives the end of a browser login: on a loopback port, or as an address that the user pastes.
+
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { abortable } from "../../platform/abort.ts";
 import { errorCode } from "../../platform/files.ts";
-import { unlessAborted } from "../clock.ts";
 import type { Browser } from "./grant.ts";
 
 const WAIT_MINUTES = 10;
@@ -61,7 +62,7 @@ export async function withBrowser<T>(
       };
       prompt().catch(reject);
     });
-    return unlessAborted(options.signal, answer).finally(() => done.abort());
+    return abortable(answer, options.signal).finally(() => done.abort());
   };
   try {
     return await work({
