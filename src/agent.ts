@@ -22,6 +22,7 @@ import { callServer, settle } from "./steps/call.ts";
 import type { Outcome } from "./steps/outcomes.ts";
 import { type Hooks, type Parts, Run } from "./steps/run.ts";
 import { stepsOf } from "./steps/steps.ts";
+import { isTracing, traced } from "./tracing/active.ts";
 
 export interface AgentOptions extends Pick<Hooks, "signal" | "approve" | "elicit" | "onEvent"> {
   /** Your own Anthropic client: for a proxy, Bedrock, Vertex or Foundry. */
@@ -31,7 +32,7 @@ export interface AgentOptions extends Pick<Hooks, "signal" | "approve" | "elicit
 }
 
 /** Each hook here takes the place of the agent's own, for this run. */
-export interface RunOptions extends Omit<Opening, "message">, Omit<Hooks, "budget"> {}
+export interface RunOptions extends Omit<Opening, "message">, Omit<Hooks, "budget" | "meta"> {}
 
 export interface Agent {
   /** Runs one task. However it ends, that is the result; only misuse, bugs and broken storage throw. */
@@ -57,6 +58,8 @@ export interface HostOptions extends AgentOptions {
 export interface DriveOptions extends Opening, Hooks {
   /** Give the run its own copy of each server that is not `shared`. */
   isolate?: boolean;
+  /** A fork of the agent's servers to use instead, which the caller keeps between drives and closes. */
+  servers?: Pool;
 }
 
 /** `config` is a path, or the settings themselves. Servers start with the first run. */
@@ -82,7 +85,7 @@ export class Host implements Agent {
       model: options.model ?? anthropicModel(config, options.client),
       throttle: { notBefore: 0 },
       servers: new Pool(config.servers, {
-        open: options.openServer ?? ((server) => openServer(server, { onSecret })),
+        open: options.openServer ?? ((server) => openServer(server, { onSecret, tracing: isTracing() })),
         clean: (value) => redactor.clean(value),
         remember: options.remember ?? !options.model,
       }),
@@ -122,14 +125,18 @@ export class Host implements Agent {
 
   /** Starts the run `id`, or goes on with it if it is on record. */
   async drive(id: string, options: DriveOptions): Promise<RunResult> {
-    const servers = options.isolate ? this.parts.servers.fork() : this.parts.servers;
+    const own = options.isolate ? this.parts.servers.fork() : undefined;
+    const servers = own ?? options.servers ?? this.parts.servers;
     try {
-      return await this.#withRun({ ...this.parts, servers }, id, options, async (run) => {
-        await begin(run, options);
-        return run.finish(await loop(run.state(), stepsOf(run)));
+      return await this.#withRun({ ...this.parts, servers }, id, options, (run) => {
+        const work = async () => {
+          await begin(run, options);
+          return run.finish(await loop(run.state(), stepsOf(run)));
+        };
+        return traced(work, ({ inRun }) => inRun(run, work));
       });
     } finally {
-      if (options.isolate) await servers.close();
+      await own?.close();
     }
   }
 
@@ -158,8 +165,9 @@ export class Host implements Agent {
       elicit = own.elicit,
       onEvent = own.onEvent,
       budget,
+      meta,
     } = hooks;
-    const run = await Run.open(parts, id, { signal, approve, elicit, onEvent, budget });
+    const run = await Run.open(parts, id, { signal, approve, elicit, onEvent, budget, meta });
     const closed = new ToolhelmError("usage", "This agent is closed. Make a new one with createAgent.");
     const done = (this.#closed ? Promise.reject(closed) : work(run)).finally(() => {
       this.#running.delete(run);

@@ -2,6 +2,7 @@
 import { constants } from "node:os";
 import { type ErrorCode, messageOf, ToolhelmError } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
+import { flushSpans } from "../tracing/exporting.ts";
 import { printJson, say } from "./terminal.ts";
 
 const BY_OUTCOME = {
@@ -50,8 +51,9 @@ export function reportError(error: unknown, json: boolean): number {
   return exitCode;
 }
 
-/** Exits once all output is out, whatever sockets are still open. */
+/** Exits once all spans and output are out, whatever sockets are still open. */
 export async function exit(code: number): Promise<never> {
+  await flushSpans();
   const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", resolve));
   await Promise.all([flushed(process.stdout), flushed(process.stderr)]);
   process.exit(code);

@@ -4,11 +4,12 @@ import manifest from "../../package.json" with { type: "json" };
 import { declareBatch } from "../batch/command.ts";
 import { declareEvals } from "../evals/command.ts";
 import { declareServe } from "../serve/command.ts";
+import { exportSpans } from "../tracing/exporting.ts";
 import { declareChat } from "./chat/command.ts";
 import { declareRuns, declareServers, declareSetup } from "./commands.ts";
 import { exit, reportError } from "./exit.ts";
 import { declareRecord } from "./record/command.ts";
-import { printJson, safe } from "./terminal.ts";
+import { printJson, safe, say } from "./terminal.ts";
 
 const EXIT_CODES = `
 Exit codes: 0 done, 1 failed, 2 usage, config or credentials, 3 servers unavailable,
@@ -40,6 +41,7 @@ export async function main(args: string[]): Promise<never> {
   const json = args.includes("--json") || args.includes("--events");
   const fail = (error: unknown) => exit(reportError(error, json));
   process.on("uncaughtException", fail);
+  exportSpans((text) => say(`! ${text}`, "yellow"));
   try {
     await program.parseAsync(args, { from: "user" });
     return exit(Number(process.exitCode ?? 0));

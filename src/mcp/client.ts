@@ -9,6 +9,7 @@ import {
 import { version } from "../../package.json";
 import { messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
+import { callsOnly } from "../tracing/mcp-spans.ts";
 
 type ClientOptions = NonNullable<ConstructorParameters<typeof Client>[1]>;
 
@@ -39,6 +40,8 @@ export class RawClient extends Client {
     const logger = { warn: (text: unknown) => void warnings.splice(0, 1, String(text)) };
     super({ name: "toolhelm", version }, { ...options, logger });
     this.#warnings = warnings;
+    // biome-ignore lint/complexity/useLiteralKeys: the SDK has no option for what its spans hold.
+    if (options.openTelemetry) this["_instrumentation"] = callsOnly(this["_instrumentation"]);
   }
 
   /** With `tool`, the arguments that it marks are mirrored into HTTP headers. */

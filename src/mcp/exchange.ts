@@ -23,6 +23,7 @@ export class Exchange implements Asker {
   /** Whether the server has taken the request up, so that no later failure can count as unsent. */
   begun = false;
   readonly #onProgress: CallOptions["onProgress"];
+  readonly #meta: CallOptions["meta"];
 
   constructor(connection: Connection, options: CallOptions, notes: string[]) {
     const { timeoutSeconds, maxCallSeconds } = connection.config;
@@ -31,6 +32,7 @@ export class Exchange implements Asker {
     this.notes = notes;
     this.elicit = options.elicit;
     this.#onProgress = options.onProgress;
+    this.#meta = options.meta;
     connection.askers.add(this);
   }
 
@@ -52,7 +54,8 @@ export class Exchange implements Asker {
   /** One message and its reply. */
   async send(method: string, params: JsonObject, tool?: JsonObject): Promise<JsonObject> {
     const { signal } = this.clock;
-    const result = await this.connection.request(method, params, { signal, onprogress: this.progress, tool });
+    const whole = this.#meta ? { ...params, _meta: this.#meta } : params;
+    const result = await this.connection.request(method, whole, { signal, onprogress: this.progress, tool });
     this.begun = true;
     this.clock.touch();
     return result;

@@ -40,6 +40,8 @@ export interface Progress {
 
 export interface CallOptions {
   signal?: AbortSignal;
+  /** Sent as the request's `_meta`. */
+  meta?: JsonObject;
   onProgress?: (progress: Progress) => void;
   /** Puts a server's question to a person. Without it, questions are declined. The call's clocks wait. */
   elicit?: (question: Question, signal: AbortSignal) => Promise<Answer>;
@@ -58,7 +60,7 @@ export type CallOutcome = {
 export interface ServerOptions {
   /** Told of each credential that the connection comes to hold, so that it can be redacted. */
   onSecret?: (value: string, name: string) => void;
-  /** Report each request as an OpenTelemetry span, and pass its trace context to the server. */
+  /** Report each call as an OpenTelemetry span, and pass its trace context to the server. */
   tracing?: boolean;
 }
 

@@ -1,6 +1,7 @@
 // The Messages API, through the Anthropic SDK.
 import type Anthropic from "@anthropic-ai/sdk";
 import type { Config } from "../config/types.ts";
+import { spans } from "../tracing/active.ts";
 import { failureOf } from "./failures.ts";
 import type { Model } from "./model.ts";
 import { paramsOf } from "./params.ts";
@@ -27,7 +28,13 @@ export function anthropicModel(config: Config, given?: AnthropicClient): Model {
       const { signal } = listeners;
       try {
         // Retries are the caller's: they must be counted, priced and shared between runs.
-        const options = { signal, maxRetries: 0, timeout: idleMs, streamIdleTimeout: idleMs };
+        const options = {
+          signal,
+          maxRetries: 0,
+          timeout: idleMs,
+          streamIdleTimeout: idleMs,
+          ...(await spans())?.modelOptions(request.runId),
+        };
         const events = await (await client()).messages.create(paramsOf(request), options);
         for await (const event of events) stream.add(event);
         return { reply: stream.reply(), usage: stream.usage };
@@ -46,6 +53,7 @@ export function anthropicModel(config: Config, given?: AnthropicClient): Model {
           signal,
           maxRetries: 0,
           timeout: 10_000,
+          ...(await spans())?.modelOptions(request.runId),
         });
         return count?.input_tokens;
       } catch {

@@ -2,6 +2,7 @@
 import { bridgeResult } from "../bridge/result.ts";
 import type { CallOptions } from "../mcp/types.ts";
 import { unlessAborted } from "../platform/abort.ts";
+import { traced } from "../tracing/active.ts";
 import { notStarted, type Outcome, TOOL_ERROR, unknown } from "./outcomes.ts";
 import { permit } from "./permit.ts";
 import { type Call, recordResult } from "./result.ts";
@@ -11,7 +12,7 @@ import { vet } from "./vet.ts";
 /** Does `work`, and records its outcome as the call's result. */
 export async function settle(run: Run, call: Call, work: () => Promise<Outcome>): Promise<Outcome> {
   const started = performance.now();
-  const outcome = run.parts.redactor.clean(await work());
+  const outcome = run.parts.redactor.clean(await traced(work, ({ inCall }) => inCall(run, call, work)));
   await recordResult(run, call, outcome, Math.round(performance.now() - started));
   return outcome;
 }
@@ -72,6 +73,7 @@ function callOptions(run: Run, id: string): CallOptions {
   const { elicit } = run.hooks;
   return {
     signal: run.signal,
+    meta: run.hooks.meta,
     onProgress: ({ progress, total, message }) =>
       run.emit({ type: "progress", id, progress, total, message }),
     elicit:

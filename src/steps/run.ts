@@ -7,6 +7,7 @@ import type { AgentEvent, Approval, ApprovalRequest, RunResult } from "../core/e
 import type { Ending, Fact, FactBody, Next } from "../core/facts.ts";
 import { outOfTime } from "../core/guards.ts";
 import { History } from "../core/history.ts";
+import type { JsonObject } from "../core/json.ts";
 import type { State } from "../core/state.ts";
 import type { Journal, Store } from "../journal/store.ts";
 import type { Catalog } from "../mcp/catalog.ts";
@@ -42,6 +43,8 @@ export interface Hooks {
   onEvent?: (event: AgentEvent) => void;
   /** A dollar limit that this run shares with others. */
   budget?: SharedBudget;
+  /** Sent as `_meta` with each of the run's calls. */
+  meta?: JsonObject;
 }
 
 export class Run {
