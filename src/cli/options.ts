@@ -43,7 +43,7 @@ export function whole(text: string): number {
   return value;
 }
 
-const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function withRules(command: Command): Command {
   return command

@@ -116,7 +116,7 @@ export function report(result: RunResult, options: ReportOptions): number {
   return exitCode;
 }
 
-function resumeCommand({ runId, pending = [] }: RunResult, flag: "allow" | "deny"): string {
+export function resumeCommand({ runId, pending = [] }: RunResult, flag: "allow" | "deny"): string {
   const rules = new Set(pending.map(({ server, tool }) => exactRule(server, tool)));
   return ["toolhelm resume", runId, ...[...rules].map((rule) => `--${flag} ${shellWord(rule)}`)].join(" ");
 }

@@ -34,14 +34,21 @@ export function createMcpServer(name: string, tools: Tools, instructions?: strin
   return build(name, tools, instructions).server;
 }
 
-/** Serves on stdin and stdout, and resolves when the client has gone. The caller then ends the process. */
-export async function serveStdio(name: string, tools: Tools, instructions?: string): Promise<void> {
+/** Serves on stdin and stdout until the client has gone or `stop` aborts. The caller then ends the process. */
+export async function serveStdio(
+  name: string,
+  tools: Tools,
+  instructions?: string,
+  stop?: AbortSignal,
+): Promise<void> {
   const { server, running } = build(name, tools, instructions);
   const output = claimStdout();
   const input = process.stdin.pipe(wholeLines());
   const gone = new Promise((resolve, reject) => {
     input.on("end", resolve).on("error", reject);
     process.stdout.on("error", resolve);
+    stop?.addEventListener("abort", resolve);
+    if (stop?.aborted) resolve(undefined);
   });
   server.onerror = (error) => console.error(`${name}: ${error.message}`);
   await server.connect(new StdioServerTransport(input, output, { maxBufferSize: Number.POSITIVE_INFINITY }));
@@ -85,7 +92,7 @@ function build(name: string, exported: Tools, instructions?: string) {
         server.onerror?.(error),
       );
     };
-    const call = callTool(tool, params.arguments ?? {}, { signal, progress });
+    const call = callTool(tool, params.arguments ?? {}, { signal, progress, meta: params._meta ?? {} });
     running.add(call);
     return call.finally(() => running.delete(call));
   });

@@ -13,6 +13,15 @@ import { isTool } from "./tool.ts";
  * The caller then ends the process, since the user's code may hold timers or sockets.
  */
 export async function serveModule(file: string, args: string[]): Promise<void> {
+  const [{ name, tools, instructions }, { serveStdio }] = await Promise.all([
+    loadModule(file, args),
+    import("./mcp-server.ts"),
+  ]);
+  await serveStdio(name, tools, instructions);
+}
+
+/** Runs the file, for its exports. Takes over stdout and `process.argv`. */
+export async function loadModule(file: string, args: string[]) {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new ToolhelmError(
       "usage",
@@ -22,16 +31,20 @@ export async function serveModule(file: string, args: string[]): Promise<void> {
   const real = realpathSync(file);
   claimStdout();
   process.argv = [process.execPath, real, ...args];
-  const [code, { serveStdio }] = await Promise.all([compile(real), import("./mcp-server.ts")]);
+  const code = await compile(real);
 
   const { name } = parse(real);
   const { default: unnamed, ...named } = await evaluate(code, real);
-  const tools = { ...(isTool(unnamed) && { [name]: unnamed }), ...named };
+  const tools: Record<string, unknown> = { ...(isTool(unnamed) && { [name]: unnamed }), ...named };
   if (!Object.values(tools).some(isTool)) {
     const fix = "Add one: export const NAME = defineTool({ description, input, run }).";
     throw new ToolhelmError("usage", `${real} exports no tools. ${fix}`);
   }
-  await serveStdio(name, tools, typeof named.instructions === "string" ? named.instructions : undefined);
+  return {
+    name,
+    tools,
+    instructions: typeof named.instructions === "string" ? named.instructions : undefined,
+  };
 }
 
 /** Through a private temporary file, because Node applies no source map to a data: URL. */

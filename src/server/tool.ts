@@ -8,6 +8,8 @@ const MEDIA = Symbol.for("toolhelm.media");
 export interface ToolContext {
   /** Aborted when the caller cancels or goes away. */
   signal: AbortSignal;
+  /** The request's `_meta`, such as its `traceparent`. */
+  meta: Record<string, unknown>;
   /** Tells the caller how far the work is, which also holds off its timeout. `done` must grow. */
   progress(done: number, total?: number, message?: string): void;
 }
