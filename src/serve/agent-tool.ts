@@ -53,7 +53,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
   for (const warning of config.warnings) say(`! ${warning}`, "yellow");
   const conversations = new Conversations(host.parts, flags);
   const budget = options.maxTotalCost === undefined ? undefined : new Budget(options.maxTotalCost);
-  const running = new Map<string, Promise<unknown>>();
+  const running = new Map<string, { working: Promise<unknown>; signal: AbortSignal }>();
   let down: ServerConfig[] = [];
 
   // Servers inherit this, so the count also holds across a program that passes no `_meta` on.
@@ -94,6 +94,10 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
         `Agents are already calling agents ${depth - 1} deep, which is the limit (--max-depth). Nothing was run. Do the task yourself.`,
       );
     }
+    // A caller that has just cancelled must not be refused over the task that is still winding up.
+    await settled([...running.values()].filter(({ signal }) => signal.aborted));
+    const signal = AbortSignal.any([options.signal, context.signal]);
+    signal.throwIfAborted();
     const id = conversation || conversations.newId();
     if (running.has(id))
       throw new Error("That conversation is still at work on a task. Wait for its result.");
@@ -104,7 +108,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     }
     const progress = progressTo(context.progress);
     const working = work(id, task, !conversation, {
-      signal: AbortSignal.any([options.signal, context.signal]),
+      signal,
       meta: { [DEPTH]: depth },
       onEvent(event) {
         progress.onEvent(event);
@@ -115,7 +119,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
       running.delete(id);
       progress.stop();
     });
-    running.set(id, working);
+    running.set(id, { working, signal });
     const result = await working;
     tellOperator(result);
     if (result.outcome !== "done") throw new Error(whyNotDone(result));
@@ -129,10 +133,14 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     `Hands a task to the agent "${name}", which works on it by itself${names && ` with its tools (${names})`} and answers.`;
   const service: Service = { name, tools: { run: defineTool({ description, input, output, run }) } };
   const close = async () => {
-    await Promise.allSettled(running.values());
+    await settled([...running.values()]);
     await conversations.close();
   };
   return { service, close };
+}
+
+function settled(tasks: { working: Promise<unknown> }[]): Promise<unknown> {
+  return Promise.allSettled(tasks.map(({ working }) => working));
 }
 
 function depthIn(value: unknown): number {

@@ -2,8 +2,9 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { printJson, say } from "../cli/terminal.ts";
+import { say } from "../cli/terminal.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
+import { claimStdout } from "../server/stdio.ts";
 
 export interface HttpOptions {
   http?: boolean;
@@ -63,7 +64,8 @@ export function openDoor(options: HttpOptions): Door {
           "yellow",
         );
       say(`Serving MCP at ${url}`);
-      if (options.json) printJson({ url, token: given ? undefined : token });
+      // Whatever a module prints goes to stderr, so that stdout holds this line alone.
+      if (options.json) claimStdout().write(`${JSON.stringify({ url, token: given ? undefined : token })}\n`);
       else if (!given) {
         say(`Callers must send this header:\n  Authorization: Bearer ${token}`);
         say("The token lasts until this server stops. Set TOOLHELM_SERVE_TOKEN to keep one.", "dim");

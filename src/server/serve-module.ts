@@ -13,11 +13,10 @@ import { isTool } from "./tool.ts";
  * The caller then ends the process, since the user's code may hold timers or sockets.
  */
 export async function serveModule(file: string, args: string[]): Promise<void> {
-  const [{ name, tools, instructions }, { serveStdio }] = await Promise.all([
-    loadModule(file, args),
-    import("./mcp-server.ts"),
-  ]);
-  await serveStdio(name, tools, instructions);
+  // The SDK loads while the file compiles.
+  const sdk = import("./mcp-server.ts");
+  const { name, tools, instructions } = await loadModule(file, args);
+  await (await sdk).serveStdio(name, tools, instructions);
 }
 
 /** Runs the file, for its exports. Takes over stdout and `process.argv`. */

@@ -21,10 +21,10 @@ import type { RunResult } from "../core/events.ts";
 import type { Totals } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
-import { realName } from "../core/text.ts";
 import type { Outcome } from "../steps/outcomes.ts";
 import type { Call } from "../steps/result.ts";
 import type { Run } from "../steps/run.ts";
+import { resolveTool } from "../steps/vet.ts";
 import { CALL, type TracedCall } from "./mcp-spans.ts";
 
 const RUN = createContextKey("toolhelm.run");
@@ -135,9 +135,8 @@ export async function inCall(run: Run, call: Call, work: () => Promise<Outcome>)
   });
   if (state.sent) return outcome;
   // A name that is no tool's is text that the model made up.
-  const source = history.tools.get(call.name)?.source;
-  const name = source ? realName(source) : history.accepted.has(call.name) ? call.name : undefined;
-  return spanOf(name, started, async () => outcome);
+  const tool = run.catalog && resolveTool(run, run.catalog, call.name);
+  return spanOf(tool?.id, started, async () => outcome);
 }
 
 /** A call that we serve, under the span that its caller names in `_meta`. The SDK's server makes none. */
