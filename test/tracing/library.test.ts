@@ -1,0 +1,66 @@
+import { trace } from "@opentelemetry/api";
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
+import { beforeEach, expect, test } from "vitest";
+import { begin } from "../../src/steps/begin.ts";
+import { Run } from "../../src/steps/run.ts";
+import { stepsOf } from "../../src/steps/steps.ts";
+import { agentWith, resultsIn } from "../support/agent.ts";
+import { use } from "../support/api/vitest.ts";
+import { scriptedHttp } from "../support/servers/index.ts";
+
+const exporter = new InMemorySpanExporter();
+new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+beforeEach(() => exporter.reset());
+
+async function setUp() {
+  const server = await scriptedHttp({ tools: { add: () => "3" } });
+  const script = (body) => (body.messages.length > 1 && resultsIn(body).length ? "Done." : use("s__add"));
+  return { server, ...(await agentWith(script, { mcpServers: { s: server.entry } })) };
+}
+
+test("runs side by side on one server each stay under their caller's span", async () => {
+  const { agent, server } = await setUp();
+  const job = () =>
+    trace.getTracer("app").startActiveSpan("job", async (span) => ({ span, ...(await agent.run("Add.")) }));
+  for (const { span, runId } of await Promise.all([job(), job()])) {
+    const own = exporter
+      .getFinishedSpans()
+      .filter((s) => s.spanContext().traceId === span.spanContext().traceId);
+    expect(own.map(({ attributes }) => attributes["gen_ai.operation.name"])).toEqual([
+      "chat",
+      "execute_tool",
+      "chat",
+      "invoke_agent",
+    ]);
+    for (const { attributes } of own) expect(attributes["gen_ai.conversation.id"]).toBe(runId);
+  }
+  expect(exporter.getFinishedSpans()).toHaveLength(8);
+  const [session] = server.sessions;
+  expect(JSON.stringify(exporter.getFinishedSpans().map((span) => span.attributes))).not.toContain(session);
+});
+
+test("a resumed run's span counts only its own part", async () => {
+  const { agent } = await setUp();
+  const first = await agent.run("Add.", { maxTurns: 1 });
+  const second = await agent.resume(first.runId);
+  const runs = exporter.getFinishedSpans().filter(({ name }) => name.startsWith("invoke_agent"));
+  expect(runs.map(({ attributes }) => attributes)).toMatchObject([
+    { "error.type": "limit", "toolhelm.limit": "turns", "toolhelm.calls": 1 },
+    { "toolhelm.calls": 0, "toolhelm.cost_usd": expect.closeTo(second.costUsd - first.costUsd, 7) },
+  ]);
+});
+
+test("steps that are run one at a time, as a worker runs them, share a trace", async () => {
+  const { agent } = await setUp();
+  const opened = async (work) => {
+    const run = await Run.open(agent.parts, "by-steps", {});
+    return work(run).finally(() => run.close());
+  };
+  await opened((run) => begin(run, { message: "Add." }));
+  await opened((run) => stepsOf(run).ask());
+  const { calls } = await opened((run) => stepsOf(run).approve());
+  await opened((run) => stepsOf(run).call(calls[0].id));
+  const spans = exporter.getFinishedSpans();
+  expect(spans.map(({ name }) => name)).toEqual(["anthropic.messages.create", "tools/call add"]);
+  expect(spans[0].spanContext().traceId).toBe(spans[1].spanContext().traceId);
+});
