@@ -61,7 +61,8 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
   process.env.TOOLHELM_DEPTH = String(inherited + 1);
 
   async function work(id: string, task: string, isNew: boolean, hooks: DriveOptions): Promise<RunResult> {
-    if (!isNew && !(await conversations.has(id))) {
+    const last = isNew ? undefined : await conversations.find(id);
+    if (!isNew && !last) {
       throw new Error(
         "This server has no such conversation. Give the whole id from an earlier result, or leave it out to start anew.",
       );
@@ -71,7 +72,8 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     // The agent's first listing of a server is for good, so one that failed gets a new try in each task.
     for (const server of down) own.server(server);
     const note = hostNote("Your servers may have restarted since the last message, and lost what they held.");
-    const texts = isNew || kept || config.servers.length === 0 ? [task] : [note, task];
+    const madeCalls = last && (last.type !== "end" || last.totals.calls > 0);
+    const texts = madeCalls && !kept ? [note, task] : [task];
     const message = texts.map((text) => ({ type: "text" as const, text }));
     let result: RunResult | undefined;
     try {
@@ -79,7 +81,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
       result = await host.drive(id, { ...given, ...hooks, message, servers: own, budget });
       return result;
     } finally {
-      if (result?.calls) conversations.keep(id, own);
+      if (kept || result?.calls) conversations.keep(id, own);
       else conversations.drop(own);
       void servers.catalog().then(({ failures }) => {
         down = failures.map(({ server }) => server);

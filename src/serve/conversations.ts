@@ -1,6 +1,6 @@
 // The runs that a served agent's callers may go on with, and the servers that are kept for them.
 import { randomBytes } from "node:crypto";
-import type { Flags } from "../core/facts.ts";
+import type { Fact, Flags } from "../core/facts.ts";
 import { canonical } from "../core/json.ts";
 import { newRunId } from "../journal/store.ts";
 import type { Pool } from "../mcp/pool.ts";
@@ -30,11 +30,11 @@ export class Conversations {
     return `${stem}-${this.#markOf(stem)}`;
   }
 
-  /** Whether `id` is on record and was made by a server like this one, before a restart or since. */
-  async has(id: string): Promise<boolean> {
+  /** The last fact of `id`, if it is on record and a server like this one began it, before a restart or since. */
+  async find(id: string): Promise<Fact | undefined> {
     const [, stem, mark] = ID.exec(id) ?? [];
-    if (!stem || mark !== this.#markOf(stem)) return false;
-    return (await this.#parts.store.ends(id)) !== undefined;
+    if (!stem || mark !== this.#markOf(stem)) return undefined;
+    return (await this.#parts.store.ends(id))?.last;
   }
 
   /** The servers that were kept for `id`, if they still are. They are the taker's to keep or drop. */
