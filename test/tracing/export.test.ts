@@ -117,6 +117,21 @@ test("Ctrl-C still sends the spans", async () => {
   expect(otlp.named("invoke_agent").attributes["error.type"]).toBe("interrupted");
 });
 
+test("a crash sends the spans that it cut off", async () => {
+  const otlp = await collector();
+  const api = await standIn([{ content: "Some words.", fault: "stall" }]);
+  const files = { "crash.cjs": 'process.on("SIGUSR2", () => { throw new Error("A bug."); });' };
+  const env = { ...otlp.env, NODE_OPTIONS: "--require ./crash.cjs" };
+  const { child, done } = project({}, { api, env, files }).start(["run", "Go."]);
+  await until(() => expect(api.requests).toHaveLength(1));
+  child.kill("SIGUSR2");
+  expect((await done).code).toBe(1);
+  expect(otlp.spans().map(({ attributes }) => attributes["error.type"])).toEqual([
+    "process_exit",
+    "process_exit",
+  ]);
+});
+
 test("protobuf is the default, and gRPC works", async () => {
   const otlp = await collector();
   const received = [];

@@ -64,3 +64,18 @@ test("steps that are run one at a time, as a worker runs them, share a trace", a
   expect(spans.map(({ name }) => name)).toEqual(["anthropic.messages.create", "tools/call add"]);
   expect(spans[0].spanContext().traceId).toBe(spans[1].spanContext().traceId);
 });
+
+test("a summary's request sits under a compact span", async () => {
+  const server = await scriptedHttp({ tools: { page: ({ n }) => `${n} ${"word ".repeat(1500)}` } });
+  const script = (_, { index }) => (index < 3 ? use("s__page", { n: index }) : "Enough.");
+  const { agent } = await agentWith(script, {
+    mcpServers: { s: server.entry },
+    context: { compactAtTokens: 6000 },
+  });
+  await agent.run("Read.");
+  const spans = exporter.getFinishedSpans();
+  const { spanId } = spans.find(({ name }) => name === "compact").spanContext();
+  expect(spans.filter((span) => span.parentSpanContext?.spanId === spanId)).toMatchObject([
+    { name: "anthropic.messages.create" },
+  ]);
+});
