@@ -4,7 +4,9 @@ import type { Hooks } from "../steps/run.ts";
 import { holdingLines, isInteractive } from "./terminal.ts";
 
 export const CTRL_C = "\x03";
-const QUIET_MS = 120;
+const DRAIN_MS = 50;
+/** After this long without a key, a person has stopped typing. */
+export const QUIET_MS = 800;
 
 /**
  * A prompt takes Ctrl-C as a key and not as a signal, so `onCancel` must stop the run.
@@ -17,8 +19,7 @@ export function personHooks(
   if (!isInteractive()) return {};
   const ask = <T>(signal: AbortSignal, prompt: (prompts: typeof import("./ask-person.ts")) => Promise<T>) =>
     around(async () => {
-      const prompts = await import("./ask-person.ts");
-      let typed = true;
+      let typed = false;
       const onKeys = (keys: Buffer) => {
         typed = true;
         if (keys.includes(CTRL_C)) onCancel();
@@ -26,6 +27,8 @@ export function personHooks(
       process.stdin.setRawMode(true).on("data", onKeys).resume();
       try {
         // Keys that were pressed before the question showed must not answer it.
+        const prompts = await import("./ask-person.ts");
+        await sleep(DRAIN_MS);
         while (typed && !signal.aborted) {
           typed = false;
           await sleep(QUIET_MS);

@@ -53,9 +53,10 @@ test("long code and lists are given out as they come, so the draft stays short",
   }
 });
 
-test("a table that is too wide becomes a list, and deep nesting loses no text", () => {
+test("a table that is too wide becomes a list, and text that is too tangled to read is shown as written", () => {
   expect(streamed(["| name | note |\n|-|-|\n| first | rather long |"], 17)).toBe(
     "name: first\nnote: rather long",
   );
-  expect(streamed([`${">".repeat(20_000)} deep`])).toContain("deep");
+  for (const tangle of [">".repeat(20_000), ">".repeat(900), "_a*".repeat(100_000)])
+    expect(streamed([`${tangle} end\n`])).toBe(`${tangle} end`);
 });

@@ -189,3 +189,29 @@ test("with nobody to approve, a piped chat pauses instead of reading on", async 
   expect(turns[1].resume).toContain("--allow s.save");
   expect([code, server.calls()]).toEqual([5, []]);
 });
+
+test("what is typed during a turn answers no approval, and becomes the next message", async () => {
+  const { place, server, said } = await setUp([use("s__save"), "Not saved.", "Ok."]);
+  const terminal = inTerminal(place, ["chat"]);
+  await terminal.say("save\x1b[200~ it\x1b[201~\r\x1b[200~and then\x1b[201~");
+  await terminal.answer("Allow s.save", KEY.up + KEY.enter);
+  await terminal.answer("Tell the model why", KEY.enter);
+  await terminal.say("/exit");
+  expect(await terminal.exited).toBe(0);
+  expect([server.calls(), said()]).toEqual([[], ["save it", "", "and then"]]);
+});
+
+test("a chat that was summarized goes on from the summary, as a fresh resume does", async () => {
+  const api = await standIn(
+    (body) => (textOf(body.messages.at(-1)).startsWith("read") ? use("s__read") : "Fine."),
+    { windowTokens: 6000 },
+  );
+  const { entry } = scripted({ tools: { read: () => "word ".repeat(1500) } });
+  const place = project({ mcpServers: { s: entry }, permissions: { allow: ["s.*"] } }, { api });
+  const chat = await place.start(["chat"], { input: `${"read\n".repeat(4)}thanks\n` }).done;
+  expect([chat.code, chat.stderr]).toEqual([0, expect.stringContaining("was summarized")]);
+  await place.cli("resume", "last", "and again");
+  const [held, fresh] = api.requests.slice(-2).map(({ messages }) => messages.map(textOf));
+  expect(fresh.slice(0, held.length)).toEqual(held);
+  expect((await place.cli("show")).stdout).toContain("Summary that replaced the conversation");
+});

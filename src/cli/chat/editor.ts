@@ -2,8 +2,9 @@
 import { type CompleterResult, createInterface, type Interface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
+import { setTimeout as sleep } from "node:timers/promises";
 import { firstLine, plural } from "../../core/text.ts";
-import { CTRL_C } from "../person.ts";
+import { CTRL_C, QUIET_MS } from "../person.ts";
 import { hasCursor, oneLine, paint, safe, say } from "../terminal.ts";
 import { REMEMBERED } from "./history.ts";
 
@@ -31,10 +32,10 @@ export class Editor {
     this.#complete = complete;
     process.stdin.on("end", this.#onEnd).on("error", this.#onEnd);
     process.on("exit", this.release);
-    this.grab();
+    this.#grab();
   }
 
-  readonly grab = (): void => {
+  readonly #grab = (): void => {
     process.stdin.setRawMode(true).off("data", this.#onData).on("data", this.#onData).resume();
     if (hasCursor(process.stderr)) process.stderr.write("\x1b[?2004h");
   };
@@ -43,6 +44,13 @@ export class Editor {
     if (hasCursor(process.stderr)) process.stderr.write("\x1b[?2004l");
     process.stdin.off("data", this.#onData).setRawMode(false).pause();
   };
+
+  /** Hands the keyboard to a prompt, but not in the middle of a sentence, whose Enter would answer it. */
+  async lend<T>(prompt: () => Promise<T>): Promise<T> {
+    for (let seen = 0; this.#waiting.length > seen; await sleep(QUIET_MS)) seen = this.#waiting.length;
+    this.release();
+    return prompt().finally(this.#grab);
+  }
 
   /** One message, or undefined when there will be no more. A backslash at the end of a line adds another. */
   async read(signal: AbortSignal): Promise<string | undefined> {
@@ -90,7 +98,7 @@ export class Editor {
         this.release();
         // This returns when the shell brings the process back.
         process.kill(0, "SIGTSTP");
-        this.grab();
+        this.#grab();
         line.prompt(true);
       });
       this.#reading = { line, keys };

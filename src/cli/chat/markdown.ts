@@ -10,7 +10,7 @@ const NARROWEST = 8;
 const leaf = (text: string, styles: Styles) =>
   styles.length > 0 ? paint(styles, text, process.stdout) : safe(text);
 
-export function wrap(text: string, width: number): string[] {
+function wrap(text: string, width: number): string[] {
   return wrapAnsi(text, Math.max(NARROWEST, width), { hard: true }).split("\n");
 }
 

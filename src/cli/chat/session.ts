@@ -53,12 +53,7 @@ export class Session {
     let asking: Promise<unknown> = Promise.resolve();
     const aside = <Answer>(prompt: () => Promise<Answer>) => {
       // A withdrawn question may still be clearing the screen when the next one comes.
-      const answer = asking.then(() =>
-        view.aside(() => {
-          this.editor?.release();
-          return prompt().finally(this.editor?.grab);
-        }),
-      );
+      const answer = asking.then(() => view.aside(() => this.editor?.lend(prompt) ?? prompt()));
       asking = answer.catch(() => {});
       return answer;
     };

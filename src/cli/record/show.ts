@@ -118,9 +118,12 @@ function describeCall(call: CallEntry, full: boolean): string {
   ];
   if (call.result !== undefined) {
     lines.push(
-      styled("dim", call.preview ? `  → a preview; --call ${oneLine(call.id)} prints it all` : "  →"),
+      styled(
+        "dim",
+        call.preview ? `  result (a preview; --call ${oneLine(call.id)} prints it all):` : "  result:",
+      ),
     );
-    lines.push(quoted(full ? call.result : excerpt(call.result, 8, 800)));
+    lines.push(indent(quoted(full ? call.result : excerpt(call.result, 8, 800))));
   }
   return lines.join("\n");
 }

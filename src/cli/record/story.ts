@@ -102,6 +102,7 @@ class Teller {
   readonly entries: (Turn | Aside)[] = [];
   readonly calls = new Map<string, CallEntry>();
   state = START;
+  readonly #started: CallEntry[] = [];
   readonly #names = new Map<string, string>();
 
   add(fact: Fact): void {
@@ -133,7 +134,15 @@ class Teller {
         this.#addTurn(fact, nowMs);
         if (fact.note) aside("note", fact.note);
         break;
+      case "open":
+        // A call that an earlier process left in flight did not outlive it.
+        for (const call of this.#started.splice(0)) if (call.status === "running") call.status = "unknown";
+        break;
+      case "decision":
+        this.#call(fact).decision = `${fact.choice === "deny" ? "denied" : "allowed"}: ${fact.by}`;
+        break;
       case "intent":
+        this.#started.push(this.#call(fact));
         Object.assign(this.#call(fact), {
           status: "running",
           decision: `allowed: ${fact.by}`,
