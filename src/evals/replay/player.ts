@@ -1,0 +1,164 @@
+// Drives the real loop from a journal. The journal supplies what came from outside: replies, results and
+// interruptions. Today's code decides everything else again, and must decide as the journal says.
+import type { Ending, Fact, FactOf, Next } from "../../core/facts.ts";
+import type { History } from "../../core/history.ts";
+import { loop, type Steps } from "../../core/loop.ts";
+import type { State } from "../../core/state.ts";
+import { checkCall, checkClosing, checkReply, isImposed } from "./checks.ts";
+import { deed, otherwise } from "./stop.ts";
+
+/** Follows a replay. Each method may throw a Stop. */
+export interface Audience {
+  /** A fact has been played. */
+  see(fact: Fact, history: History): void | Promise<void>;
+  /** The loop is about to run a round, of which these are the facts. */
+  round?(facts: Fact[]): Promise<void>;
+  /** The loop runs one call. These are its facts, and those of any calls that it made. */
+  call?(id: string, facts: Fact[]): Promise<void>;
+}
+
+const KILLED: Ending = {
+  outcome: "interrupted",
+  reason: "The journal stops here: the run was killed, or is still going.",
+};
+/** Facts that may come during any step, and do not say which it is. */
+const INCIDENTAL = new Set(["setup", "tools", "note", "spent", "user"]);
+const OF_CALLS = new Set(["decision", "intent", "result"]);
+
+/** Each time that the run was opened, the loop ran once. Throws a Stop at the first difference. */
+export async function play(facts: Fact[], history: History, audience: Audience): Promise<Ending> {
+  const starts = facts.flatMap((fact, n) => (fact.type === "open" ? n : []));
+  let ending = KILLED;
+  for (const [i, start] of starts.entries()) {
+    ending = await new Sitting(facts.slice(i === 0 ? 0 : start, starts[i + 1]), history, audience).play();
+  }
+  return ending;
+}
+
+class Sitting implements Steps {
+  readonly #facts: Fact[];
+  readonly #history: History;
+  readonly #audience: Audience;
+  #at = 0;
+  /** The present round's intents and results, by the call of the model's that they belong to. */
+  #byCall = new Map<string, Fact[]>();
+  /** The round's last fact, unless it is the note that goes with a change of tools. */
+  #warning: Fact | undefined;
+  /** Stays set once a call has thrown, since the loop goes on to the round's other calls. */
+  #stopped = false;
+
+  constructor(facts: Fact[], history: History, audience: Audience) {
+    [this.#facts, this.#history, this.#audience] = [facts, history, audience];
+  }
+
+  async play(): Promise<Ending> {
+    await this.#add(this.#take((fact) => fact.type === "run" || fact.type === "open"));
+    // Answers to pending calls, and the results of calls that it overtook, come ahead of a new message.
+    const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
+    if (message?.type === "user") await this.#add(this.#take((fact) => fact.n <= message.n));
+
+    const ending = await loop(this.#state(), this);
+    await this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
+    const next = this.#facts[this.#at];
+    if (!next) return ending;
+    if (next.type !== "end" || deed(next.ending) !== deed(ending)) throw otherwise(next, deed(ending));
+    await this.#add([next]);
+    return next.ending;
+  }
+
+  async ask(): Promise<State> {
+    const next = this.#find((fact) => !INCIDENTAL.has(fact.type));
+    if (next?.type === "compaction") return this.#state("compact");
+    await this.#add(this.#take((fact) => fact !== next));
+    if (next?.type !== "reply" && next?.type !== "repair") return this.#cutShort("ask");
+    if (next.type === "reply") await checkReply(this.#history, next);
+    return this.#step(next);
+  }
+
+  async compact(): Promise<State> {
+    await this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
+    const next = this.#facts[this.#at];
+    return next?.type === "compaction" ? this.#step(next) : this.#cutShort("compact");
+  }
+
+  async approve() {
+    const round = this.#take((fact) => INCIDENTAL.has(fact.type) || OF_CALLS.has(fact.type));
+    const { calls, records } = this.#history.conversation;
+    this.#byCall = new Map(calls.filter(({ id }) => !records.get(id)?.result).map(({ id }) => [id, []]));
+    const others: Fact[] = [];
+    for (const fact of round) {
+      const own = fact.type === "intent" || fact.type === "result";
+      const list = own ? this.#byCall.get(fact.parent ?? fact.id) : others;
+      if (list) list.push(fact);
+      else if (own) throw otherwise(fact, "make no such call", `call ${fact.tool} as ${fact.id}`);
+    }
+    await this.#add(others);
+    this.#warning = round.at(-2)?.type === "tools" ? undefined : round.at(-1);
+    await this.#audience.round?.(round);
+    // One at a time, so that nothing runs after the first difference.
+    return { calls: [...this.#byCall.keys()].map((id) => ({ id, lane: undefined, readOnly: false })) };
+  }
+
+  async call(id: string): Promise<void> {
+    if (this.#stopped) return;
+    this.#stopped = true;
+    const facts = this.#byCall.get(id) ?? [];
+    checkCall(this.#history, id, facts);
+    await this.#audience.call?.(id, facts);
+    await this.#add(facts);
+    this.#stopped = false;
+  }
+
+  async answer(): Promise<State> {
+    const next = this.#facts[this.#at];
+    if (next?.type !== "answer") return this.#cutShort("calls");
+    checkClosing(this.#history, next, this.#warning?.type === "note" ? this.#warning : undefined);
+    return this.#step(next);
+  }
+
+  /** The journal does not go on with the step that the loop wants. That is right only if the run was stopped. */
+  #cutShort(wanted: Extract<Next, string>): State {
+    const next = this.#facts[this.#at];
+    if (!next) return this.#state(KILLED);
+    if (next.type === "end" && isImposed(this.#history, next, wanted)) return this.#state(next.ending);
+    throw otherwise(next, deed(wanted));
+  }
+
+  /** As in a live run, a halt takes the place of the next request, ahead of any guard. */
+  #state(next: Next = this.#history.state.next): State {
+    const end = this.#facts[this.#at];
+    const halted = (next === "ask" || next === "compact") && end?.type === "end" && this.#isHalt(end);
+    return { ...this.#history.state, next: halted ? end.ending : next };
+  }
+
+  #isHalt(end: FactOf<"end">): boolean {
+    const { ending } = end;
+    const timed = ending.outcome === "limit" && ending.limit === "time";
+    return ending.outcome === "interrupted" || (timed && isImposed(this.#history, end, "ask"));
+  }
+
+  async #step(fact: Fact): Promise<State> {
+    this.#at++;
+    await this.#add([fact]);
+    return this.#state();
+  }
+
+  #find(test: (fact: Fact) => boolean): Fact | undefined {
+    let at = this.#at;
+    while (at < this.#facts.length && !test(this.#facts[at] as Fact)) at++;
+    return this.#facts[at];
+  }
+
+  #take(test: (fact: Fact) => boolean): Fact[] {
+    const from = this.#at;
+    while (this.#at < this.#facts.length && test(this.#facts[this.#at] as Fact)) this.#at++;
+    return this.#facts.slice(from, this.#at);
+  }
+
+  async #add(facts: Fact[]): Promise<void> {
+    for (const fact of facts) {
+      this.#history.add(fact);
+      await this.#audience.see(fact, this.#history);
+    }
+  }
+}
