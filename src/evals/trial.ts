@@ -5,7 +5,7 @@ import type { Budget } from "../core/budget.ts";
 import { messageOf } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
 import type { Flags } from "../core/facts.ts";
-import { outOfMoney } from "../core/guards.ts";
+import { outOfTotal } from "../core/guards.ts";
 import { clip, realName } from "../core/text.ts";
 import { FileStore } from "../journal/file-store.ts";
 import { anthropicModel } from "../model/anthropic.ts";
@@ -122,7 +122,7 @@ export async function runTrial(
 }
 
 function budgetReason(budget: Budget): string | undefined {
-  const ending = outOfMoney(budget.totalUsd, "total cost limit");
+  const ending = outOfTotal(budget.totalUsd);
   return "reason" in ending ? ending.reason : undefined;
 }
 

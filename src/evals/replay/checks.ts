@@ -40,14 +40,17 @@ export function checkCall(history: History, id: string, facts: Fact[]): void {
     throw otherwise(intent, words(tool, asked.input), words(intent.tool, intent.args));
 }
 
-export function checkClosing(history: History, answer: FactOf<"answer">, warning?: FactOf<"note">): void {
+/** `last` and `before` are the two facts that lead up to `answer`. */
+export function checkClosing(history: History, answer: FactOf<"answer">, last?: Fact, before?: Fact): void {
   const { calls, records } = history.conversation;
   const open = calls.find(({ id }) => !records.get(id)?.result);
   if (open)
     throw otherwise(answer, `call ${open.name} as ${open.id}`, "answer the model with no such result");
-  const warns = closingFacts(history).some((fact) => fact.type === "note");
-  const words = (warned: boolean) => `answer the model ${warned ? "with a" : "with no"} warning of repeats`;
-  if (warns !== (warning !== undefined)) throw otherwise(warning ?? answer, words(warns), words(!warns));
+  const due = closingFacts(history).find((fact) => fact.type === "note");
+  // The only other note is the one that goes with a change of tools.
+  const warned = last?.type === "note" && (last.text === due?.text || before?.type !== "tools");
+  const words = (warns: boolean) => `answer the model ${warns ? "with a" : "with no"} warning of repeats`;
+  if (warned !== (due !== undefined)) throw otherwise(answer, words(!warned), words(warned));
 }
 
 /** Whether something outside the loop could have ended the run so, during the step `wanted`. */

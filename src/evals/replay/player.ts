@@ -42,8 +42,6 @@ class Sitting implements Steps {
   #at = 0;
   /** The present round's intents and results, by the call of the model's that they belong to. */
   #byCall = new Map<string, Fact[]>();
-  /** The round's last fact, unless it is the note that goes with a change of tools. */
-  #warning: Fact | undefined;
   /** Stays set once a call has thrown, since the loop goes on to the round's other calls. */
   #stopped = false;
 
@@ -93,7 +91,6 @@ class Sitting implements Steps {
       else if (own) throw otherwise(fact, "make no such call", `call ${fact.tool} as ${fact.id}`);
     }
     await this.#add(others);
-    this.#warning = round.at(-2)?.type === "tools" ? undefined : round.at(-1);
     await this.#audience.round?.(round);
     // One at a time, so that nothing runs after the first difference.
     return { calls: [...this.#byCall.keys()].map((id) => ({ id, lane: undefined, readOnly: false })) };
@@ -112,7 +109,7 @@ class Sitting implements Steps {
   async answer(): Promise<State> {
     const next = this.#facts[this.#at];
     if (next?.type !== "answer") return this.#cutShort("calls");
-    checkClosing(this.#history, next, this.#warning?.type === "note" ? this.#warning : undefined);
+    checkClosing(this.#history, next, this.#facts[this.#at - 1], this.#facts[this.#at - 2]);
     return this.#step(next);
   }
 
