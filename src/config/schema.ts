@@ -41,7 +41,7 @@ export const serverSchema = z.strictObject({
   oauth: oauth.optional(),
   trust: z.boolean().default(false).describe("Believe its annotations: read-only tools need no approval."),
   required: z.boolean().default(false).describe("Exit 3 if it does not start."),
-  shared: z.boolean().default(false).describe("In a batch, one process serves every run."),
+  shared: z.boolean().default(false).describe("In a batch or under serve, one process serves every run."),
   disabled: z.boolean().default(false),
   includeTools: strings.optional().describe("Offer only the tools that match."),
   excludeTools: strings.default([]).describe("Never offer the tools that match."),
