@@ -6,8 +6,6 @@ import type { JsonObject } from "../core/json.ts";
 export const CALL = createContextKey("toolhelm.call");
 
 export interface TracedCall {
-  /** A server that started during a call keeps that call's context for life, so the end must be marked. */
-  open: boolean;
   /** Whether the SDK has made a span for the call. */
   sent: boolean;
   attributes(): Attributes;
@@ -30,16 +28,18 @@ export interface Instrumentation {
 export function callsOnly(sdk: Instrumentation): Instrumentation {
   return {
     send(operation) {
-      const call = context.active().getValue(CALL) as TracedCall | undefined;
-      if (!call?.open || !/^(tools\/call|resources\/.*)$/.test(operation.method)) return undefined;
+      if (!/^(tools\/call|resources\/.*)$/.test(operation.method)) return undefined;
       const scope = sdk.send({
         ...operation,
         params: { name: operation.params?.name },
         sessionId: undefined,
       });
       if (!scope) return undefined;
-      call.sent = true;
-      scope.run(() => trace.getActiveSpan()?.setAttributes(call.attributes()));
+      const call = context.active().getValue(CALL) as TracedCall | undefined;
+      if (call) {
+        call.sent = true;
+        scope.run(() => trace.getActiveSpan()?.setAttributes(call.attributes()));
+      }
       return {
         run: (work) => scope.run(work),
         end: ({ error, ...outcome }) => scope.end({ ...outcome, error: error && { code: error.code } }),

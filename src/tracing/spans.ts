@@ -126,13 +126,10 @@ export async function inCall(run: Run, call: Call, work: () => Promise<Outcome>)
   if (!call.parent && HOST_TOOLS.includes(call.name)) return spanOf(call.name, started, work);
 
   const state: TracedCall = {
-    open: true,
     sent: false,
     attributes: () => ({ ...own, "toolhelm.tool": history.conversation.records.get(call.id)?.intent?.tool }),
   };
-  const outcome = await context.with(parent().setValue(CALL, state), work).finally(() => {
-    state.open = false;
-  });
+  const outcome = await context.with(parent().setValue(CALL, state), work);
   if (state.sent) return outcome;
   // A name that is no tool's is text that the model made up.
   const tool = run.catalog && resolveTool(run, run.catalog, call.name);
