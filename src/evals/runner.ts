@@ -1,4 +1,5 @@
 // Runs a suite's trials side by side, in a scratch folder that keeps only those worth a look.
+import { setMaxListeners } from "node:events";
 import { mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -63,6 +64,8 @@ async function preflight(root: string, { suite, config: path, signal, onWarning 
 
 async function runTrials(scratch: string, plan: Plan): Promise<Map<Case, Trial[]>> {
   const { suite, signal } = plan;
+  // Every trial in flight listens.
+  setMaxListeners(0, signal);
   /** Once set, it is the fate of every trial that has not started. */
   let halt: Trial | undefined;
 

@@ -20,8 +20,9 @@ const share = ({ passed, scored }: Tally) => `${passed}/${scored}`;
 const chance = (p: number) => (p < 0.001 ? "p<0.001" : `p=${p.toFixed(p < 0.1 ? 3 : 2)}`);
 
 export function changeText({ before, verdict, p }: Change): string {
-  const words = verdict === "broke" ? "broke, on too few trials to rule out noise" : verdict;
-  return `was ${share(before)}: ${words}${verdict === "same" ? "" : ` (${chance(p)})`}`;
+  const was = `was ${share(before)}: ${verdict}`;
+  if (verdict === "broke") return `${was}, on too few trials to rule out noise`;
+  return verdict === "same" ? was : `${was} (${chance(p)})`;
 }
 
 function unscored(trials: Trial[]): string[] {
@@ -68,7 +69,13 @@ export function tableText({ cases, baseline, counts, costUsd, outcome, replayed 
       ...(change ? [changeText(change)] : baseline && one.scored > 0 ? ["not in the baseline"] : []),
       ...(change?.edited ? ["the case was edited"] : []),
     ];
-    const mark = one.failing ? "✗" : scored.length < one.trials.length ? "?" : "✓";
+    const mark = one.failing
+      ? "✗"
+      : scored.length < one.trials.length
+        ? "?"
+        : one.passed < one.scored
+          ? "~"
+          : "✓";
     return [
       `${mark} ${one.name}`,
       share(one),

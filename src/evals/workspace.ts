@@ -73,7 +73,9 @@ function checkReach(server: ServerConfig, launch: StdioLaunch, root: string, sui
     ...suite.cases.flatMap(({ fixture }) => (fixture ? [[fixture, "the original fixture"] as const] : [])),
     [dirname(config.path ?? config.dir), "your real project"] as const,
     [suite.dir, "the suite's own folder"] as const,
-  ];
+    [process.cwd(), "the folder that you are in"] as const,
+    // Everything is within the top folder, where a container often starts.
+  ].filter(([place]) => place !== dirname(place));
   const redactor = new Redactor(config.secrets);
   return pathsOf(server, launch).flatMap((given) => {
     const path = real(given);
@@ -91,12 +93,18 @@ function checkReach(server: ServerConfig, launch: StdioLaunch, root: string, sui
 
 /** Every place that the config points a server at, bar its own code. */
 function pathsOf(server: ServerConfig, { command, args, env, cwd }: StdioLaunch): string[] {
-  const code = scriptsOf({ command, args } as ServerSettings, cwd);
+  // An argument may be a shell line or a list, with paths inside it.
+  const wordsOf = (text: string) =>
+    isAbsolute(withHome(withoutFlag(text)))
+      ? text
+      : text.split(/[\s"',;]+/).filter((word) => !/^\/+$/.test(word));
+  const words = args.flatMap(wordsOf);
+  const code = scriptsOf({ command, args: words } as ServerSettings, cwd);
   const settings = Object.entries(env).filter(
     ([name, value]) => !name.startsWith("TOOLHELM_") && !(name.endsWith("PATH") && value.includes(delimiter)),
   );
   const paths = [
-    ...args.filter((_, i) => !code.has(i)).map(withoutFlag),
+    ...words.filter((_, i) => !code.has(i)).map(withoutFlag),
     ...settings.map(([, value]) => value),
   ]
     .map((word) => withHome(word.replace(/^(file|sqlite3?):(\/\/)?/, "")))

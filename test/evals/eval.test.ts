@@ -119,6 +119,17 @@ test("a command that cannot start is an error, and one that hangs fails", async 
   expect(statuses((await p.evaluate("--json")).json)).toEqual(["error", "fail", "pass"]);
 });
 
+test("trials run side by side", async () => {
+  const waiting = [];
+  const together = () =>
+    new Promise((resolve) => {
+      if (waiting.push(resolve) === 12) for (const answer of waiting) answer("Hello.");
+    });
+  const p = await evalProject({ trials: 12, cases: [hello()] }, together);
+  const { code, stderr } = await p.evaluate("--concurrency", "12");
+  expect([code, stderr.trimEnd().split("\n").length]).toEqual([0, 12]);
+});
+
 test("an interrupt still gives the results", async () => {
   const p = await evalProject({ trials: 3, cases: [hello()] }, () => ({
     content: "Hello there.",

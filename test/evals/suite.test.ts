@@ -62,6 +62,7 @@ test("a server that is pointed at real files is refused, unless the suite allows
     [{ builtin: "files", args: [folder()] }, "outside the trial's copy"],
     [{ command: "x", args: [`--db=${dir}/app.db`] }, "change your real project"],
     [{ command: "x", env: { DATABASE: `sqlite://${dir}/app.db` } }, "change your real project"],
+    [{ command: "sh", args: ["-c", `cd '${dir}' && node server.mjs`] }, "would let a trial change"],
     [{ command: "x", cwd: dir }, "would let a trial change"],
     [{ command: "x", roots: ["../../.."] }, "would let a trial change"],
   ])

@@ -27,6 +27,11 @@ export function fileTape(path: string): Tape {
       `There is no journal file at ${path}. Give a file, a run's id or "last".`,
     );
   const lines = readText(path).split("\n");
+  if (!/"type":\s*"run"/.test(lines.find((line) => line.trim()) ?? ""))
+    throw new ToolhelmError(
+      "usage",
+      `${path} is not a run's journal. To play an eval's recordings, use \`toolhelm eval SUITE --replay\`.`,
+    );
   // A kill may have torn the last line. An editor may only have dropped its line end.
   if (!isJson(lines.at(-1) ?? "")) lines.pop();
   const facts = lines.filter((line) => line.trim()).map((line, n) => parseFact(line, path, n));
