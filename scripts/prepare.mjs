@@ -1,24 +1,34 @@
 // npm runs this after `npm ci`, before `npm pack`, and in its temporary clone when installing from git.
 import { execSync } from "node:child_process";
-import { existsSync, lstatSync, mkdirSync, realpathSync, unlinkSync } from "node:fs";
+import { copyFileSync, lstatSync, mkdirSync, realpathSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 
+const install = (which, cwd) =>
+  execSync(`npm ci ${which} --global=false --prefix=. --ignore-scripts --no-audit --no-fund`, {
+    cwd,
+    stdio: "inherit",
+  });
+
 // For `npm install -g GIT_URL`, npm passes --global on to the install that should fetch the clone's build
-// tools. So it fetches none, and links the clone itself into the global folder.
+// tools. That fetches none. It also replaces the package's folder, and the dependencies already unpacked
+// there, with a link to the clone, which is about to be deleted.
 if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global === "true") {
-  if (!existsSync("node_modules")) {
-    execSync("npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund", {
-      stdio: "inherit",
-    });
+  const target = join(
+    process.env.npm_config_global_prefix,
+    process.platform === "win32" ? "" : "lib",
+    "node_modules/toolhelm",
+  );
+  const linked =
+    lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink() &&
+    realpathSync(target) === realpathSync(".");
+  if (linked) {
+    unlinkSync(target);
+    mkdirSync(target, { recursive: true });
   }
-  // The package would be unpacked through that link, into a clone that is then deleted.
-  const link = join(execSync("npm root --global", { encoding: "utf8" }).trim(), "toolhelm");
-  if (
-    lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink() &&
-    realpathSync(link) === realpathSync(".")
-  ) {
-    unlinkSync(link);
-    mkdirSync(link);
+  install("--include=dev");
+  if (linked) {
+    for (const file of ["package.json", "package-lock.json"]) copyFileSync(file, join(target, file));
+    install("--omit=dev --include=prod", target);
   }
 }
 await import("./build.mjs");
