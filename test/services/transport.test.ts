@@ -75,7 +75,10 @@ test("the API and HTTP servers are reached through the environment's proxy", asy
   });
   const env = { HTTP_PROXY: `http://127.0.0.1:${await portOf(proxy)}` };
   const { start } = project({ mcpServers: { s: server.entry }, permissions: { allow: ["*"] } }, { api, env });
-  expect(await start(["run", "go"]).done).toMatchObject({ code: 0, stderr: expect.stringContaining("✓ s.ping") });
+  expect(await start(["run", "go"]).done).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("✓ s.ping"),
+  });
   expect(tunnels.size).toBe(0);
   expect(await start(["run", "go"], { env: { NO_PROXY: "other.invalid" } }).done).toMatchObject({ code: 0 });
   expect(tunnels).toEqual(new Set([api.url, server.origin]));
