@@ -1,0 +1,164 @@
+// Runs in PostgreSQL, for any machine to read and to go on with.
+import { randomUUID } from "node:crypto";
+import pLimit from "p-limit";
+import { ToolhelmError } from "../core/errors.ts";
+import type { Fact, FactOf } from "../core/facts.ts";
+import { digest } from "../platform/paths.ts";
+import { type BatchStore, batchOf, type Ledger } from "./batches.ts";
+import { Database } from "./postgres-database.ts";
+import { Ledgers } from "./postgres-ledger.ts";
+import { Locks } from "./postgres-locks.ts";
+import { lockKey } from "./postgres-schema.ts";
+import { inUse, type Journal, parseFact } from "./store.ts";
+
+const FIRST_PAGE = 16;
+const PAGE = 256;
+
+const CLAIM = `
+  INSERT INTO toolhelm_runs (id, writer, batch) VALUES ($1, $2, $3)
+  ON CONFLICT (id) DO UPDATE SET writer = $2`;
+// The fence: only the latest writer may append, and only at the journal's end.
+const APPEND = `
+  WITH run AS (
+    UPDATE toolhelm_runs SET length = length + cardinality($4::text[])
+    WHERE id = $1 AND writer = $2 AND length = $3 RETURNING id
+  )
+  INSERT INTO toolhelm_facts
+  SELECT id, $3 + i - 1, fact FROM run, unnest($4::text[]) WITH ORDINALITY AS f (fact, i) RETURNING n`;
+const ALREADY_APPENDED = `
+  SELECT FROM toolhelm_runs r JOIN toolhelm_facts f ON f.run = r.id
+  WHERE id = $1 AND writer = $2 AND n = $3 AND fact = $4`;
+const PUT_RESULT = `
+  INSERT INTO toolhelm_results SELECT id, $3, $4 FROM toolhelm_runs WHERE id = $1 AND writer = $2 FOR SHARE
+  ON CONFLICT (run, key) DO UPDATE SET result = excluded.result RETURNING key`;
+const ENDS = `
+  SELECT n, fact FROM toolhelm_runs r JOIN toolhelm_facts f ON f.run = r.id AND n IN (0, length - 1)
+  WHERE id = $1 ORDER BY n`;
+
+interface FactRow {
+  n: number;
+  fact: string;
+}
+
+export class PostgresStore implements BatchStore {
+  readonly database: Database;
+  readonly #locks: Locks;
+  readonly #ledgers: Ledgers;
+
+  static async connect(url: string): Promise<PostgresStore> {
+    return new PostgresStore(await Database.connect(url));
+  }
+
+  private constructor(database: Database) {
+    this.database = database;
+    this.#locks = new Locks(database);
+    this.#ledgers = new Ledgers(database);
+  }
+
+  async open(id: string): Promise<Journal> {
+    const { database } = this;
+    if (!(await this.#locks.take(id))) throw inUse(id);
+    const writer = randomUUID();
+    await database.query(CLAIM, id, writer, batchOf(id)).catch(async (error) => {
+      await this.#locks.release(id);
+      throw error;
+    });
+    const inOrder = pLimit(1);
+    let broken: unknown;
+    /** `write` says whether the fence let it through. */
+    const writing = (write: () => Promise<boolean>) =>
+      inOrder(async () => {
+        if (broken) throw broken;
+        try {
+          if (await write()) return;
+          throw new ToolhelmError(
+            "storage",
+            `Another process has taken over run ${id}, so this one has let it go.`,
+          );
+        } catch (error) {
+          broken = error;
+          throw error;
+        }
+      });
+    const finds = async (sql: string, ...values: unknown[]) =>
+      (await database.query(sql, id, writer, ...values)).length > 0;
+    return {
+      facts: () => this.read(id),
+      append(facts) {
+        const [n, texts] = [facts[0]?.n, facts.map((fact) => JSON.stringify(fact))];
+        // A statement that was sent twice, because its answer was lost, finds its own work.
+        return writing(
+          async () =>
+            n === undefined || (await finds(APPEND, n, texts)) || finds(ALREADY_APPENDED, n, texts[0]),
+        );
+      },
+      putResult: (key, text) => writing(() => finds(PUT_RESULT, digest(key), Buffer.from(text))),
+      close: async () => {
+        await inOrder(() => database.flush());
+        await this.#locks.release(id);
+      },
+    };
+  }
+
+  async *read(id: string, from = 0): AsyncIterable<Fact> {
+    const sql = "SELECT n, fact FROM toolhelm_facts WHERE run = $1 AND n >= $2 ORDER BY n LIMIT $3";
+    for (let n = from, size = FIRST_PAGE; ; size = PAGE) {
+      const rows = await this.database.query<FactRow>(sql, id, n, size);
+      for (const { fact } of rows) yield this.#parse(id, { fact, n: n++ });
+      if (rows.length < size) return;
+    }
+  }
+
+  async ends(id: string) {
+    const [header, last = header] = (await this.database.query<FactRow>(ENDS, id)).map((row) =>
+      this.#parse(id, row),
+    );
+    return last && { header: header as FactOf<"run">, last };
+  }
+
+  async getResult(id: string, key: string): Promise<string | undefined> {
+    const sql = "SELECT result FROM toolhelm_results WHERE run = $1 AND key = $2";
+    return (await this.database.query<{ result: Buffer }>(sql, id, digest(key)))[0]?.result.toString();
+  }
+
+  ids(): Promise<string[]> {
+    return this.#ids("batch IS NULL");
+  }
+
+  idsIn(batch: string): Promise<string[]> {
+    return this.#ids("batch = $1", batch);
+  }
+
+  async isOpen(id: string): Promise<boolean> {
+    return (
+      (await this.database.query(`SELECT FROM toolhelm_locks WHERE key = ${lockKey("$1")}`, id)).length > 0
+    );
+  }
+
+  async remove(id: string): Promise<void> {
+    if (!(await this.#locks.take(id))) throw inUse(id);
+    try {
+      await this.database.query("DELETE FROM toolhelm_runs WHERE id = $1", id);
+    } finally {
+      await this.#locks.release(id);
+    }
+  }
+
+  ledger(batch: string, totalUsd?: number): Promise<Ledger> {
+    return this.#ledgers.open(batch, totalUsd);
+  }
+
+  async close(): Promise<void> {
+    await this.database.close();
+    await this.#locks.close();
+  }
+
+  async #ids(where: string, ...values: unknown[]): Promise<string[]> {
+    const sql = `SELECT id FROM toolhelm_runs WHERE ${where} AND length > 0 ORDER BY id DESC`;
+    return (await this.database.query<{ id: string }>(sql, ...values)).map(({ id }) => id);
+  }
+
+  #parse(id: string, { fact, n }: FactRow): Fact {
+    return parseFact(fact, `of run ${id} in ${this.database.name}`, n);
+  }
+}
