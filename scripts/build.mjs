@@ -31,6 +31,27 @@ await build({
   banner: { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' },
   logLevel: "warning",
 });
+// Temporal runs the workflow in a sandbox with nothing of Node, so it shares no chunk with the rest.
+await build({
+  entryPoints: { workflow: "src/temporal/workflow.ts" },
+  outdir: "dist",
+  bundle: true,
+  format: "esm",
+  external: ["@temporalio/workflow"],
+  plugins: [
+    {
+      // core/text.ts imports this, and its unused table would cost every workflow 256 KB.
+      name: "drop-unused-packages",
+      setup: (bundler) =>
+        bundler.onResolve({ filter: /^fastest-levenshtein$/ }, ({ path }) => ({
+          path,
+          external: true,
+          sideEffects: false,
+        })),
+    },
+  ],
+  logLevel: "warning",
+});
 if (existsSync("dist/bin.js")) chmodSync("dist/bin.js", 0o755);
 if (!process.argv.includes("--no-types") && existsSync("tsconfig.types.json")) {
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {

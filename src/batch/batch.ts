@@ -7,6 +7,7 @@ import { readOutputSchema } from "../config/output-schema.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { plural } from "../core/text.ts";
 import type { BatchStore } from "../journal/batches.ts";
+import type { TemporalOptions } from "../temporal/sdk.ts";
 import { dispatch } from "./dispatch.ts";
 import { Output } from "./output.ts";
 import { plan } from "./plan.ts";
@@ -15,7 +16,7 @@ import { type Capacity, type Runner, withLocalRunner } from "./runner.ts";
 import { summarise } from "./summary.ts";
 import { type TaskOptions, tasksOf } from "./tasks.ts";
 
-export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions {
+export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions, TemporalOptions {
   out: string;
   outputSchema?: string;
   maxTotalCost?: number;
@@ -27,15 +28,19 @@ export async function batch(file: string, options: BatchOptions): Promise<number
   const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
   if (from && from.ino === to?.ino && from.dev === to.dev)
     throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
-  return withStore(options, (store) =>
-    withLocalRunner(options, store, async (runner) => {
-      const output = await Output.open(options.out);
-      try {
-        return await carryOut(file, output, store, runner, options);
-      } finally {
-        output.close();
-      }
-    }),
+  const go = async (runner: Runner, store: BatchStore) => {
+    const output = await Output.open(options.out);
+    try {
+      return await carryOut(file, output, store, runner, options);
+    } finally {
+      output.close();
+    }
+  };
+  if (!options.temporal)
+    return withStore(options, (store) => withLocalRunner(options, store, (runner) => go(runner, store)));
+  const { withSubmitter } = await import("../temporal/submit.ts");
+  return withSubmitter(options, (submitter, store) =>
+    go({ concurrency: options.concurrency, drive: (id, drive) => submitter.drive(id, drive) }, store),
   );
 }
 

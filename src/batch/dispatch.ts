@@ -58,7 +58,15 @@ export async function dispatch(jobs: Iterable<Job>, how: Dispatch): Promise<Stop
     }
   }
 
-  const take = () => (stop || signal.aborted ? undefined : (queue.next().value as Job | undefined));
+  /** Out of money, it still collects the runs that were begun: some have finished, or need no more. */
+  function take(): Job | undefined {
+    while (!signal.aborted && (!stop || isTotalLimit(stop))) {
+      const job: Job | undefined = queue.next().value;
+      if (!job || !stop || job.begun) return job;
+    }
+    return undefined;
+  }
+
   const working = new Set<Promise<void>>();
   function start(job: Job): Promise<void> {
     const done = carryOut(job)

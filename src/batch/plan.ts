@@ -15,7 +15,12 @@ import type { Task } from "./tasks.ts";
 
 export interface Job extends Task {
   runId: string;
+  /** An earlier run of the batch got as far as opening its journal. */
+  begun?: boolean;
 }
+
+/** What is known of each row, in a byte. */
+const [BEGUN, SKIP] = [1, 2];
 
 export type Counts = Partial<Record<RunResult["outcome"], number>>;
 
@@ -66,18 +71,19 @@ export async function plan(
   const started = new Set(await store.idsIn(batch));
   const startedRows = new Set([...started].map(rowOf));
 
-  const skip = new Uint8Array(total);
+  const marks = new Uint8Array(total);
   const counts: Counts = {};
   const changed: string[] = [];
   let [index, changes, strays] = [0, 0, results.size];
   for (const { id, line, runId } of results.size + started.size > 0 ? jobsIn(output.spool) : []) {
     const result = results.get(String(id));
     if (result) strays--;
+    if (started.has(runId)) marks[index] = BEGUN;
     if (result ? result.runId !== runId : startedRows.has(rowOf(runId)) && !started.has(runId)) {
       if (++changes <= 5) changed.push(`line ${line} (id ${clip(String(id), 80)})`);
       results.delete(String(id));
     } else if (result?.holds) {
-      skip[index] = 1;
+      marks[index] = SKIP;
       counts[result.outcome] = (counts[result.outcome] ?? 0) + 1;
     } else results.delete(String(id));
     index++;
@@ -93,7 +99,7 @@ export async function plan(
     batch,
     ({ id, runId }) => results.get(String(id))?.runId === runId && results.delete(String(id)),
   );
-  return { batch, total, counts, strays, jobs: jobsIn(output.spool, skip) };
+  return { batch, total, counts, strays, jobs: jobsIn(output.spool, marks) };
 }
 
 /** A result holds unless its run should go on, or someone has since resumed it by hand. */
@@ -101,7 +107,7 @@ async function holds(row: ResultRow, store: BatchStore, retry?: boolean): Promis
   if (row.outcome === "done") return true;
   const last = (await store.ends(row.runId))?.last;
   // With its journal gone, a run could only start over, and repeat what it had done.
-  if (!last) return !retry;
+  if (!last) return !retry && row.turns > 0;
   return stands(row, retry) && last.type === "end" && last.totals.turns === row.turns;
 }
 
@@ -126,7 +132,10 @@ async function spool(tasks: AsyncIterable<Task>, batch: string, path: string, op
   return count;
 }
 
-function* jobsIn(path: string, skip?: Uint8Array): Generator<Job> {
+function* jobsIn(path: string, marks?: Uint8Array): Generator<Job> {
   let index = 0;
-  for (const { text } of lines(path)) if (!skip?.[index++]) yield JSON.parse(text);
+  for (const { text } of lines(path)) {
+    const mark = marks?.[index++];
+    if (mark !== SKIP) yield { ...JSON.parse(text), begun: mark === BEGUN };
+  }
 }

@@ -1,23 +1,24 @@
 // Declares the basic commands. Each one's code loads only when it is used.
 import type { Command } from "commander";
-import { act, whole, withAgentFlags, withRules } from "./options.ts";
+import { act, whole, withAgentFlags, withRules, withTemporal } from "./options.ts";
+import type { RunOptions } from "./run.ts";
 
 const EVENTS = "stream JSON lines to stdout";
 
 export function declareRuns(program: Command): void {
-  withAgentFlags(program.command("run"))
+  withTemporal(withAgentFlags(program.command("run")))
     .description("run one task; piped input is attached to it")
     .argument("[task...]", "what to do, or with --prompt, its name=value arguments")
     .option("--prompt <server.name>", "take the task from a server's prompt")
     .option("--output-schema <file>", "a JSON Schema that the answer must fit")
     .option("--events", EVENTS)
-    .action(act(async (args, options) => (await import("./run.ts")).run(args, options)));
-  withAgentFlags(program.command("resume"))
+    .action(act(async (args, options: RunOptions) => (await import("./run.ts")).run(args, options)));
+  withTemporal(withAgentFlags(program.command("resume")))
     .description("go on with a stopped, paused, killed or finished run")
     .argument("[id]", 'a run\'s id, or "last"')
     .argument("[message...]", "something more to say")
     .option("--events", EVENTS)
-    .action(act(async (args, options) => (await import("./run.ts")).resume(args, options)));
+    .action(act(async (args, options: RunOptions) => (await import("./run.ts")).resume(args, options)));
 }
 
 export function declareServers(program: Command): void {

@@ -1,5 +1,5 @@
 // Parses the command line and turns every ending into an exit code.
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { declareBatch } from "../batch/command.ts";
 import { declareEvals } from "../evals/command.ts";
@@ -15,14 +15,18 @@ const EXIT_CODES = `
 Exit codes: 0 done, 1 failed, 2 usage, config or credentials, 3 servers unavailable,
 4 a limit was reached, 5 waiting for approval, 6 refused or unfinished, 130 and 143 interrupted.`;
 
+/** A mistyped option is quoted back, and may be a database's address. */
+const withoutLogins = (text: string) => text.replace(/:\/\/\S*@/g, "://…@");
+
 export async function main(args: string[]): Promise<never> {
   const program = new Command("toolhelm")
     .description("Runs Claude in a loop over the tools of your MCP servers.")
     .version(manifest.version)
     .option("-c, --config <file>", "the config (default: ./agent.config.json)")
     .option("--json", "print one JSON object")
+    .addOption(new Option("--database <url>", "keep runs in PostgreSQL").env("TOOLHELM_DATABASE_URL"))
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: (text, write) => write(safe(text)) })
+    .configureOutput({ outputError: (text, write) => write(safe(withoutLogins(text))) })
     .showHelpAfterError("(--help shows the usage)")
     .addHelpText("after", EXIT_CODES)
     .exitOverride();
@@ -49,7 +53,7 @@ export async function main(args: string[]): Promise<never> {
     if (!(error instanceof CommanderError)) return fail(error);
     // Commander has already printed the help or the mistake.
     if (error.exitCode !== 0 && json)
-      printJson({ outcome: "error", code: "usage", reason: error.message, exitCode: 2 });
+      printJson({ outcome: "error", code: "usage", reason: withoutLogins(error.message), exitCode: 2 });
     return exit(error.exitCode === 0 ? 0 : 2);
   }
 }

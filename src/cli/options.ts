@@ -1,11 +1,13 @@
 // The options that several commands share. Like every declaration, this loads on each start, so it stays light.
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Flags } from "../core/facts.ts";
 import { watchSignals } from "./exit.ts";
 
 export interface CommonOptions {
   config?: string;
   json?: boolean;
+  /** A PostgreSQL address. It may hold a password, so it is never printed or recorded. */
+  database?: string;
   /** Aborts on Ctrl-C and its kin. */
   signal: AbortSignal;
 }
@@ -58,6 +60,16 @@ export function withAgentFlags(command: Command): Command {
     .option("--max-cost <dollars>", "never spend more than this on a run", positive)
     .option("--timeout <seconds>", "stop after this much active time", positive)
     .option("--dry-run", "run only trusted read-only calls, and list the rest");
+}
+
+export function withTemporal(
+  command: Command,
+  purpose = "hand the work to the workers of this Temporal server",
+): Command {
+  return command
+    .addOption(new Option("--temporal <address>", purpose).env("TOOLHELM_TEMPORAL"))
+    .option("--queue <name>", "the Temporal task queue", "toolhelm")
+    .option("--namespace <name>", "the Temporal namespace", "default");
 }
 
 export function flagsOf({ model, maxTurns, maxCost, timeout, allow, deny, dryRun }: AgentFlagOptions): Flags {

@@ -1,6 +1,10 @@
 // The `run` and `resume` commands.
 import type { Host } from "../agent.ts";
 import { ToolhelmError } from "../core/errors.ts";
+import type { RunResult } from "../core/events.ts";
+import { newRunId, type Store } from "../journal/store.ts";
+import type { Opening } from "../steps/begin.ts";
+import type { TemporalOptions } from "../temporal/sdk.ts";
 import { pairsOf } from "./arguments.ts";
 import { catalogOf, configOf, withHost } from "./host.ts";
 import { type AgentFlagOptions, flagsOf } from "./options.ts";
@@ -8,8 +12,9 @@ import { personHooks } from "./person.ts";
 import { report, showEvents } from "./report.ts";
 import { readPiped } from "./stdin.ts";
 import { runNamed, withStore } from "./store.ts";
+import { say } from "./terminal.ts";
 
-interface RunOptions extends AgentFlagOptions {
+export interface RunOptions extends AgentFlagOptions, TemporalOptions {
   events?: boolean;
   prompt?: string;
   outputSchema?: string;
@@ -29,7 +34,15 @@ export async function run(words: string[], options: RunOptions): Promise<number>
   const outputSchema = options.outputSchema
     ? (await import("../config/output-schema.ts")).readOutputSchema(options.outputSchema)
     : undefined;
-  return withHost(options, async (host) => {
+  if (options.temporal) {
+    if (options.prompt)
+      throw new ToolhelmError(
+        "usage",
+        "--prompt needs the servers, which are on the workers. Give the task itself.",
+      );
+    return onTemporal(options, async () => newRunId(), { message: task, outputSchema });
+  }
+  const go = async (host: Host) => {
     const { servers, config } = host.parts;
     // The servers start while input is read.
     void servers.catalog();
@@ -44,20 +57,37 @@ export async function run(words: string[], options: RunOptions): Promise<number>
       });
     };
     const message = options.prompt ? await fromPrompt(options.prompt) : task;
-    return report(await host.run(message, { ...drive, input, outputSchema }), options);
-  });
+    return finish(await host.run(message, { ...drive, input, outputSchema }), options);
+  };
+  return withStore(options, (store) => withHost(options, go, { store }));
 }
 
 export async function resume([wanted = "last", ...words]: string[], options: RunOptions): Promise<number> {
   // No id holds a space, so this is a message for the last run.
   if (/\s/.test(wanted)) return resume(["last", wanted, ...words], options);
+  const message = words.join(" ");
+  if (options.temporal)
+    return onTemporal(options, async (store) => (await runNamed(store, wanted, options)).id, { message });
   return withStore(options, async (store) => {
     const header = await runNamed(store, wanted, options);
-    const message = words.join(" ");
     const config = configOf(header, options);
     const input = message ? await readPiped(options.signal) : undefined;
     const go = async (host: Host) =>
-      report(await host.drive(header.id, { ...driveOptions(options), message, input }), options);
+      finish(await host.drive(header.id, { ...driveOptions(options), message, input }), options);
     return withHost(options, go, { config, store });
   });
+}
+
+async function onTemporal(options: RunOptions, idIn: (store: Store) => Promise<string>, opening: Opening) {
+  const input = opening.message ? await readPiped(options.signal) : undefined;
+  const { follow } = await import("../temporal/follow.ts");
+  return finish(await follow(options, idIn, { ...driveOptions(options), ...opening, input }), options);
+}
+
+function finish(result: RunResult, options: RunOptions): number {
+  const exitCode = report(result, options);
+  // The command that the report suggests cannot show the address, which may hold a password.
+  if (options.database && result.outcome !== "done")
+    say(`Resume it with the same --database${options.temporal ? " and --temporal" : ""}.`, "dim");
+  return exitCode;
 }

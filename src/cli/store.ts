@@ -1,17 +1,37 @@
 // Where a command finds stored runs.
 import { dirname, resolve } from "node:path";
+import { ToolhelmError } from "../core/errors.ts";
 import type { Header } from "../core/facts.ts";
 import type { BatchStore } from "../journal/batches.ts";
 import { findRun } from "../journal/find.ts";
 import { localStore } from "../journal/local-store.ts";
+import type { PostgresStore } from "../journal/postgres-store.ts";
 import type { Store } from "../journal/store.ts";
 import type { CommonOptions } from "./options.ts";
 
 export async function withStore<T>(
-  _options: CommonOptions,
+  options: CommonOptions,
   work: (store: BatchStore) => Promise<T>,
 ): Promise<T> {
-  return work(localStore());
+  return options.database ? withDatabase(options, work) : work(localStore());
+}
+
+export async function withDatabase<T>(
+  { database }: CommonOptions,
+  work: (store: PostgresStore) => Promise<T>,
+): Promise<T> {
+  if (!database) {
+    throw new ToolhelmError(
+      "usage",
+      "On Temporal, runs are kept in PostgreSQL. Set TOOLHELM_DATABASE_URL to postgres://USER:PASSWORD@HOST/NAME, or give --database.",
+    );
+  }
+  const store = await (await import("../journal/postgres-store.ts")).PostgresStore.connect(database);
+  try {
+    return await work(store);
+  } finally {
+    await store.close();
+  }
 }
 
 /** The run that a command's argument names. "last" prefers a run of this config, or of this folder. */

@@ -1,0 +1,109 @@
+// Takes runs onto this worker: opens each, takes in what was submitted, and lets it go again.
+import { setTimeout as sleep } from "node:timers/promises";
+import { ToolhelmError } from "../core/errors.ts";
+import type { AgentEvent } from "../core/events.ts";
+import type { Flags } from "../core/facts.ts";
+import type { State } from "../core/state.ts";
+import { batchOf } from "../journal/batches.ts";
+import type { PostgresStore } from "../journal/postgres-store.ts";
+import { begin, type Opening } from "../steps/begin.ts";
+import { type Parts, Run } from "../steps/run.ts";
+import { discard, waiting } from "./inbox.ts";
+import type { Parting } from "./protocol.ts";
+import { Stay } from "./stay.ts";
+
+export interface SeatOptions {
+  parts: Parts;
+  store: PostgresStore;
+  /** The worker's own limits and dry run, which no submitter can lift. */
+  ceilings: Flags;
+  onEvent(event: AgentEvent): void;
+}
+
+interface Request {
+  runId: string;
+  seatId: string;
+  /** Aborts when the worker is stopping, or the workflow has gone on without it. */
+  leave: AbortSignal;
+  onSeated(state: State): Promise<void>;
+}
+
+const LOCK_POLL_MS = 250;
+const RESTARTED =
+  "The run was stopped and taken up again, and its servers have restarted. Anything that they held in memory, such as an open page or a login, may be gone.";
+
+export class Seats {
+  readonly #options: SeatOptions;
+  readonly #stays = new Map<string, Stay>();
+
+  constructor(options: SeatOptions) {
+    this.#options = options;
+  }
+
+  get(seatId: string): Stay | undefined {
+    return this.#stays.get(seatId);
+  }
+
+  async seat(request: Request): Promise<Parting> {
+    const { runId, leave } = request;
+    const { parts, store, onEvent } = this.#options;
+    // The last worker may still be finishing a call, or hanging until its lock lapses.
+    while (!leave.aborted && (await store.isOpen(runId))) await sleep(LOCK_POLL_MS);
+    if (leave.aborted) return "moved";
+    const batch = batchOf(runId);
+    const budget = batch ? (await store.ledger(batch)).budgetFor(runId) : undefined;
+    const servers = parts.servers.fork();
+    const run = await Run.open({ ...parts, servers }, runId, { budget, onEvent });
+    try {
+      await this.#takeIn(run);
+      // The last worker died between recording the end and saying so.
+      return run.history.state.ended?.outcome ?? (await this.#stay(run, request));
+    } finally {
+      await Promise.all([run.close(), servers.close()]);
+    }
+  }
+
+  async #stay(run: Run, { seatId, leave, onSeated }: Request): Promise<Parting> {
+    if (lostServers(run)) await run.record({ type: "note", text: RESTARTED });
+    const stay = new Stay(run);
+    this.#stays.set(seatId, stay);
+    const left = new Promise((resolve) => {
+      leave.addEventListener("abort", resolve);
+      if (leave.aborted) resolve(undefined);
+      // A signal that failed may still have arrived, so steps may be under way.
+      else onSeated(stay.state()).catch(resolve);
+    });
+    return stay.until(left).finally(() => this.#stays.delete(seatId));
+  }
+
+  async #takeIn(run: Run): Promise<void> {
+    const { database } = this.#options.store;
+    const at = run.history.length;
+    const opening = await waiting(database, run.id, at);
+    if (!opening && at === 0) {
+      throw new ToolhelmError(
+        "config",
+        `A worker found no run ${run.id} in ${database.name}. Give the workers and the submitter the same --database.`,
+      );
+    }
+    const capped = this.#capped(opening ?? {}, run.history.flags);
+    if (opening || (capped && !run.history.state.ended)) await begin(run, { ...opening, ...capped });
+    database.inBackground(discard(database, run.id, at));
+  }
+
+  /** The flags that must change for the run to stay within this worker's, if any must. */
+  #capped(opening: Opening, earlier: Flags): Flags | undefined {
+    const { ceilings } = this.#options;
+    const capped: Flags = ceilings.dryRun && !(opening.dryRun ?? earlier.dryRun) ? { dryRun: true } : {};
+    for (const key of ["maxTurns", "maxCostUsd", "maxSeconds"] as const) {
+      const [most, wanted = Number.POSITIVE_INFINITY] = [ceilings[key], opening[key] ?? earlier[key]];
+      if (most !== undefined && wanted > most) capped[key] = most;
+    }
+    return Object.keys(capped).length > 0 ? capped : undefined;
+  }
+}
+
+function lostServers({ history: { state, conversation }, parts }: Run): boolean {
+  const called = state.totals.calls > 0 || [...conversation.records.values()].some(({ intent }) => intent);
+  return called && typeof state.next === "string" && parts.config.servers.length > 0;
+}
