@@ -1,6 +1,6 @@
 // fetch, with errors that tell a request that never left from one that was lost on the way.
 import { messageOf } from "../../core/errors.ts";
-import { proxyFetch } from "../../platform/proxy.ts";
+import { patientFetch } from "../../platform/proxy-fetch.ts";
 import { Dropped, Unsent } from "../link.ts";
 
 const NEVER_CONNECTED =
@@ -13,7 +13,7 @@ export async function reach(url: string | URL, init?: RequestInit): Promise<Resp
     throw new Unsent(`The address of ${host} holds a user or password. Put them in an Authorization header.`);
   }
   try {
-    return await ((await proxyFetch()) ?? fetch)(url, init);
+    return await patientFetch(url, init);
   } catch (error) {
     if (init?.signal?.aborted) throw error;
     const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
