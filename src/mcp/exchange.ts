@@ -18,6 +18,7 @@ export class Exchange implements Asker {
   readonly connection: Connection;
   readonly clock: CallClock;
   readonly notes: string[];
+  readonly caller: CallOptions["signal"];
   readonly elicit: CallOptions["elicit"];
   readonly onEnd = new Set<() => void>();
   /** Whether the server has taken the request up, so that no later failure can count as unsent. */
@@ -30,6 +31,7 @@ export class Exchange implements Asker {
     this.connection = connection;
     this.clock = new CallClock(timeoutSeconds, maxCallSeconds, options.signal);
     this.notes = notes;
+    this.caller = options.signal;
     this.elicit = options.elicit;
     this.#onProgress = options.onProgress;
     this.#meta = options.meta;

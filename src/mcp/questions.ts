@@ -7,10 +7,15 @@ import { abortable } from "../platform/abort.ts";
 import type { CallClock } from "./clock.ts";
 import type { Answer, CallOptions, Question } from "./types.ts";
 
+const WHOSE =
+  'The server asked a question while several runs had calls on it, and did not say for which. It was declined. Without "shared", each run has a server of its own.';
+
 /** A call under way. */
 export interface Asker {
   clock: CallClock;
   notes: string[];
+  /** Tells one run's calls from another's. */
+  caller: CallOptions["signal"];
   elicit: CallOptions["elicit"];
   /** Called when the call has ended. */
   onEnd: Set<() => void>;
@@ -18,7 +23,8 @@ export interface Asker {
 
 /**
  * Older servers do not say which call a question belongs to, so every call that it could belong to
- * waits and gets the note. The question is withdrawn when the last of them ends.
+ * waits and gets the note. The question is withdrawn when the last of them ends. If they are of several
+ * runs, it is shown to none.
  */
 export async function askAmong(
   calls: Asker[],
@@ -26,6 +32,10 @@ export async function askAmong(
   params: JsonObject,
   withdrawn?: AbortSignal,
 ): Promise<Answer> {
+  if (new Set(calls.map(({ caller }) => caller)).size > 1) {
+    for (const { notes } of calls) if (!notes.includes(WHOSE)) notes.push(WHOSE);
+    return { action: "decline" };
+  }
   const question = toQuestion(server, params);
   const refuse = (action: Answer["action"], why: string): Answer => {
     const link = question.mode === "url" ? ` (${clip(question.url, 2000)})` : "";

@@ -39,6 +39,7 @@ export interface Progress {
 }
 
 export interface CallOptions {
+  /** Cancels the call. Calls with the same signal count as one run's, and may share a question. */
   signal?: AbortSignal;
   /** Sent as the request's `_meta`. */
   meta?: JsonObject;

@@ -67,6 +67,24 @@ describe.each(["legacy", "modern"])("%s", (era) => {
   });
 });
 
+test("an older server's question is shown to no run when it could belong to either of two", async () => {
+  const { server, calls } = await overHttp({
+    tools: { relay: relays.legacy, slow: (_, { never }) => never },
+  });
+  const elicit = vi.fn(async () => ({ action: "accept", content: { name: "Ada" } }));
+  const [mine, theirs] = [new AbortController(), new AbortController()];
+  const slow = server.call("slow", {}, { elicit, signal: theirs.signal });
+  await vi.waitFor(() => expect(calls()).toHaveLength(1));
+  const relay = ({ signal }) => server.call("relay", asking(form), { elicit, signal });
+  expect(JSON.parse(textOf(await relay(mine))).action).toBe("decline");
+  expect(elicit).not.toHaveBeenCalled();
+  expect(JSON.parse(textOf(await relay(theirs))).action).toBe("accept");
+  theirs.abort();
+  const { notes } = await slow;
+  expect(notes).toEqual([expect.stringContaining("several runs")]);
+  expect(notes[0]).not.toContain(form.message);
+});
+
 test("an older server's demand for a visit is retried after consent, and not without", async () => {
   let visited = false;
   const pay = (_, { fail }) => (visited ? "paid" : fail(-32042, "Visit first", { elicitations: [page] }));
