@@ -1,7 +1,9 @@
 // The SDK's client, changed to hand results over unchecked: it would refuse a whole list for one bad tool.
 import {
   Client,
+  type JSONRPCNotification,
   type JSONRPCResponse,
+  type MessageExtraInfo,
   type RequestOptions,
   type StandardSchemaV1,
   type Tool,
@@ -72,6 +74,12 @@ export class RawClient extends Client {
       return `its schema cannot be read (${messageOf(error)})`;
     }
     return page.tools.length ? undefined : this.#warnings.pop()?.replace(/^.*? from tools\/list: /s, "");
+  }
+
+  /** Many serializers write null for what is absent, and the SDK would ignore progress with a null total. */
+  protected override _onnotification(notice: JSONRPCNotification, extra?: MessageExtraInfo): void {
+    const given = Object.entries(notice.params ?? {}).filter(([, value]) => value !== null);
+    super._onnotification({ ...notice, params: Object.fromEntries(given) }, extra);
   }
 
   protected override _onresponse(response: JSONRPCResponse): void {

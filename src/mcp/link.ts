@@ -1,6 +1,7 @@
 // The way to one running server, whatever the transport, and the ways a message can fail on it.
 import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol/client";
 
+import { isTooDeep } from "../bridge/foreign-json.ts";
 import { clip } from "../core/text.ts";
 
 export const MAX_MESSAGE_BYTES = 100 * 2 ** 20;
@@ -27,7 +28,8 @@ export class Rejected extends Error {
   readonly data: unknown;
 
   constructor({ code, message, data }: { code?: unknown; message?: unknown; data?: unknown }) {
-    const detail = data === undefined || data === null ? "" : `: ${clip(JSON.stringify(data), 1000)}`;
+    const detail =
+      data === undefined || data === null || isTooDeep(data) ? "" : `: ${clip(JSON.stringify(data), 1000)}`;
     super(`${message} (error ${code}${detail})`);
     this.code = code;
     this.data = data;

@@ -1,7 +1,9 @@
 // Fetches everything that a server offers, page by page.
+import { isTooDeep } from "../bridge/foreign-json.ts";
 import { messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
+import { within } from "./clock.ts";
 import type { Connection } from "./connection.ts";
 import { Rejected } from "./link.ts";
 import { type ResourceTool, resourceTools } from "./resources.ts";
@@ -11,6 +13,8 @@ const MAX_ITEMS = 10_000;
 const MAX_PAGES = 1000;
 /** Pages that bring no new name. */
 const MAX_IDLE_PAGES = 20;
+/** How long the tools wait for the prompts, which a run can do without. */
+const PROMPTS_SECONDS = 3;
 
 export interface Offer {
   listing: Listing;
@@ -28,23 +32,29 @@ export async function fetchOffer(connection: Connection, signal: AbortSignal): P
   const none = { items: [] as unknown[], ttlMs: 0 };
   await connection.subscribe();
   connection.stale = false;
-  const [listed, prompts] = await Promise.all([
-    // Some servers have tools without declaring them, so all are asked.
-    fetchAll(connection, "tools", signal).catch((error) => {
-      if (!declared.tools && error instanceof Rejected) return none;
-      throw error;
-    }),
-    declared.prompts
-      ? fetchAll(connection, "prompts", signal).catch((error) => {
-          warnings.push(`Its prompts could not be listed: ${messageOf(error)}`);
-          return none;
-        })
-      : none,
-  ]);
+  // Some servers have tools without declaring them, so all are asked.
+  const toolsDue = fetchAll(connection, "tools", signal).catch((error) => {
+    if (!declared.tools && error instanceof Rejected) return none;
+    throw error;
+  });
+  const patience = new AbortController();
+  const promptsDue = declared.prompts
+    ? fetchAll(connection, "prompts", patience.signal).catch((error) => {
+        warnings.push(`Its prompts could not be listed: ${messageOf(error)}`);
+        return none;
+      })
+    : Promise.resolve(none);
+  await toolsDue
+    .then(() => within(PROMPTS_SECONDS * 1000, promptsDue))
+    .finally(() => patience.abort(new Error(`no answer came within ${PROMPTS_SECONDS} s.`)));
+  const [listed, prompts] = await Promise.all([toolsDue, promptsDue]);
   const shown = listed.items.filter((tool) => {
-    const fault = client.headerFault(tool);
-    if (fault)
-      warnings.push(clip(`The tool ${JSON.stringify((tool as JsonObject).name)} is left out: ${fault}`, 500));
+    // A listing is walked and serialized whole, so one such entry would overflow the stack for all.
+    const fault = isTooDeep(tool) ? "its definition is nested too deeply" : client.headerFault(tool);
+    if (fault) {
+      const name = isNamed(tool) ? JSON.stringify(clip(tool.name, 100)) : "without a name";
+      warnings.push(clip(`The tool ${name} is left out: ${fault}`, 500));
+    }
     return !fault;
   });
   const tools = new Map<string, JsonObject>();
@@ -83,8 +93,7 @@ async function fetchAll(connection: Connection, kind: "tools" | "prompts", signa
     }
     const done = { items, ttlMs: typeof ttlMs === "number" ? ttlMs : 0 };
     // An empty cursor is a real one, but some servers mean "no more" by it, and then start over.
-    if (cursors.has("") && found.length > 0 && JSON.stringify(found[0]) === JSON.stringify(items[0]))
-      return done;
+    if (cursors.has("") && isNamed(found[0]) && names.has(found[0].name)) return done;
     items.push(...found);
     if (typeof nextCursor !== "string" || (nextCursor === "" && cursors.has(""))) return done;
     const known = names.size;

@@ -154,7 +154,7 @@ export class Supervisor {
   }
 
   #publish(listing: Listing): void {
-    if (!this.#listing || !same(listing, this.#listing)) this.#listing = listing;
+    if (!this.#listing || JSON.stringify(listing) !== JSON.stringify(this.#listing)) this.#listing = listing;
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -169,14 +169,5 @@ export class Supervisor {
     this.#work = controller;
     const timer = setTimeout(() => controller.abort(TIMED_OUT), seconds * 1000);
     return work(controller.signal).finally(() => clearTimeout(timer));
-  }
-}
-
-function same(a: Listing, b: Listing): boolean {
-  try {
-    return a === b || JSON.stringify(a) === JSON.stringify(b);
-  } catch {
-    // A schema is nested too deeply to compare.
-    return false;
   }
 }

@@ -1,18 +1,25 @@
 // The fetch under every HTTP transport: it bounds message sizes, and brings in OAuth when a server wants it.
 import { existsSync } from "node:fs";
-import type { FetchLike } from "@modelcontextprotocol/client";
+import type { FetchLike, JSONRPCMessage } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
 import type { Bearer } from "../oauth/bearer.ts";
 import { loginPath } from "../oauth/store.ts";
 import type { ServerOptions } from "../types.ts";
 import { reach } from "./reach.ts";
+import { salvager } from "./salvage.ts";
 
-/** `onOversized` is called just before the body fails for being too large. */
+interface BodyListener {
+  /** Called just before the body fails for being too large. */
+  oversized(error: NoReply): void;
+  /** Given each message that the SDK will drop as malformed, put right. */
+  salvaged(message: JSONRPCMessage): void;
+}
+
 export type Fetcher = (
   url: string | URL,
   init: RequestInit | undefined,
-  onOversized: (error: NoReply) => void,
+  listener: BodyListener,
 ) => Promise<Response>;
 
 export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: ServerOptions): Fetcher {
@@ -36,28 +43,35 @@ export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: S
     throw new Unsent(`The server refused the Authorization header (HTTP ${response.status}). Check its key.`);
   };
 
-  return async (url, init, onOversized) => {
+  return async (url, init, listener) => {
     if (typeof init?.body === "string" && Buffer.byteLength(init.body) > MAX_MESSAGE_BYTES) {
       throw new Unsent(`The request ${TOO_LARGE}.`);
     }
-    return bounded(await send(url, init), onOversized);
+    return watched(await send(url, init), listener);
   };
 }
 
-function bounded(response: Response, onOversized: (error: NoReply) => void): Response {
+function watched(response: Response, listener: BodyListener): Response {
   if (!response.body) return response;
   // In an event stream each message is a line. Any other body is one message.
-  const events = response.headers.get("content-type")?.includes("text/event-stream");
+  const events = response.headers.get("content-type")?.includes("text/event-stream") ?? false;
+  const salvage = response.ok ? salvager(events, listener.salvaged) : undefined;
   let size = 0;
   const limiter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {
       const newline = events ? chunk.lastIndexOf(10) : -1;
       size = newline < 0 ? size + chunk.length : chunk.length - newline;
-      if (size <= MAX_MESSAGE_BYTES) return controller.enqueue(chunk);
+      if (size <= MAX_MESSAGE_BYTES) {
+        controller.enqueue(chunk);
+        return salvage?.write(chunk);
+      }
       const error = new NoReply(`The reply ${TOO_LARGE}.`);
-      onOversized(error);
+      listener.oversized(error);
       controller.error(error);
     },
+    flush: salvage?.end,
   });
-  return new Response(response.body.pipeThrough(limiter), response);
+  // The status text is left out, since Response refuses one that is not in Latin-1.
+  const { status, headers } = response;
+  return new Response(response.body.pipeThrough(limiter), { status, headers });
 }

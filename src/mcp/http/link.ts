@@ -3,6 +3,8 @@ import {
   type FetchLike,
   type JSONRPCMessage,
   type RequestId,
+  SdkError,
+  SdkErrorCode,
   SdkHttpError,
   SSEClientTransport,
   SseError,
@@ -48,7 +50,15 @@ export class HttpLink implements Link {
     const requestInit = { headers: this.#launch.headers };
     let failure: unknown;
     const fetch: FetchLike = (address, init) =>
-      this.#fetch(address, init, (error) => this.#oversized(init, error)).catch((error) => {
+      this.#fetch(address, init, {
+        oversized: (error) => this.#oversized(init, error),
+        salvaged: (message) => {
+          const stream = "method" in message ? undefined : this.#streams.get(message.id);
+          transport.onmessage?.(message);
+          // The SDK has seen no reply, and would try to resume the stream. It first reads what came before.
+          if (stream) setImmediate(() => stream.abort());
+        },
+      }).catch((error) => {
         failure = error;
         throw error;
       });
@@ -142,6 +152,9 @@ export class HttpLink implements Link {
 
   #explain(transport: Transport, error: unknown): unknown {
     if (error instanceof TypeError) return new Dropped("The connection ended before the server replied.");
+    if (error instanceof SdkError && error.code === SdkErrorCode.ClientHttpUnexpectedContent) {
+      return new NoReply(`${error.message}. Check that the url is the server's MCP endpoint.`);
+    }
     if (error instanceof SyntaxError || (error as Error).name === "ZodError") {
       return new NoReply("The server's reply is not JSON-RPC. Check that the url is its MCP endpoint.");
     }

@@ -1,7 +1,7 @@
 // Finds the JSON-RPC messages in a server's stdout, in linear time, whatever else is printed there.
-import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/client";
-import { isObject } from "../../core/json.ts";
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { failedReply, MAX_MESSAGE_BYTES, NoReply, TOO_LARGE } from "../link.ts";
+import { parseLoosely, toMessage } from "../message.ts";
 
 export interface FrameListener {
   message(message: JSONRPCMessage): void;
@@ -111,33 +111,6 @@ function objectStart(line: string, end: number): number {
   return -1;
 }
 
-/** The client library drops a message with one key too many, so each is rebuilt from the keys that count. */
 function parseMessage(text: string): JSONRPCMessage | undefined {
-  if (!text.includes('"jsonrpc"')) return undefined;
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-  if (!isObject(value) || value.jsonrpc !== "2.0") return undefined;
-  const { jsonrpc, method, params, result, error } = value;
-  const id = (value.id ?? undefined) as RequestId | undefined;
-  if (typeof method === "string") {
-    return { jsonrpc, method, ...(id !== undefined && { id }), ...(isObject(params) && { params }) };
-  }
-  if (id === undefined) return undefined;
-  if (error) {
-    const { code, message, data } = isObject(error) ? error : { code: 0, message: error, data: undefined };
-    const words = typeof message === "string" ? message : "The server gave no reason.";
-    return {
-      jsonrpc,
-      id,
-      error: { code: Number.isSafeInteger(code) ? Number(code) : -32603, message: words, data },
-    };
-  }
-  if (!isObject(result))
-    return failedReply(id, new NoReply("The reply holds neither a result nor an error."));
-  if (!isObject(result._meta)) delete result._meta;
-  return { jsonrpc, id, result };
+  return text.includes('"jsonrpc"') ? toMessage(parseLoosely(text)) : undefined;
 }

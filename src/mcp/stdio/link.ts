@@ -17,6 +17,7 @@ import { Tail } from "./tail.ts";
 const EOF_GRACE_MS = 300;
 /** How long to wait for a dead server's last words when a descendant keeps its pipes open. */
 const DRAIN_MS = 100;
+const BUSY_BYTES = 4096;
 const LINES_QUOTED = 10;
 
 export class StdioLink implements Link {
@@ -55,7 +56,14 @@ export class StdioLink implements Link {
     // A failed write is reported to its own callback.
     child.stdin?.on("error", () => {});
     child.stderr?.setEncoding("utf8").on("data", (text: string) => this.#stderr.write(text));
-    child.stdout?.on("data", (chunk: Buffer) => this.#framer.write(chunk)).on("close", () => this.close());
+    child.stdout?.on("close", () => this.close());
+    child.stdout?.on("data", (chunk: Buffer) => {
+      this.#framer.write(chunk);
+      // Node would read megabytes in one go, and a flood of short lines would hold up timers and signals.
+      if (chunk.length < BUSY_BYTES) return;
+      child.stdout?.pause();
+      setImmediate(() => child.stdout?.resume());
+    });
   }
 
   /** False if the program could not be run at all. */

@@ -1,0 +1,109 @@
+// Servers whose JSON-RPC is not quite right, on each way that a reply can travel.
+import { describe, expect, test, vi } from "vitest";
+import { standIn, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
+import { scripted } from "../support/servers/index.ts";
+import { names, overHttp, overStdio, textOf } from "./support.ts";
+
+const replying = (type, frame) =>
+  overHttp({
+    tools: { echo: () => "" },
+    gate: (_request, response, message) =>
+      message?.method === "tools/call" &&
+      response
+        .writeHead(200, { "content-type": type })
+        .end(frame(`{"jsonrpc":"2.0","id":${message.id},${message.params.arguments.rest}}`)),
+  });
+
+describe.each([
+  [
+    "stdio",
+    () =>
+      overStdio({
+        tools: {
+          echo: ({ rest }, { id, never }) => {
+            console.log(`{"jsonrpc":"2.0","id":${id},${rest}}`);
+            return never;
+          },
+        },
+      }),
+  ],
+  ["a JSON body", () => replying("application/json", (text) => text)],
+  ["an event stream", () => replying("text/event-stream", (text) => `id: 1\r\ndata: ${text}\r\n\r\n`)],
+])("%s", (_, start) => {
+  test("no reply is lost to an odd envelope", async () => {
+    const { server } = await start();
+    const echo = (rest) => server.call("echo", { rest });
+    const content = '"content":[{"type":"text","text":"\\"NaN"}]';
+    for (const rest of [`},"error":null`, `},"took":3`, `,"_meta":null}`]) {
+      expect(textOf(await echo(`"result":{${content}${rest}`))).toBe('"NaN');
+    }
+    const python = await echo(`"result":{${content},"structuredContent":[NaN,-Infinity]}`);
+    expect([textOf(python), python.result.structuredContent]).toEqual(['"NaN', [null, null]]);
+    const deep = `{"code":1,"message":"boom","data":${"[".repeat(20_000)}${"]".repeat(20_000)}}`;
+    for (const error of ['"boom"', deep]) {
+      expect(await echo(`"error":${error}`)).toMatchObject({
+        kind: "rejected",
+        message: expect.stringContaining("boom"),
+      });
+    }
+    expect((await echo('"result":null')).message).toMatch(/neither a result nor an error/);
+  });
+});
+
+test("a status line in another script is read, and a web page is named as the wrong address", async () => {
+  const { server } = await overHttp({
+    tools: { ping: () => "pong" },
+    gate(_request, response, message) {
+      response.statusMessage = Buffer.from("成功").toString("latin1");
+      return (
+        message?.params?.name === "page" &&
+        response.writeHead(200, { "content-type": "text/html" }).end("<p>")
+      );
+    },
+  });
+  expect(textOf(await server.call("ping", {}))).toBe("pong");
+  expect((await server.call("page", {})).message).toMatch(/text\/html\. Check that the url/);
+});
+
+test("progress counts when its total and message are null", async () => {
+  const work = (_, { progress, sleep }) => {
+    progress(1, { total: null, message: null });
+    return sleep(20, "done");
+  };
+  const onProgress = vi.fn();
+  await (await overHttp({ tools: { work } })).server.call("work", {}, { onProgress });
+  expect(onProgress.mock.calls).toEqual([[{ progress: 1 }]]);
+});
+
+test("prompts that are never listed do not hold up the tools", async () => {
+  const { server } = await overHttp(
+    {
+      capabilities: { tools: {}, prompts: {} },
+      tools: { ping: () => "pong" },
+      methods: { "prompts/list": (_, { never }) => never },
+    },
+    { startSeconds: 600 },
+  );
+  const listing = await server.list();
+  expect(names(listing)).toEqual(["ping"]);
+  expect(listing.warnings).toEqual(["Its prompts could not be listed: no answer came within 3 s."]);
+});
+
+test("a tool that is nested too deeply to walk costs a run only that tool", async () => {
+  const list = (_, { id, never }) => {
+    const deep = `{"name":"deep","outputSchema":${"[".repeat(50_000)}${"]".repeat(50_000)}}`;
+    console.log(`{"jsonrpc":"2.0","id":${id},"result":{"tools":[${deep},{"name":"ping"}]}}`);
+    return never;
+  };
+  const { entry } = scripted({ tools: { ping: () => "pong" }, methods: { "tools/list": list } });
+  const api = await standIn([use("s__ping", {}), "done"]);
+  const { code, stderr } = await project({ mcpServers: { s: entry } }, { api }).cli(
+    "run",
+    "go",
+    "--allow",
+    "s.*",
+  );
+  expect(stderr).toMatch(/"deep" is left out: its definition is nested too deeply.*✓ s\.ping/s);
+  expect(code).toBe(0);
+});
