@@ -4,5 +4,5 @@
 export async function proxyFetch(): Promise<typeof fetch | undefined> {
   const { env } = process;
   if (!(env.HTTPS_PROXY || env.https_proxy || env.HTTP_PROXY || env.http_proxy)) return undefined;
-  return (await import("./proxy-fetch.ts")).patientFetch;
+  return (await import("./proxy-fetch.ts")).throughProxy;
 }

@@ -1,10 +1,13 @@
 // fetch, with errors that tell a request that never left from one that was lost on the way.
 import { messageOf } from "../../core/errors.ts";
-import { patientFetch } from "../../platform/proxy-fetch.ts";
+import { patientFetch } from "../../platform/patient-fetch.ts";
+import { proxyFetch } from "../../platform/proxy.ts";
 import { Dropped, Unsent } from "../link.ts";
 
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
+
+const direct = patientFetch();
 
 /** Errors name only the host, since the rest of an address may hold a key. */
 export async function reach(url: string | URL, init?: RequestInit): Promise<Response> {
@@ -13,7 +16,7 @@ export async function reach(url: string | URL, init?: RequestInit): Promise<Resp
     throw new Unsent(`The address of ${host} holds a user or password. Put them in an Authorization header.`);
   }
   try {
-    return await patientFetch(url, init);
+    return await ((await proxyFetch()) ?? direct)(url, init);
   } catch (error) {
     if (init?.signal?.aborted) throw error;
     const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
