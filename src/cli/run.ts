@@ -44,8 +44,6 @@ export async function run(words: string[], options: RunOptions): Promise<number>
   }
   const go = async (host: Host) => {
     const { servers, config } = host.parts;
-    // The servers start while input is read.
-    void servers.catalog();
     const input = await readPiped(options.signal);
     const drive = driveOptions(options);
     const fromPrompt = async (id: string) => {

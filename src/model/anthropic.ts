@@ -23,6 +23,8 @@ export function anthropicModel(config: Config, given?: AnthropicClient): Model {
   const idleMs = config.retry.idleSeconds * 1000;
 
   return {
+    load: () => client().catch(() => {}),
+
     async send(request, listeners) {
       const stream = new ReplyStream(listeners);
       const { signal } = listeners;

@@ -52,6 +52,8 @@ export interface Listeners {
 }
 
 export interface Model {
+  /** Gets ready to send, which `send` otherwise does itself. Never rejects. */
+  load?(): Promise<unknown>;
   /** One attempt. Never rejects. */
   send(request: ModelRequest, listeners: Listeners): Promise<Attempt>;
   /** The exact size of the prompt, where the endpoint can tell. */

@@ -1,5 +1,6 @@
 // Sends a run's first request on the strength of the tools that its servers listed last time.
 // Nothing of the reply is shown or run until the live lists give the very same prompt.
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Setup } from "../core/facts.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import type { Echo } from "./echo.ts";
@@ -8,15 +9,16 @@ import type { Run } from "./run.ts";
 import { type Sent, send } from "./send.ts";
 import { ready, setupFor } from "./tools.ts";
 
+const HEAD_START_MS = 10;
+
 const promptOf = (setup?: Setup) => JSON.stringify([setup?.system, setup?.situation, setup?.tools]);
 
 /** Undefined if there was nothing to go on, or the guess was wrong. */
 export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> {
-  const guessing = run.parts.servers.guess();
-  void run.parts.servers.catalog();
-  const catalog = await unlessAborted(guessing, run.signal);
+  const catalog = await unlessAborted(run.parts.servers.guess(), run.signal);
   if (!catalog) return undefined;
 
+  await run.parts.model.load?.();
   const guess = setupFor(run, catalog);
   const { request, size } = buildRequest(run, {}, guess);
   const wrong = new AbortController();
@@ -33,6 +35,8 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
   const sending = send(run, request, size, { signal, onStart, onRetry, onText: echo.onText });
   sending.then(onStart, onStart);
 
+  // Starting servers takes the processor, so the request gets a moment to leave first.
+  await Promise.race([counted, setImmediate().then(() => sleep(HEAD_START_MS))]);
   const ending = await ready(run);
   if (!ending && promptOf(run.history.setup) === promptOf(guess)) {
     echo.release();
