@@ -47,7 +47,7 @@ export interface Agent {
 }
 
 /** Parts that a front end may swap. */
-export interface HostOptions extends AgentOptions {
+export interface HostOptions extends AgentOptions, Partial<Pick<Parts, "throttle" | "transient">> {
   store?: Store;
   model?: Model;
   openServer?: PoolOptions["open"];
@@ -73,6 +73,7 @@ export class Host implements Agent {
   readonly #options: HostOptions;
   readonly #running = new Map<Run, Promise<unknown>>();
   #closed = false;
+  #hasRun = false;
 
   constructor(config: Config, options: HostOptions = {}) {
     const redactor = new Redactor(config.secrets);
@@ -83,7 +84,8 @@ export class Host implements Agent {
       redactor,
       store: options.store ?? new FileStore(),
       model: options.model ?? anthropicModel(config, options.client),
-      throttle: { notBefore: 0 },
+      throttle: options.throttle ?? { notBefore: 0 },
+      transient: options.transient,
       servers: new Pool(config.servers, {
         open: options.openServer ?? ((server) => openServer(server, { onSecret, tracing: isTracing() })),
         clean: (value) => redactor.clean(value),
@@ -125,6 +127,8 @@ export class Host implements Agent {
 
   /** Starts the run `id`, or goes on with it if it is on record. */
   async drive(id: string, options: DriveOptions): Promise<RunResult> {
+    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
+    if (this.#running.size === 0 && this.#hasRun) this.parts.servers.revive();
     const own = options.isolate ? this.parts.servers.fork() : undefined;
     const servers = own ?? options.servers ?? this.parts.servers;
     try {
@@ -171,6 +175,7 @@ export class Host implements Agent {
     const closed = new ToolhelmError("usage", "This agent is closed. Make a new one with createAgent.");
     const done = (this.#closed ? Promise.reject(closed) : work(run)).finally(() => {
       this.#running.delete(run);
+      this.#hasRun = true;
       return run.close();
     });
     this.#running.set(run, done);

@@ -1,6 +1,6 @@
 // The `call` command: one tool, by hand, through the same path as the model's calls.
 import { loadConfig } from "../config/load.ts";
-import { isMedia } from "../core/conversation.ts";
+import { isMedia } from "../core/blocks.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { CallStatus } from "../core/facts.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
@@ -33,7 +33,7 @@ export function call([name = "", ...words]: string[], options: CommonOptions): P
     async (host) => {
       const [catalog, piped] = await Promise.all([
         catalogOf(host, options.signal),
-        readPiped(options.signal),
+        readPiped(options.signal, true),
       ]);
       const tool = catalog.named(name);
       const [down] = catalog.failures;

@@ -1,6 +1,6 @@
 // The demo's stand-in for Claude: a fixed plan, whose every step is worked out from the real results so far.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
-import { type Message, textOf } from "../core/conversation.ts";
+import { type Message, textOf } from "../core/blocks.ts";
 import type { JsonObject } from "../core/json.ts";
 import { NO_USAGE } from "../core/state.ts";
 import { firstLine } from "../core/text.ts";

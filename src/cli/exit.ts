@@ -20,6 +20,7 @@ const BY_ERROR: Record<ErrorCode, number> = { storage: 1, usage: 2, config: 2, c
 
 const interrupt = new AbortController();
 let interruptCode = 130;
+let lostOutput: Error | undefined;
 
 export function exitCodeOf(outcome: RunResult["outcome"]): number {
   return outcome === "interrupted" ? interruptCode : BY_OUTCOME[outcome];
@@ -35,7 +36,10 @@ export function watchSignals(): AbortSignal {
     });
   }
   // A reader that has gone, such as `head`, is no reason to drop a run halfway.
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") lostOutput ??= error;
+  });
   return interrupt.signal;
 }
 
@@ -56,5 +60,7 @@ export async function exit(code: number): Promise<never> {
   await flushSpans();
   const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", resolve));
   await Promise.all([flushed(process.stdout), flushed(process.stderr)]);
-  process.exit(code);
+  if (!lostOutput) process.exit(code);
+  say(`The output could not be written: ${lostOutput.message}`, "red");
+  process.exit(code || 1);
 }

@@ -38,5 +38,5 @@ export async function withDatabase<T>(
 export function runNamed(store: Store, wanted: string, { config }: CommonOptions) {
   const isOurs = (run: Header) =>
     config ? run.config === resolve(config) : dirname(run.config ?? "") === process.cwd();
-  return findRun(store, wanted, isOurs);
+  return findRun(store, wanted, isOurs, !config);
 }

@@ -4,13 +4,10 @@ import type {
   ToolResultBlockParam,
   ToolUseBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
+import { hostNote, type Message, passagesOf } from "./blocks.ts";
 import type { Fact, FactOf, ReplyFact, ResultFact } from "./facts.ts";
+import { repaired } from "./repair.ts";
 import { promptTokens, type State } from "./state.ts";
-
-export interface Message {
-  role: "user" | "assistant";
-  content: ContentBlockParam[];
-}
 
 /** What is on record about a call of the present round. */
 export interface CallRecord {
@@ -27,24 +24,25 @@ export class Conversation {
   records = new Map<string, CallRecord>();
   /** The API counted `tokens` in the prompt up to message number `upTo`. */
   measured: { tokens: number; upTo: number } | undefined;
-  /** The text of the latest reply, joined to any cut text that it continues. */
-  answer = "";
-  #continues = false;
+  /** The passages of the model's latest turn, over any cuts and pauses. */
+  passages: string[] = [];
+  /** The stop reason of the latest reply that was kept, if the turn goes on from it. */
+  unfinished: "max_tokens" | "pause_turn" | undefined;
   #notes: string[] = [];
   #queued: Message[] = [];
 
-  /** `state` already includes the fact. */
-  add(fact: Fact, state: State): void {
+  add(fact: Fact, before: State, state: State): void {
     switch (fact.type) {
       case "user":
         this.#queued.push({ role: "user", content: fact.content });
-        [this.answer, this.#continues] = ["", false];
+        [this.passages, this.unfinished] = [[], undefined];
         break;
       case "note":
         this.#notes.push(fact.text);
         break;
       case "reply":
         this.#addReply(fact);
+        if (before.midTurn && !state.midTurn && !fact.keep) this.#abandonTurn(before.serverCalls);
         break;
       case "decision":
       case "intent":
@@ -55,7 +53,7 @@ export class Conversation {
         this.#addResults();
         break;
       case "repair":
-        this.#repair(fact.drop);
+        this.messages = repaired(this.messages, fact);
         break;
       case "compaction":
         [this.messages, this.#queued, this.measured] = [
@@ -80,9 +78,27 @@ export class Conversation {
     if (exact) {
       this.measured = { tokens: promptTokens(usage) + (keep ? usage.output : 0), upTo: this.messages.length };
     }
-    this.answer = (this.#continues ? this.answer : "") + (keep ? textOf(content, "") : "");
-    if (keep) this.#continues = stop === "max_tokens";
+    if (!this.unfinished) this.passages = [];
+    if (keep) {
+      const [first = "", ...rest] = passagesOf(content);
+      const cut = this.unfinished === "max_tokens" ? (this.passages.pop() ?? "") : "";
+      this.passages.push(...[cut + first, ...rest].filter(Boolean));
+      this.unfinished =
+        stop === "max_tokens" || (stop === "pause_turn" && this.calls.length === 0) ? stop : undefined;
+    }
     if (note) this.#notes.push(note);
+  }
+
+  /** The API takes no new message after half a turn, so that half is taken out. */
+  #abandonTurn(serverCalls: string[]): void {
+    const whole = this.messages.slice(0, this.messages.findLastIndex(({ role }) => role === "user") + 1);
+    const isOpen = (block: ContentBlockParam) =>
+      block.type === "server_tool_use" && serverCalls.includes(block.id);
+    this.messages = whole.map((message) => ({
+      ...message,
+      content: message.content.filter((block) => !isOpen(block)),
+    }));
+    [this.measured, this.unfinished] = [undefined, undefined];
   }
 
   #addResults(): void {
@@ -108,52 +124,4 @@ export class Conversation {
   #takeNotes() {
     return { type: "text" as const, text: hostNote(this.#notes.splice(0).join("\n")) };
   }
-
-  /** The only edits to history, each made after the API has refused it as it stands. */
-  #repair(drop: FactOf<"repair">["drop"]): void {
-    // No thinking is bound to what follows the last reply.
-    const unsent = this.messages.findLastIndex((message) => message.role === "assistant") + 1;
-    this.messages = this.messages.map((message, i) => {
-      if (drop === "thinking") return { ...message, content: message.content.filter((b) => !isThinking(b)) };
-      return drop === "media" && i >= unsent
-        ? { ...message, content: message.content.map(withoutMedia) }
-        : message;
-    });
-  }
-}
-
-export function hostNote(text: string): string {
-  return `[toolhelm] ${text}`;
-}
-
-export function isThinking(block: { type: string }): boolean {
-  return block.type === "thinking" || block.type === "redacted_thinking";
-}
-
-export function isMedia<Block extends { type: string }>(
-  block: Block,
-): block is Extract<Block, { type: "image" | "document" }> {
-  return block.type === "image" || block.type === "document";
-}
-
-export function textOf(blocks: readonly { type: string; text?: string }[], separator = "\n"): string {
-  return blocks.flatMap((block) => (block.type === "text" ? [block.text] : [])).join(separator);
-}
-
-/** A message's blocks, with each tool result opened up. */
-export function blocksOf(message: Message) {
-  return message.content.flatMap((block): (ContentBlockParam | InResult)[] =>
-    block.type === "tool_result" && Array.isArray(block.content) ? block.content : [block],
-  );
-}
-
-type InResult = Exclude<ToolResultBlockParam["content"], string | undefined>[number];
-
-function withoutMedia(block: ContentBlockParam): ContentBlockParam {
-  const gap = {
-    type: "text" as const,
-    text: hostNote("An image or document is left out: the API could not read it."),
-  };
-  if (block.type !== "tool_result" || !Array.isArray(block.content)) return isMedia(block) ? gap : block;
-  return { ...block, content: block.content.map((inner) => (isMedia(inner) ? gap : inner)) };
 }

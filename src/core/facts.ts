@@ -151,6 +151,13 @@ export type FactBody =
   | { type: "user"; content: ContentBlockParam[] }
   | ({ type: "setup" } & Setup)
   | { type: "tools"; tools: NamedTool[] }
+  | {
+      type: "request";
+      /** The most that it can cost, in case its end is never recorded. */
+      promptUsd: number;
+      outputUsd: number;
+      usdPerSecond: number;
+    }
   | ReplyFact
   | { type: "spent"; on: string; usage: Usage; costUsd: number }
   | {

@@ -9,6 +9,7 @@ import {
   type FactOf,
   type Flags,
   type NamedTool,
+  type PendingCall,
   type ReplyFact,
   type Setup,
 } from "./facts.ts";
@@ -32,14 +33,18 @@ export class History {
   /** By real name: the definition that the run met first, or that a person has since allowed for the run. */
   readonly accepted = new Map<string, { hash: string; allowed: boolean }>();
   readonly callIds = new Set<string>();
+  readonly failedIds = new Set<string>();
+  /** The calls that a person was last shown, until their round is answered. */
+  pending: PendingCall[] = [];
   readonly skipped: NonNullable<RunResult["skipped"]> = [];
   /** Tools that the API refused. */
   readonly withdrawn = new Set<string>();
 
   add(fact: Fact): void {
     this.length++;
-    this.state = advance(this.state, fact);
-    this.conversation.add(fact, this.state);
+    const before = this.state;
+    this.state = advance(before, fact);
+    this.conversation.add(fact, before, this.state);
     switch (fact.type) {
       case "run":
         this.header = fact;
@@ -72,7 +77,14 @@ export class History {
           this.accepted.set(fact.tool, { hash: fact.hash, allowed: false });
         }
         break;
+      case "end":
+        if (fact.ending.outcome === "paused") this.pending = fact.ending.pending;
+        break;
+      case "answer":
+        this.pending = [];
+        break;
       case "result":
+        if (fact.status !== "ok") this.failedIds.add(fact.id);
         if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
         break;
       case "repair":
@@ -96,13 +108,15 @@ export class History {
   result(ending: Ending): RunResult {
     const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
     const done = ending.outcome === "done";
+    const json = this.header?.outputSchema !== undefined;
+    const { passages } = this.conversation;
     const answer =
-      done || (ending.outcome === "incomplete" && !this.header?.outputSchema) ? this.conversation.answer : "";
+      done || (ending.outcome === "incomplete" && !json) ? passages.slice(json ? -1 : 0).join("\n\n") : "";
     return {
       runId: this.header?.id ?? "",
       ...ending,
       answer,
-      ...(done && this.header?.outputSchema && { output: JSON.parse(answer) }),
+      ...(done && json && { output: JSON.parse(answer) }),
       ...(this.flags.dryRun && { skipped: this.skipped }),
       turns,
       calls,

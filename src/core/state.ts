@@ -1,5 +1,5 @@
 // All that the loop knows of a run: a small JSON value, folded from the journal's facts.
-import type { Ending, Fact, Limits, Next, Totals, Usage } from "./facts.ts";
+import type { Ending, Fact, FactOf, Limits, Next, Totals, Usage } from "./facts.ts";
 import { NO_ROUNDS, type Rounds, withRound } from "./progress.ts";
 
 export interface State {
@@ -13,8 +13,12 @@ export interface State {
   setbacks: number;
   /** A user message is waiting for the model's turn to end. */
   queued: boolean;
-  /** A server tool is at work, so the model's turn is not over. */
+  /** The model's turn is not over: it was paused, or a server tool is still at work. */
   midTurn: boolean;
+  /** The ids of server tools' calls that have no result yet. */
+  serverCalls: string[];
+  /** A request that has been sent, and whose cost is not on record. */
+  inFlight?: FactOf<"request">;
   /** How the run last ended, until it is opened again. */
   ended?: Ending;
 }
@@ -22,13 +26,15 @@ export interface State {
 export const NO_USAGE: Usage = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0, webSearches: 0 };
 const ALLOWANCE = { used: { turns: 0, costUsd: 0, activeMs: 0 }, rounds: NO_ROUNDS, setbacks: 0 };
 
+const TURN_OVER = { midTurn: false, serverCalls: [] };
+
 export const START: State = {
   ...ALLOWANCE,
   next: "ask",
   limits: { maxTurns: 0, maxCostUsd: 0, maxSeconds: 0, maxRepeats: 0 },
   totals: { turns: 0, calls: 0, costUsd: 0, activeMs: 0, usage: NO_USAGE },
   queued: false,
-  midTurn: false,
+  ...TURN_OVER,
 };
 
 export function promptTokens(usage: Usage): number {
@@ -39,12 +45,13 @@ export function advance(before: State, fact: Fact): State {
   const state = counted(before, fact);
   switch (fact.type) {
     case "open": {
-      // A reply that ended the run badly is asked for again; a finished run stays finished.
-      const again = typeof state.next === "object" && state.next.outcome !== "done";
+      // A finished run stays finished. Any other asks again, since its model or limits may be new.
+      const again =
+        state.next !== "calls" && (typeof state.next === "string" || state.next.outcome !== "done");
       return {
         ...state,
         ...(state.ended?.outcome === "limit" && ALLOWANCE),
-        ...(again && { next: "ask", setbacks: 0 }),
+        ...(again && { next: "ask", setbacks: typeof state.next === "string" ? state.setbacks : 0 }),
         limits: fact.limits,
         ended: undefined,
       };
@@ -54,20 +61,43 @@ export function advance(before: State, fact: Fact): State {
       return { ...state, ...ALLOWANCE, queued, next: state.next === "calls" ? "calls" : "ask" };
     }
     case "reply": {
-      const midTurn = fact.keep ? fact.stop === "pause_turn" : state.midTurn;
-      const queued = state.queued && (midTurn || fact.next === "calls");
+      const turn = turnAfter(state, fact);
+      const queued = state.queued && (turn.midTurn || fact.next === "calls");
       const next = state.queued && !queued ? "ask" : fact.next;
-      return { ...state, next, midTurn, queued, setbacks: next === "calls" ? 0 : state.setbacks + 1 };
+      return { ...state, ...turn, next, queued, setbacks: next === "calls" ? 0 : state.setbacks + 1 };
     }
-    case "answer":
-      return { ...state, next: "ask", queued: false, rounds: withRound(state.rounds, fact.digest) };
+    case "answer": {
+      const rounds = withRound(state.rounds, fact.digest);
+      return { ...state, next: "ask", queued: state.queued && state.midTurn, rounds };
+    }
     case "compaction":
-      return { ...state, next: "ask", queued: false, midTurn: false };
+      return { ...state, ...TURN_OVER, next: "ask", queued: false };
     case "end":
       return { ...state, ended: fact.ending };
     default:
       return state;
   }
+}
+
+function turnAfter({ midTurn, serverCalls }: State, reply: FactOf<"reply">) {
+  if (typeof reply.next === "object" && !(reply.keep && reply.stop === "pause_turn")) return TURN_OVER;
+  if (!reply.keep) return { midTurn, serverCalls };
+  const open = new Set(serverCalls);
+  for (const block of reply.content) {
+    if (block.type === "server_tool_use") open.add(block.id);
+    else if ("tool_use_id" in block) open.delete(block.tool_use_id);
+  }
+  return {
+    midTurn: open.size > 0 || (reply.next !== "calls" && reply.stop === "pause_turn"),
+    serverCalls: [...open],
+  };
+}
+
+/** A request whose process died was billed all the same, so the most that it can have cost is gone. */
+function lostUsd({ inFlight }: State, fact: Fact): number {
+  if (!inFlight || (fact.type !== "open" && fact.type !== "request")) return 0;
+  const seconds = Math.max(0, fact.at - inFlight.at) / 1000;
+  return inFlight.promptUsd + Math.min(inFlight.outputUsd, seconds * inFlight.usdPerSecond);
 }
 
 function counted(state: State, fact: Fact): State {
@@ -76,7 +106,13 @@ function counted(state: State, fact: Fact): State {
   const costUsd = "costUsd" in fact ? fact.costUsd : 0;
   return {
     ...state,
-    used: { turns: used.turns + turns, costUsd: used.costUsd + costUsd, activeMs: used.activeMs + fact.ms },
+    inFlight:
+      fact.type === "request" ? fact : fact.type === "open" || "costUsd" in fact ? undefined : state.inFlight,
+    used: {
+      turns: used.turns + turns,
+      costUsd: used.costUsd + costUsd + lostUsd(state, fact),
+      activeMs: used.activeMs + fact.ms,
+    },
     totals: {
       turns: totals.turns + turns,
       calls: totals.calls + (fact.type === "result" ? 1 : 0),

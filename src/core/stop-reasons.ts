@@ -9,6 +9,8 @@ export interface Stopped {
   details?: string;
   hasCalls: boolean;
   hasContent: boolean;
+  /** It should go on from text that was cut. */
+  continuesCut: boolean;
   /** Replies in a row, before this one, that neither called a tool nor finished. */
   setbacks: number;
   /** Whether the next request can allow a longer reply. */
@@ -34,6 +36,12 @@ export function judge(reply: Stopped): Verdict {
     case "stop_sequence":
       // Some endpoints say end_turn beside whole calls, so the content decides.
       if (reply.hasCalls) return { keep, next: "calls" };
+      if (reply.continuesCut && !keep) {
+        return {
+          keep,
+          next: { outcome: "incomplete", reason: "The model's answer was cut, and it did not go on." },
+        };
+      }
       if (reply.schemaProblem === undefined) return { keep, next: { outcome: "done" } };
       return {
         keep,

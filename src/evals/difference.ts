@@ -1,6 +1,6 @@
 // Compares what was recorded with what happens now, and shows where they part.
 import { structuredPatch } from "diff";
-import { isMedia } from "../core/conversation.ts";
+import { isMedia } from "../core/blocks.ts";
 import { canonical } from "../core/json.ts";
 import { clip } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { blocksOf } from "../core/conversation.ts";
+import { blocksOf } from "../core/blocks.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { nameOf } from "../core/history.ts";
 import { canonical, mapStrings } from "../core/json.ts";

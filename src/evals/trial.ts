@@ -66,8 +66,7 @@ export async function runTrial(
   const real = anthropicModel(config);
   const model = playback ?? (tapes.record ? recorder(real, workspace, tapes.record) : real);
   const store = new FileStore(workspace.root);
-  const host = new Host(config, { model, store, signal, remember: false });
-  Object.assign(host.parts, { throttle, transient: true });
+  const host = new Host(config, { model, store, signal, remember: false, throttle, transient: true });
 
   let result: RunResult;
   try {

@@ -8,12 +8,13 @@ const RECENT = 200;
 
 /**
  * `wanted` is an id, a start or end of one that no other shares, or "last".
- * "last" prefers a recent run that `isOurs`, so that another project's cron job does not get in between.
+ * "last" is the newest run that `isOurs` or, with `orAnyones` and none of ours, the newest of all.
  */
 export async function findRun(
   store: Store,
   wanted: string,
   isOurs: (header: FactOf<"run">) => boolean,
+  orAnyones = false,
 ): Promise<FactOf<"run">> {
   if (wanted === "last") {
     let newest: FactOf<"run"> | undefined;
@@ -26,7 +27,12 @@ export async function findRun(
       if (header && isOurs(header)) return header;
       newest ??= header;
     }
-    if (newest) return newest;
+    if (newest && orAnyones) return newest;
+    if (newest)
+      throw new ToolhelmError(
+        "usage",
+        "This config has no recent run. Give an id; `toolhelm runs` lists them.",
+      );
     throw new ToolhelmError("usage", 'There are no runs yet. Start one with `toolhelm run "task"`.');
   }
   const exact = await headerOf(store, wanted);

@@ -49,6 +49,7 @@ const TYPES: Record<Fact["type"], string> = {
   user: "content",
   setup: "tools",
   tools: "tools",
+  request: "promptUsd",
   reply: "content",
   spent: "usage",
   decision: "choice",

@@ -1,5 +1,7 @@
 // The servers of one config, started side by side and kept for as many runs as use them.
+import { isTooDeep } from "../bridge/foreign-json.ts";
 import type { ServerConfig } from "../config/types.ts";
+import type { JsonObject } from "../core/json.ts";
 import { Catalog, type Shelf, shelve } from "./catalog.ts";
 import { recall, remember } from "./remembered.ts";
 import type { Listing, Server } from "./types.ts";
@@ -62,6 +64,15 @@ export class Pool {
     return catalog.unusable ? undefined : catalog;
   }
 
+  /** Lets each server that failed to start be tried again. */
+  revive(): void {
+    for (const [name, { listing }] of this.#shelves) {
+      if (!listing.failure) continue;
+      void this.#servers.get(name)?.close();
+      this.#servers.delete(name);
+    }
+  }
+
   async close(): Promise<void> {
     await Promise.all([...this.#servers.values()].map((server) => server.close()));
   }
@@ -71,9 +82,21 @@ export class Pool {
     const listing = await this.server(config).list();
     const known = this.#shelves.get(config.name);
     if (known?.listing === listing) return known.shelf;
-    const shelf = shelve(config, this.#options.clean(listing));
+    const shelf = shelve(config, this.#options.clean(withoutAbysses(listing)));
     this.#shelves.set(config.name, { listing, shelf });
     if (!known && this.#options.remember) remember(config, shelf.listing);
     return shelf;
   }
+}
+
+/** Anything that walks a listing would run out of stack on these. */
+function withoutAbysses(listing: Listing): Listing {
+  const deep = new Set(listing.tools.filter((tool) => isTooDeep(tool)));
+  if (deep.size === 0) return listing;
+  const complain = (tool: unknown) => {
+    const { name } = tool as JsonObject;
+    return `The tool "${typeof name === "string" ? name : "with no name"}" is left out: its definition is nested too deeply.`;
+  };
+  const warnings = [...(listing.warnings ?? []), ...[...deep].map(complain)];
+  return { ...listing, tools: listing.tools.filter((tool) => !deep.has(tool)), warnings };
 }

@@ -26,7 +26,7 @@ export function anthropicModel(config: Config, given?: AnthropicClient): Model {
     load: () => client().catch(() => {}),
 
     async send(request, listeners) {
-      const stream = new ReplyStream(listeners);
+      const stream = new ReplyStream(listeners, request.maxTokens);
       const { signal } = listeners;
       try {
         // Retries are the caller's: they must be counted, priced and shared between runs.

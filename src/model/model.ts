@@ -1,7 +1,7 @@
 // What the steps need of a model. The Anthropic client, the demo's script and a replay all provide it.
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import type { Config } from "../config/types.ts";
-import type { Message } from "../core/conversation.ts";
+import type { Message } from "../core/blocks.ts";
 import type { Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 

@@ -5,7 +5,7 @@ import type {
   MessageParam,
   TextBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Message } from "../core/conversation.ts";
+import type { Message } from "../core/blocks.ts";
 import type { ModelRequest } from "./model.ts";
 
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
@@ -22,7 +22,7 @@ export function paramsOf(request: ModelRequest): MessageCreateParamsStreaming {
     return {
       ...common,
       system: `${system}\n\n${situation}`.trim(),
-      messages: messages.map(plainMessage) as MessageParam[],
+      messages: plainMessages(messages) as MessageParam[],
     };
   }
   const format = outputSchema && { format: { type: "json_schema" as const, schema: outputSchema } };
@@ -39,11 +39,14 @@ export function paramsOf(request: ModelRequest): MessageCreateParamsStreaming {
   };
 }
 
-const plainMessages = new WeakMap<Message, Message>();
+const plainLists = new WeakMap<Message[], Message[]>();
 
-function plainMessage(message: Message): Message {
-  const plain = plainMessages.get(message) ?? { ...message, content: message.content.map(spelledOut) };
-  plainMessages.set(message, plain);
+/** One list that grows with the conversation, so that its JSON is kept too. */
+function plainMessages(messages: Message[]): Message[] {
+  const plain = plainLists.get(messages) ?? [];
+  plainLists.set(messages, plain);
+  for (const message of messages.slice(plain.length))
+    plain.push({ ...message, content: message.content.map(spelledOut) });
   return plain;
 }
 

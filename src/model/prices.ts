@@ -24,6 +24,9 @@ export interface Tariff extends Entry {
   guessed: boolean;
 }
 
+/** Above what the models are known to write. It bounds the cost of output that was never reported. */
+export const TOP_TOKENS_PER_SECOND = 200;
+
 const models = new Map<string, Entry>(Object.entries(table.models));
 
 export function tariffOf(

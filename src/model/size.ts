@@ -1,6 +1,7 @@
 // How large a prompt is, before the API has counted it.
 import { mediaTokens } from "../bridge/result.ts";
-import { blocksOf, type Conversation, isMedia } from "../core/conversation.ts";
+import { blocksOf, isMedia } from "../core/blocks.ts";
+import type { Conversation } from "../core/conversation.ts";
 import { nameOf } from "../core/history.ts";
 import type { ModelRequest } from "./model.ts";
 

@@ -8,6 +8,7 @@ import type { Usage } from "../core/facts.ts";
 import { isObject } from "../core/json.ts";
 import { NO_USAGE } from "../core/state.ts";
 import type { Listeners, Reply } from "./model.ts";
+import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 
 /** Stop reasons after which the reply is used as it is, so its calls must be whole. */
 const WHOLE = ["tool_use", "end_turn", "stop_sequence", "pause_turn"];
@@ -19,22 +20,28 @@ export class ReplyStream {
   #open = new Set<number>();
   #end: Omit<Reply, "content"> | undefined;
   #streamedChars = 0;
+  #startedAt: number | undefined;
+  readonly #maxTokens: number;
   readonly #listeners: Listeners;
 
-  constructor(listeners: Listeners) {
+  constructor(listeners: Listeners, maxTokens: number) {
     this.#listeners = listeners;
+    this.#maxTokens = maxTokens;
   }
 
-  /** A stream that broke never said how much it had written, so that is estimated. */
+  /** A stream that broke never said how much it had written, and thinking is not streamed whole. */
   get usage(): Usage {
-    if (this.#end) return this.#usage;
-    return { ...this.#usage, output: Math.max(this.#usage.output, Math.ceil(this.#streamedChars / 3)) };
+    if (this.#end || this.#startedAt === undefined) return this.#usage;
+    const byTime = ((performance.now() - this.#startedAt) / 1000) * TOP_TOKENS_PER_SECOND;
+    const estimate = Math.ceil(Math.max(this.#usage.output, this.#streamedChars / 3, byTime));
+    return { ...this.#usage, output: Math.min(estimate, this.#maxTokens) };
   }
 
   add(event: RawMessageStreamEvent): void {
     switch (event.type) {
       case "message_start":
         this.#count(event.message.usage);
+        this.#startedAt = performance.now();
         this.#listeners.onStart?.();
         break;
       case "content_block_start":

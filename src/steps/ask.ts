@@ -1,7 +1,7 @@
 // The model step: send the conversation, and record the reply with what its stop reason calls for.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { checkValue } from "../bridge/validate.ts";
-import { isThinking, textOf } from "../core/conversation.ts";
+import { isThinking, passagesOf } from "../core/blocks.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Next } from "../core/facts.ts";
 import type { History } from "../core/history.ts";
@@ -19,7 +19,7 @@ import { ready } from "./tools.ts";
 
 export async function ask(run: Run): Promise<State> {
   if (run.history.state.next !== "ask") return run.state();
-  const echo = new Echo((event) => run.emit(event), true);
+  const echo = new Echo((event) => run.emit(event));
   let sent = run.history.setup ? undefined : await askEarly(run, echo);
   if (!sent) {
     const ending = await ready(run);
@@ -69,9 +69,10 @@ export async function verdictOn(
     ...how,
     hasCalls,
     hasContent: content.length > 0,
+    continuesCut: history.conversation.unfinished === "max_tokens",
     setbacks: history.state.setbacks,
     wantsJson: schema !== undefined,
-    schemaProblem: schema && !hasCalls ? await misfit(schema, textOf(content, "")) : undefined,
+    schemaProblem: schema && !hasCalls ? await misfit(schema, passagesOf(content).at(-1) ?? "") : undefined,
   });
 }
 
@@ -80,7 +81,14 @@ export async function verdictOn(
  * and thinking with nothing after it. Other endpoints also reuse call ids and split characters.
  */
 function sendable(blocks: ContentBlockParam[], usedIds: Set<string>, turn: number): ContentBlockParam[] {
-  const content = blocks.filter((block) => block.type !== "text" || block.text.trim());
+  const content: ContentBlockParam[] = [];
+  for (const [i, block] of blocks.entries()) {
+    const last = content.at(-1);
+    if (block.type !== "text" || block.text.trim()) content.push(block);
+    // Between two cited passages, a blank block is the space that parts them.
+    else if (last?.type === "text" && blocks[i + 1]?.type === "text")
+      content.splice(-1, 1, { ...last, text: last.text + block.text });
+  }
   const ids = new Set<string>();
   return content.slice(0, content.findLastIndex((block) => !isThinking(block)) + 1).map((block, i) => {
     if (isThinking(block)) return block;

@@ -2,7 +2,7 @@
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { configSchema } from "../config/schema.ts";
 import { preview } from "../context/stored.ts";
-import { textOf } from "../core/conversation.ts";
+import { textOf } from "../core/blocks.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -55,7 +55,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const decisions = decide(run, opening, rules);
   const flags = merged(history.flags, { ...opening, ...rules });
   facts.push({ type: "open", flags, limits: limitsOf(config.limits, flags) }, ...decisions);
-  if (content && decisions.length === 0) facts.push(...overtaken(run));
+  if (content) facts.push(...overtaken(run, decisions));
   if (content) facts.push({ type: "user", content });
   await run.record(facts);
 
@@ -114,32 +114,45 @@ function limitsOf(base: Limits, flags: Flags): Limits {
   );
 }
 
-/** On a paused run, the new flags are a person's answer. So they outrank an `ask` rule, as a prompt does. */
-function decide(run: Run, given: Flags, lists: Pick<Flags, "allow" | "deny">): FactBody[] {
-  const rules = createRules(lists);
-  const { ended } = run.history.state;
-  return (ended?.outcome === "paused" ? ended.pending : []).flatMap((call): FactBody[] => {
-    const server = run.parts.config.servers.find(({ name }) => name === call.server);
-    const effect = server && rules.decide(server, call.tool, call.args)?.effect;
-    const denied = effect === "deny" || given.deny?.includes(call.id);
-    if (!denied && effect !== "allow" && !given.allow?.includes(call.id)) return [];
-    return [
-      {
-        type: "decision",
-        id: call.id,
-        tool: realName(call),
-        hash: call.hash,
-        choice: denied ? "deny" : "once",
-        by: BY_RESUME,
-      },
-    ];
+type Decision = Extract<FactBody, { type: "decision" }>;
+
+function unstarted({ history: { conversation } }: Run) {
+  return conversation.calls.filter(({ id }) => {
+    const { intent, result } = conversation.records.get(id) ?? {};
+    return !intent && !result;
   });
 }
 
-/** A new message may well be "stop", so calls that have not started do not run ahead of it. */
-function overtaken(run: Run): FactBody[] {
-  const { calls, records } = run.history.conversation;
-  return calls
-    .filter(({ id }) => !records.get(id)?.intent && !records.get(id)?.result)
+/** On a paused run, the new flags are a person's answer. So they outrank an `ask` rule, as a prompt does. */
+function decide(
+  run: Run,
+  { allow = [], deny = [] }: Flags,
+  lists: Pick<Flags, "allow" | "deny">,
+): Decision[] {
+  const rules = createRules(lists);
+  const open = unstarted(run);
+  const late = deny.find((id) => run.history.callIds.has(id) && !open.some((call) => call.id === id));
+  if (late)
+    throw new ToolhelmError("usage", `The call ${late} is no longer waiting, so it cannot be denied.`);
+  return open.flatMap(({ id, name }): Decision[] => {
+    const shown = run.history.pending.find((call) => call.id === id);
+    const server = run.parts.config.servers.find((one) => one.name === shown?.server);
+    const effect = shown && server && rules.decide(server, shown.tool, shown.args)?.effect;
+    const about = {
+      type: "decision",
+      id,
+      tool: shown ? realName(shown) : name,
+      hash: shown?.hash ?? "",
+      by: BY_RESUME,
+    } as const;
+    if (effect === "deny" || deny.includes(id)) return [{ ...about, choice: "deny" }];
+    return shown && (effect === "allow" || allow.includes(id)) ? [{ ...about, choice: "once" }] : [];
+  });
+}
+
+/** A new message may well be "stop", so no call runs ahead of it unless it was allowed in the same breath. */
+function overtaken(run: Run, decisions: Decision[]): FactBody[] {
+  return unstarted(run)
+    .filter(({ id }) => !decisions.some((decision) => decision.id === id))
     .map((call) => resultFact(run, call, notStarted("the user sent a new message first")));
 }

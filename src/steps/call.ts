@@ -30,7 +30,7 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   const vetted = await vet(run, catalog, call);
   if ("status" in vetted) return vetted;
   const permission = await permit(run, id, vetted);
-  if ("refused" in permission) return permission.refused;
+  if ("refused" in permission) return { ...permission.refused, toolId: vetted.tool.id };
   const { tool, args } = vetted;
   if ("pending" in permission) {
     const next = parent ? "Make this call directly, outside run_code" : "Make this call again, by itself";

@@ -1,6 +1,6 @@
 // Replaces a conversation that is too long with a summary. The journal keeps all of it.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
-import { blocksOf, hostNote, isMedia, type Message, textOf } from "../core/conversation.ts";
+import { blocksOf, hostNote, isMedia, type Message, textOf } from "../core/blocks.ts";
 import type { Ending } from "../core/facts.ts";
 import type { State } from "../core/state.ts";
 import type { ModelRequest } from "../model/model.ts";
@@ -132,6 +132,10 @@ function transcript(messages: Message[]): string {
     const known = block as ContentBlockParam;
     if (known.type === "text") return [role ? `${role}: ${known.text}` : known.text];
     if ("input" in known) return [`call ${known.id}: ${known.name} ${JSON.stringify(known.input)}`];
+    if (known.type !== "tool_result" && "tool_use_id" in known) {
+      const readable = (key: string, value: unknown) => (key.startsWith("encrypted_") ? undefined : value);
+      return [`result ${known.tool_use_id}: ${JSON.stringify(known.content, readable)}`];
+    }
     if (known.type !== "tool_result") return isMedia(known) ? [`[${known.type}]`] : [];
     const inner = Array.isArray(known.content) ? known.content.flatMap((part) => lines("", part)) : [];
     return [`${known.is_error ? "error" : "result"} ${known.tool_use_id}: ${inner.join("\n")}`];

@@ -5,12 +5,11 @@ export class Echo {
   readonly #emit: (event: AgentEvent) => void;
   #shown = "";
   #text = "";
-  #held: boolean;
+  /** Nothing is shown until `release`. */
+  #held = true;
 
-  /** A held echo shows nothing until it is released. */
-  constructor(emit: (event: AgentEvent) => void, held = false) {
+  constructor(emit: (event: AgentEvent) => void) {
     this.#emit = emit;
-    this.#held = held;
   }
 
   readonly onText = (text: string): void => {

@@ -11,6 +11,8 @@ export interface Outcome {
   notes?: string[];
   /** The rule or person that turned it down. */
   by?: string;
+  /** Its real name, for a tool that the model was never offered. */
+  toolId?: string;
 }
 
 export const invalid = (text: string): Outcome => ({ status: "invalid", text });

@@ -1,7 +1,8 @@
 // After the API refuses a request: change the one thing at fault, or stop. The same request is never sent again.
-import { blocksOf, isMedia, isThinking } from "../core/conversation.ts";
+import { blocksOf, isMedia, isThinking } from "../core/blocks.ts";
 import type { FactOf, Next } from "../core/facts.ts";
 import { nameOf } from "../core/history.ts";
+import { unsent } from "../core/repair.ts";
 import { realName } from "../core/text.ts";
 import type { Failure } from "../model/model.ts";
 import type { Run } from "./run.ts";
@@ -27,8 +28,7 @@ function repairFor(
   if (/thinking/.test(message) && messages.some(({ content }) => content.some(isThinking))) {
     return { drop: "thinking", what: "the model's earlier thinking" };
   }
-  const unsent = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
-  if (/image|pdf|document|media/i.test(message) && unsent.flatMap(blocksOf).some(isMedia)) {
+  if (/image|pdf|document|media/i.test(message) && unsent(messages).flatMap(blocksOf).some(isMedia)) {
     return { drop: "media", what: "the latest images and documents" };
   }
   return undefined;

@@ -1,7 +1,7 @@
 // Records a call's outcome as the model will see it. A large text is stored, and previewed.
 import { NO_OUTPUT } from "../bridge/result.ts";
 import { preview } from "../context/stored.ts";
-import { hostNote } from "../core/conversation.ts";
+import { hostNote } from "../core/blocks.ts";
 import type { ResultBlock, ResultFact } from "../core/facts.ts";
 import { canonical, isObject } from "../core/json.ts";
 import { firstLine, realName } from "../core/text.ts";
@@ -27,7 +27,7 @@ export function resultFact(
 ): ResultFact {
   const { intent } = run.history.conversation.records.get(call.id) ?? {};
   const source = run.history.tools.get(call.name)?.source;
-  const tool = intent?.tool ?? (source ? realName(source) : call.name);
+  const tool = intent?.tool ?? (source ? realName(source) : (outcome.toolId ?? call.name));
   const { status, by, blocks = [], notes = [] } = outcome;
   const text = (words: string): ResultBlock[] => (words.trim() ? [{ type: "text", text: words }] : []);
   const content = [...text(shown), ...blocks];
@@ -66,10 +66,22 @@ export async function recordResult(run: Run, call: Call, outcome: Outcome, tookM
 export async function resultText(run: Run, id: string): Promise<string | undefined> {
   const stored = await run.parts.store.getResult(run.id, id);
   if (stored !== undefined || !run.history.callIds.has(id)) return stored;
-  for await (const fact of run.parts.store.read(run.id)) {
-    if (fact.type !== "result" || fact.id !== id) continue;
-    const [first] = fact.content;
-    return first?.type === "text" && first.text !== NO_OUTPUT ? first.text : "";
+  const content = recentContent(run, id) ?? (await recordedContent(run, id));
+  const [first] = content ?? [];
+  return content && (first?.type === "text" && first.text !== NO_OUTPUT ? first.text : "");
+}
+
+function recentContent({ history: { conversation } }: Run, id: string) {
+  for (let at = conversation.messages.length - 1; at >= 0; at--) {
+    for (const block of conversation.messages[at]?.content ?? []) {
+      if (block.type === "tool_result" && block.tool_use_id === id) return block.content as ResultBlock[];
+    }
   }
+  return undefined;
+}
+
+async function recordedContent(run: Run, id: string) {
+  for await (const fact of run.parts.store.read(run.id))
+    if (fact.type === "result" && fact.id === id) return fact.content;
   return undefined;
 }

@@ -9,7 +9,7 @@ import { plural } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";
 import { callServer, settle } from "./call.ts";
 import { callHost, callsMadeBy, placeOf } from "./host-calls.ts";
-import { unknown } from "./outcomes.ts";
+import { denied, unknown } from "./outcomes.ts";
 import { permit } from "./permit.ts";
 import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
@@ -54,6 +54,8 @@ export async function call(run: Run, id: string): Promise<void> {
         notes: callsMadeBy(run, id),
       };
     }
+    const { decision } = records.get(id) ?? {};
+    if (decision?.choice === "deny") return denied("the user", decision.reason);
     return (await callHost(run, asked)) ?? callServer(run, asked);
   });
 }

@@ -61,6 +61,7 @@ export class Run {
   readonly #oneAtATime = pLimit(1);
   readonly interrupt = () => this.halt({ outcome: "interrupted", reason: "Interrupted." });
   #halted: Ending | undefined;
+  readonly #listenerFaults: unknown[] = [];
 
   /** Takes the run's lock and reads what is on record. The run may be new. */
   static async open(parts: Parts, id: string, hooks: Hooks): Promise<Run> {
@@ -81,7 +82,6 @@ export class Run {
     setMaxListeners(0, this.signal);
     if (hooks.signal?.aborted) this.interrupt();
     hooks.signal?.addEventListener("abort", this.interrupt);
-    if (history.length > 0) this.#setAlarm();
   }
 
   /** Aborts on an interrupt, and when time is up. */
@@ -128,15 +128,18 @@ export class Run {
       this.history.add(fact);
       return fact;
     });
-    if (facts.some((fact) => fact.type === "open")) {
-      this.#policy = undefined;
-      this.#setAlarm();
-    }
+    if (facts.some((fact) => fact.type === "open")) this.#policy = undefined;
     return this.journal.append(facts, durable);
   }
 
   emit(event: AgentEvent): void {
-    this.hooks.onEvent?.(this.parts.redactor.clean(event));
+    try {
+      this.hooks.onEvent?.(this.parts.redactor.clean(event));
+    } catch (error) {
+      // Thrown here, it would pass for a fault of the API or of a server.
+      this.#listenerFaults.push(error);
+      this.interrupt();
+    }
   }
 
   notice(text: string): void {
@@ -155,6 +158,7 @@ export class Run {
     await this.record({ type: "end", ending, totals });
     const result = this.parts.redactor.clean(this.history.result(ending));
     this.emit({ type: "end", result });
+    if (this.#listenerFaults.length > 0) throw this.#listenerFaults[0];
     return result;
   }
 
@@ -164,7 +168,8 @@ export class Run {
     await this.journal.close();
   }
 
-  #setAlarm(): void {
+  /** Halts the run when what is left of its time is up. */
+  setAlarm(): void {
     const { limits, used } = this.history.state;
     this.clock.setAlarm(limits.maxSeconds * 1000 - used.activeMs, () => this.halt(outOfTime(limits)));
   }

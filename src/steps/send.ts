@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending, Usage } from "../core/facts.ts";
 import { outOfMoney, outOfTotal } from "../core/guards.ts";
 import type { Failure, Listeners, ModelRequest, Reply } from "../model/model.ts";
-import { costOf, worstCase } from "../model/prices.ts";
+import { costOf, TOP_TOKENS_PER_SECOND, worstCase } from "../model/prices.ts";
 import type { PromptSize } from "../model/size.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import type { Run } from "./run.ts";
@@ -46,14 +46,20 @@ export async function send(
     if (!grant) return cancelled();
     if ("outcome" in grant) return { ending: grant };
 
+    const { promptUsd, usdPerOutputToken: rate } = grant;
+    await run.record({
+      type: "request",
+      promptUsd,
+      outputUsd: grant.maxTokens * rate,
+      usdPerSecond: TOP_TOKENS_PER_SECOND * rate,
+    });
     const { usage, ...attempt } = await model.send({ ...request, maxTokens: grant.maxTokens }, listeners);
     const costUsd = costOf(usage, run.tariff);
     run.hooks.budget?.settle(grant.heldUsd, costUsd);
     if ("reply" in attempt) return { reply: attempt.reply, usage, costUsd, short: grant.short };
 
     const { failure } = attempt;
-    if (usage.input + usage.cacheRead + usage.cacheWrite > 0)
-      await run.record({ type: "spent", on: failure.message, usage, costUsd });
+    await run.record({ type: "spent", on: failure.message, usage, costUsd });
     if (failure.kind === "aborted") return cancelled();
     if (failure.kind === "too_long" || failure.kind === "rejected") return { failure };
     if (failure.kind === "credentials")
@@ -98,9 +104,9 @@ async function afford(run: Run, request: ModelRequest, size: PromptSize, signal:
     const counted = await run.parts.model.countTokens?.(request, signal);
     if (counted) promptTokens = Math.min(promptTokens, Math.ceil(counted * 1.02) + 20);
   }
+  const { fixedUsd, usdPerOutputToken } = worstCase(run.tariff, promptTokens, searches);
   let heldUsd = 0;
   if (budget) {
-    const { fixedUsd, usdPerOutputToken } = worstCase(run.tariff, promptTokens, searches);
     const wantUsd = fixedUsd + (tokensFor(leftUsd, promptTokens) + 1) * usdPerOutputToken;
     const holding = budget.hold(wantUsd);
     // Waiting for other runs' requests is no part of this run's time.
@@ -111,7 +117,13 @@ async function afford(run: Run, request: ModelRequest, size: PromptSize, signal:
   }
   const maxTokens = tokensFor(leftUsd, promptTokens);
   if (maxTokens >= useful)
-    return { maxTokens, heldUsd, short: maxTokens < request.maxTokens ? limit : undefined };
+    return {
+      maxTokens,
+      heldUsd,
+      promptUsd: fixedUsd,
+      usdPerOutputToken,
+      short: maxTokens < request.maxTokens ? limit : undefined,
+    };
   budget?.settle(heldUsd, 0);
   return limit;
 }

@@ -7,6 +7,7 @@ import { answer, approve, call } from "./round.ts";
 import type { Run } from "./run.ts";
 
 export function stepsOf(run: Run): Steps {
+  run.setAlarm();
   return tracedSteps(run, {
     ask: () => ask(run),
     approve: () => approve(run),

@@ -33,6 +33,7 @@ export async function vet(run: Run, catalog: Catalog, call: Call): Promise<Vette
 
   const texts = new Map<string, string>();
   for (const [, handle = "", id = ""] of JSON.stringify(call.input ?? {}).matchAll(HANDLE)) {
+    if (run.history.failedIds.has(id)) return badArguments(tool.id, `${handle} names a call that failed.`);
     const text = await resultText(run, id);
     if (text === undefined) return badArguments(tool.id, `${handle} names no result of this run.`);
     texts.set(handle, text);

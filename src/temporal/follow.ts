@@ -1,6 +1,6 @@
 // `run` and `resume` on Temporal: submit one run, and show its calls as a worker records them.
 import { setTimeout as sleep } from "node:timers/promises";
-import { textOf } from "../core/conversation.ts";
+import { textOf } from "../core/blocks.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, RunResult } from "../core/events.ts";
 import type { Fact } from "../core/facts.ts";

@@ -1,7 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, openSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { resultsIn } from "../support/agent.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
-import { project } from "../support/cli.ts";
+import { BIN, project } from "../support/cli.ts";
 import { scripted, scriptedHttp } from "../support/servers/index.ts";
 
 const isAlive = (pid) => {
@@ -149,4 +152,23 @@ test("demo needs no config and no key, and says that its model is a script", asy
   expect(code).toBe(0);
   expect(stderr).toContain("the model is a script");
   expect(stdout).toMatch(/moved 4 files.*invoices\/scan-0042\.txt.*refused: \.\.\/outside\.txt/s);
+});
+
+test.skipIf(!existsSync("/dev/full"))("an answer that cannot be written is a failure", async () => {
+  const { dir, env } = project({}, { api: await standIn(["hi"]) });
+  const child = spawn(process.execPath, [BIN, "run", "go"], {
+    cwd: dir,
+    env,
+    stdio: ["ignore", openSync("/dev/full", "w"), "ignore"],
+  });
+  expect(await once(child, "exit")).toEqual([1, null]);
+});
+
+test("a stdin that is left open does not hang a run, and input that comes too late stops it", async () => {
+  const api = await standIn([{ content: [text("working on it")], fault: "stall" }]);
+  const { dir, env } = project({}, { api });
+  const child = spawn(process.execPath, [BIN, "run", "go"], { cwd: dir, env });
+  await vi.waitFor(() => expect(api.requests).toHaveLength(1), 20_000);
+  child.stdin.end("late");
+  expect(await once(child, "exit")).toEqual([2, null]);
 });

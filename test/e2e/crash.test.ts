@@ -2,12 +2,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { text as readAll } from "node:stream/consumers";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Host } from "../../src/agent.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { FileStore } from "../../src/journal/file-store.ts";
 import { resultsIn } from "../support/agent.ts";
-import { standIn, use } from "../support/api/vitest.ts";
+import { standIn, text, use } from "../support/api/vitest.ts";
 import { BIN, project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
 import { killAndResume } from "../support/kills.ts";
@@ -83,4 +83,15 @@ test("a full disk stops the run before another call, and it resumes once there i
   expect((await cli("resume")).stdout).toBe("done\n");
   expect(server.calls().map((call) => call.arguments.n)).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8]);
   expect(resultsIn(api.requests[1]).filter(({ text }) => text.includes("outcome unknown"))).toHaveLength(1);
+});
+
+test("a request that was in flight at a kill counts against the dollar limit", async () => {
+  const api = await standIn(() => ({ content: [text("thinking aloud")], fault: "stall" }));
+  const { start, cli } = project({ limits: { maxCostUsd: 0.06 } }, { api });
+  const { child, done } = start(["run", "go"], { input: "word ".repeat(4000) });
+  await vi.waitFor(() => expect(api.requests).toHaveLength(1), 20_000);
+  child.kill("SIGKILL");
+  await done;
+  expect((await cli("resume", "--json")).json).toMatchObject({ limit: "cost" });
+  expect(api.requests).toHaveLength(1);
 });

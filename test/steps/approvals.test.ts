@@ -156,3 +156,26 @@ test("--allow does not cover a definition that changes during the run", async ()
   expect(results()[0].text).toMatch(/has changed.*Deletes/);
   expect((await agent.resume("last", { allow: ["s.write"] })).outcome).toBe("done");
 });
+
+test("denying a call by its id holds even if a rule allows it, and is an error once it is too late", async () => {
+  const [write, read] = [use("s__write", {}), use("s__read", {})];
+  const { agent, called } = await setUp([[write, read], "done"], { trust: true });
+  await agent.run("go");
+  expect((await agent.resume("last", { allow: [write.id], deny: [read.id] })).outcome).toBe("done");
+  expect(called()).toEqual(["write"]);
+  await expect(agent.resume("last", { deny: [write.id] })).rejects.toThrow(/no longer waiting/);
+});
+
+test("a denial with a message lets none of the reply's other calls run first", async () => {
+  const { agent, called } = await setUp([[use("s__write", {}), use("s__read", {})], "stopped"], {
+    trust: true,
+  });
+  await agent.run("go");
+  expect((await agent.resume("last", "Stop.", { deny: ["s.write"] })).answer).toBe("stopped");
+  expect(called()).toEqual([]);
+});
+
+test('"last" is never the run of another project', async () => {
+  await (await agentWith(["one"])).agent.run("go");
+  await expect((await agentWith([])).agent.resume("last", "more")).rejects.toThrow(/no recent run/);
+});

@@ -194,3 +194,49 @@ test("close interrupts a run in flight, and a closed agent refuses more", async 
   expect(result.outcome).toBe("interrupted");
   await expect(agent.run("again")).rejects.toThrow(/closed/);
 });
+
+test("a schema nested thousands deep costs only its tool", async () => {
+  const server = scripted({
+    methods: {
+      "tools/list": (_, { id, never }) => {
+        const deep = `{"name":"deep","inputSchema":${'{"not":'.repeat(5000)}{}${"}".repeat(5000)}}`;
+        console.log(`{"jsonrpc":"2.0","id":${id},"result":{"tools":[${deep},{"name":"flat"}]}}`);
+        return never;
+      },
+    },
+  });
+  const { agent, api, of } = await agentWith(["done"], { mcpServers: { s: server.entry } });
+  expect((await agent.run("go")).outcome).toBe("done");
+  expect(api.requests[0].tools.at(-1).name).toBe("s__flat");
+  expect(of("notice")[0].text).toMatch(/"deep" is left out/);
+});
+
+test("a server that failed to start is tried again by the agent's next run", async () => {
+  let up = false;
+  const server = await scriptedHttp({
+    tools: { ok: () => "" },
+    gate: (_, response) => !up && response.writeHead(503).end(),
+  });
+  const { agent } = await agentWith(["done"], { mcpServers: { s: server.entry } });
+  expect((await agent.run("go")).outcome).toBe("unavailable");
+  up = true;
+  expect((await agent.resume("last")).outcome).toBe("done");
+});
+
+test("a failed call's text is not passed on by its id, and a small result's is", async () => {
+  const server = await scriptedHttp({
+    tools: { fail: (_, { fail }) => fail(1, "ENOENT"), get: () => "text", put: ({ v }) => `got ${v}` },
+  });
+  const gets = [use("s__fail", {}), use("s__get", {})];
+  const script = [gets, gets.map(({ id }) => use("s__put", { v: `{{result:${id}}}` })), "done"];
+  const { agent, results } = await agentWith(script, { mcpServers: { s: server.entry } });
+  await agent.run("go");
+  expect(results()).toMatchObject([{ isError: true }, { text: "got text" }]);
+});
+
+test("a listener that throws stops the run, and its error reaches the caller", async () => {
+  const { agent, api } = await agentWith(() => "hello");
+  const onEvent = (event) => event.type === "text" && event.nothing.here;
+  await expect(agent.run("go", { onEvent })).rejects.toThrow(TypeError);
+  expect(api.requests).toHaveLength(1);
+});

@@ -126,3 +126,53 @@ test("a schema that structured output cannot express is given in the prompt, and
   expect(api.requests[0].output_config).toBeUndefined();
   expect(api.requests[0].system[1].text).toContain(JSON.stringify(outputSchema));
 });
+
+test("a message waits until a server tool's open call has its result", async () => {
+  const search = serverToolUse("web_search", { query: "q" });
+  const script = [[search, write()], [serverToolResult(search), text("found")], "noted"];
+  const { agent, api } = await withWriter(script, { serverTools, permissions: {} });
+  expect((await agent.run("go")).outcome).toBe("paused");
+  expect((await agent.resume("last", "also this")).answer).toBe("noted");
+  expect(lastText(api.requests[2])).toBe("also this");
+});
+
+test.each([
+  ["refusal", [text("no")]],
+  ["end_turn", []],
+])(
+  "a paused turn that ends in %s with nothing kept does not block the next message",
+  async (stop, content) => {
+    const paused = { content: [serverToolUse("web_search", { query: "q" })], stop: "pause_turn" };
+    const { agent, api } = await agentWith([paused, { content, stop }, "fresh"], { serverTools });
+    await agent.run("go");
+    expect((await agent.resume("last", "something else")).answer).toBe("fresh");
+    expect(lastText(api.requests[2])).toBe("something else");
+  },
+);
+
+test("an answer keeps the spaces between cited blocks, and its passages over a pause", async () => {
+  const search = serverToolUse("web_search", { query: "q" });
+  const first = {
+    content: [text("It costs 12"), text(" "), text("in 5 shops."), search],
+    stop: "pause_turn",
+  };
+  const { agent } = await agentWith([first, [serverToolResult(search), text("Buy it.")]], { serverTools });
+  expect((await agent.run("go")).answer).toBe("It costs 12 in 5 shops.\n\nBuy it.");
+});
+
+test("cut prose that is not continued is not done", async () => {
+  const { agent } = await agentWith([
+    { content: [text("The total is 12")], stop: "max_tokens" },
+    { content: [], stop: "end_turn" },
+  ]);
+  expect(await agent.run("go")).toMatchObject({ outcome: "incomplete", answer: "The total is 12" });
+});
+
+test("a run that had no room asks again on resume", async () => {
+  const { agent } = await agentWith([
+    { content: [text("long")], stop: "model_context_window_exceeded" },
+    "fits",
+  ]);
+  expect((await agent.run("go")).outcome).toBe("incomplete");
+  expect((await agent.resume("last")).answer).toBe("fits");
+});

@@ -1,7 +1,7 @@
 // The `chat` command: read a line, carry it out, say how the turn ended.
 import { createInterface } from "node:readline";
 import { loadConfig } from "../../config/load.ts";
-import { textOf } from "../../core/conversation.ts";
+import { textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Totals } from "../../core/facts.ts";

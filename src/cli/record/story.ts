@@ -1,5 +1,5 @@
 // A run as a person reads it: the journal's facts folded into messages, turns and calls.
-import { textOf } from "../../core/conversation.ts";
+import { textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { CallStatus, Ending, Fact, FactOf, NamedTool, Usage } from "../../core/facts.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";

@@ -5,7 +5,7 @@ import { describePending, footer, showEvents } from "../../cli/report.ts";
 import { runNamed, withStore } from "../../cli/store.ts";
 import { indent, oneLine, print, printJson, say, shellWord } from "../../cli/terminal.ts";
 import { isFile } from "../../config/code.ts";
-import { textOf } from "../../core/conversation.ts";
+import { textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Ending, Fact } from "../../core/facts.ts";
 import { History } from "../../core/history.ts";
