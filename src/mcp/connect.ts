@@ -87,9 +87,9 @@ async function openLink(
   return startConfined(launch, config.sandbox);
 }
 
-/** The server refused the older handshake with the protocol's error for an unsupported version. */
+/** The server refused the older handshake with the protocol's error for an unsupported version or missing headers. */
 function wantsModern(error: unknown): boolean {
-  return (error as { code?: unknown }).code === -32022;
+  return [-32022, -32020].includes((error as { code: number }).code);
 }
 
 /** Some older servers quit, fail or fall silent when the first message is not `initialize`. */

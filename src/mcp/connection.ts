@@ -21,7 +21,9 @@ interface RequestOptions {
 /** Our own clocks decide, so the SDK's gets the longest time that a timer can hold. */
 const NEVER_MS = 2 ** 31 - 1;
 /** Silence for this long starts the older handshake. A newer server that was only slow then says so. */
-const PROBE_MS = { stdio: 750, http: 3000, sse: 3000 };
+const STDIO_PROBE_MS = 750;
+/** Over HTTP silence mostly means a cold start or a busy machine, so it gets this share of `startSeconds`. */
+const HTTP_PROBE_SHARE = 0.25;
 const SUBSCRIBE_MS = 1000;
 
 export class Connection {
@@ -38,6 +40,8 @@ export class Connection {
   constructor(config: ServerConfig, options: ServerOptions, link: Link, era: Era) {
     this.config = config;
     this.#link = link;
+    const probeMs =
+      config.launch.transport === "stdio" ? STDIO_PROBE_MS : config.startSeconds * 1000 * HTTP_PROBE_SHARE;
     this.client = new RawClient({
       capabilities: {
         elicitation: { form: {}, url: {} },
@@ -45,9 +49,7 @@ export class Connection {
         ...(config.roots && { roots: {} }),
       },
       versionNegotiation:
-        era === "modern"
-          ? { mode: { pin: "2026-07-28" } }
-          : { mode: era, probe: { timeoutMs: PROBE_MS[config.launch.transport] } },
+        era === "modern" ? { mode: { pin: "2026-07-28" } } : { mode: era, probe: { timeoutMs: probeMs } },
       ...(options.tracing && { openTelemetry: true }),
     });
     this.client.fallbackNotificationHandler = async ({ method }) => {

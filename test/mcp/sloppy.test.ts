@@ -66,6 +66,17 @@ test("a status line in another script is read, and a web page is named as the wr
   expect((await server.call("page", {})).message).toMatch(/text\/html\. Check that the url/);
 });
 
+test("a newer HTTP server that missed the probe, and refuses the older handshake's headers, is reached", async () => {
+  let probes = 0;
+  const gate = (_request, response, message) => {
+    if (message?.method === "server/discover") return ++probes === 1;
+    const refusal = { jsonrpc: "2.0", id: message?.id, error: { code: -32020, message: "Missing header" } };
+    return message?.method === "initialize" && response.writeHead(400).end(JSON.stringify(refusal));
+  };
+  const { server } = await overHttp({ era: "modern", gate }, { startSeconds: 4 });
+  expect(await server.list()).toMatchObject({ protocol: "2026-07-28" });
+});
+
 test("progress counts when its total and message are null", async () => {
   const work = (_, { progress, sleep }) => {
     progress(1, { total: null, message: null });
