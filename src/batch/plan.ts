@@ -38,6 +38,7 @@ export interface Plan {
 interface Options {
   retry?: boolean;
   redoChanged?: boolean;
+  dryRun?: boolean;
   outputSchema?: JsonObject;
   signal: AbortSignal;
 }
@@ -68,6 +69,7 @@ export async function plan(
     const { runId, outcome } = row;
     results.set(String(row.id), { runId, outcome, holds: await holds(row, store, options.retry) });
   }
+  const hadResults = results.size > 0;
   const started = new Set(await store.idsIn(batch));
   const startedRows = new Set([...started].map(rowOf));
 
@@ -91,7 +93,13 @@ export async function plan(
   if (changes > 0 && !options.redoChanged) {
     throw new ToolhelmError(
       "usage",
-      `The task of ${plural(changes, "row")} has changed since it ran: ${changed.join(", ")}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
+      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it ran: ${changed.join(", ")}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
+    );
+  }
+  if (hadResults && started.size === 0 && !options.retry && marks.some((mark) => mark !== SKIP)) {
+    throw new ToolhelmError(
+      "usage",
+      `The journals behind ${output.name} are not here, so runs that were in flight would start over and the dollars would count from 0.\nNothing was run. Use the same --database or TOOLHELM_HOME as before, or add --retry to go on without them.`,
     );
   }
   // Deleting as it goes keeps one row for each id.
@@ -113,7 +121,8 @@ async function holds(row: ResultRow, store: BatchStore, retry?: boolean): Promis
 
 /** The tasks are copied as they are checked, so that editing the input during a batch changes nothing. */
 async function spool(tasks: AsyncIterable<Task>, batch: string, path: string, options: Options) {
-  const schema = options.outputSchema ? canonical(options.outputSchema) : "";
+  // With the text, these make a row's work. A dry run's result must not pass for a real one.
+  const terms = canonical([options.outputSchema, options.dryRun]);
   const fd = writing(path, () => {
     makePrivateDir(dirname(path));
     return openSync(path, "w", 0o600);
@@ -122,7 +131,7 @@ async function spool(tasks: AsyncIterable<Task>, batch: string, path: string, op
   try {
     for await (const task of tasks) {
       options.signal.throwIfAborted();
-      const job: Job = { ...task, runId: batchRunId(batch, String(task.id), schema + task.text) };
+      const job: Job = { ...task, runId: batchRunId(batch, String(task.id), terms + task.text) };
       writing(path, () => writeFileSync(fd, `${JSON.stringify(job)}\n`));
       count++;
     }

@@ -75,10 +75,13 @@ test("notices a changed task, finished or in flight, and starts over only when t
 
   // A lost row comes back from its journal, and a deleted file starts a new batch.
   writeFileSync(join(here.dir, "out.jsonl"), jsonl(here.rows().slice(1)));
+  const elsewhere = await here.start(BATCH, { env: { TOOLHELM_HOME: join(here.dir, "other") } }).done;
+  expect(elsewhere.json.reason).toContain("journals behind out.jsonl are not here");
   await here.batch();
   expect([here.rows().length, here.api.requests.length]).toEqual([3, 5]);
   rmSync(join(here.dir, "out.jsonl"));
-  await here.batch();
+  await here.batch("--dry-run");
+  expect((await here.batch()).json.reason).toContain("--dry-run of 3 rows has changed");
   expect(here.api.requests).toHaveLength(8);
 });
 
@@ -127,6 +130,20 @@ test("the total limit holds over runs in flight, a crash and a rerun", async () 
   expect(stderr).toMatch(/\$2.01 is set aside/);
   expect(here.api.requests).toHaveLength(6);
   expect((await here.batch("--max-total-cost", "20")).json).toMatchObject({ exitCode: 0, costUsd: 12 });
+});
+
+test("one run's 429 holds back the others", async () => {
+  const times = [];
+  const script = async (_, { index }) => {
+    times[index] = Date.now();
+    if (index === 1) return { status: 429, headers: { "retry-after-ms": "400" } };
+    // The other run in flight ends only once the 429 has been met.
+    if (index === 2) await vi.waitFor(() => expect(running.seen.stderr).toContain("429"), PATIENT);
+    return "ok";
+  };
+  const running = (await setUp(script, numbered(4))).start([...BATCH, "--concurrency", "2"]);
+  expect((await running.done).code).toBe(0);
+  expect(Math.min(...times.slice(3)) - times[1]).toBeGreaterThanOrEqual(400);
 });
 
 test.each([
