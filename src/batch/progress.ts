@@ -23,13 +23,13 @@ export class Progress {
   readonly #noticed = new Set<string>();
   readonly #before: number;
   #shownRows = 0;
-  #spentUsd = 0;
+  #stopped = false;
   #waitingUntil = 0;
 
   constructor({ counts, total }: Plan, ledger: Ledger) {
     [this.counts, this.#total, this.#ledger] = [{ ...counts }, total, ledger];
     this.#before = this.finished;
-    this.#timer = setInterval(() => this.#draw(), this.#live ? REDRAW_MS : LOG_MS);
+    this.#timer = setTimeout(() => this.#tick(), this.#live ? REDRAW_MS : LOG_MS);
   }
 
   get finished(): number {
@@ -65,7 +65,8 @@ export class Progress {
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    this.#stopped = true;
+    clearTimeout(this.#timer);
     if (this.#live) process.stderr.write(ERASE);
   }
 
@@ -73,21 +74,22 @@ export class Progress {
     process.stderr.write(`${this.#live ? ERASE : ""}${line}\n`);
   }
 
-  #draw(): void {
-    // The figure may come from a database, so the bar shows the last one and does not wait.
-    this.#ledger.read().then(
-      ({ spentUsd }) => {
-        this.#spentUsd = spentUsd;
-      },
-      () => {},
-    );
+  /** The cost may come from a database, and a slow answer must not pile up more questions. */
+  async #tick(): Promise<void> {
+    const spending = await this.#ledger.read().catch(() => undefined);
+    if (this.#stopped) return;
+    if (spending) this.#draw(spending.spentUsd);
+    this.#timer.refresh();
+  }
+
+  #draw(spentUsd: number): void {
     const { finished } = this;
     const { totalUsd } = this.#ledger;
     const [fresh, notDone] = [finished - this.#before, finished - (this.counts.done ?? 0)];
     const leftMs = (this.elapsedMs / fresh) * (this.#total - finished);
     const text = [
       `${finished}/${this.#total}`,
-      dollars(this.#spentUsd) + (Number.isFinite(totalUsd) ? ` of $${totalUsd}` : ""),
+      dollars(spentUsd) + (Number.isFinite(totalUsd) ? ` of $${totalUsd}` : ""),
       fresh > 0 && `${duration(Math.ceil(leftMs / 1000) * 1000).replace(".0s", "s")} left`,
       notDone > 0 && `${notDone} not done`,
       this.#waitingUntil > Date.now() && "backing off",

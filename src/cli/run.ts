@@ -85,7 +85,7 @@ async function onTemporal(options: RunOptions, idIn: (store: Store) => Promise<s
 function finish(result: RunResult, options: RunOptions): number {
   const exitCode = report(result, options);
   // The command that the report suggests cannot show the address, which may hold a password.
-  if (options.database && result.outcome !== "done")
+  if (options.database && options.database !== process.env.TOOLHELM_DATABASE_URL && exitCode !== 0)
     say(`Resume it with the same --database${options.temporal ? " and --temporal" : ""}.`, "dim");
   return exitCode;
 }

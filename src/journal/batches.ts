@@ -16,6 +16,7 @@ export interface Ledger {
   totalUsd: number;
   budgetFor(runId: string): SharedBudget;
   read(): Promise<Spending>;
+  /** Only once the runs that use it have stopped. */
   close(): Promise<void>;
 }
 

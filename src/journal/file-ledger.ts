@@ -49,6 +49,9 @@ export function fileLedger(path: string, limitUsd?: number): Ledger {
     budgetFor: () => saving,
     read: async () => now,
     async close() {
+      // Any hold that is left is for a run that was interrupted while it waited, and sent nothing.
+      now.heldUsd = 0;
+      save();
       closed = true;
       closeSync(fd);
     },

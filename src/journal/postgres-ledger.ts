@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
-import type { SharedBudget } from "../core/budget.ts";
 import type { Ledger, Spending } from "./batches.ts";
 import type { Database } from "./postgres-database.ts";
 
@@ -11,6 +10,7 @@ const POLL_MS = 50;
 const OPEN = `
   INSERT INTO toolhelm_budgets AS b (batch, total) VALUES ($1, coalesce($2::float8, 'Infinity'))
   ON CONFLICT (batch) DO UPDATE SET total = coalesce($2, b.total) RETURNING total`;
+const HOLD = "SELECT toolhelm_hold($1, $2, $3, $4) AS usd";
 const SETTLE = `
   WITH hold AS (DELETE FROM toolhelm_holds WHERE id = $1 RETURNING batch)
   UPDATE toolhelm_budgets b SET spent = spent + $2 FROM hold WHERE b.batch = hold.batch`;
@@ -33,43 +33,49 @@ export class Ledgers {
     const database = this.#database;
     const [budget] = await database.query<{ total: number }>(OPEN, batch, limitUsd);
     const totalUsd = budget?.total ?? 0;
-    return {
-      totalUsd,
-      budgetFor: (runId) => this.#budget(batch, runId, totalUsd),
-      read: async () => (await database.query<Spending>(READ, batch))[0] as Spending,
-      close: () => database.flush(),
-    };
-  }
+    const closed = new AbortController();
+    let asking: Promise<unknown> = Promise.resolve();
 
-  #budget(batch: string, runId: string, totalUsd: number): SharedBudget {
-    const holds: string[] = [];
+    async function hold(id: string, runId: string, wantUsd: number): Promise<number> {
+      for (; ; await sleep(POLL_MS)) {
+        closed.signal.throwIfAborted();
+        const answer = database.query<{ usd: number | null }>(HOLD, id, batch, runId, wantUsd);
+        asking = answer.catch(() => {});
+        const [row] = await answer;
+        if (typeof row?.usd === "number") return row.usd;
+      }
+    }
+
     return {
       totalUsd,
-      hold: async (wantUsd) => {
-        const id = randomUUID();
-        const usd = await this.#hold(id, batch, runId, wantUsd);
-        holds.push(id);
-        return usd;
+      budgetFor: (runId) => {
+        const holds: string[] = [];
+        return {
+          totalUsd,
+          hold: async (wantUsd) => {
+            const id = randomUUID();
+            const usd = await this.#inTurn(batch, () => hold(id, runId, wantUsd));
+            holds.push(id);
+            return usd;
+          },
+          // If this is lost, the hold stays counted, and it is never less than the cost.
+          settle: (_, costUsd) => database.inBackground(database.query(SETTLE, holds.shift(), costUsd)),
+        };
       },
-      // If this is lost, the hold stays counted, and it is never less than the cost.
-      settle: (_, costUsd) =>
-        this.#database.inBackground(this.#database.query(SETTLE, holds.shift(), costUsd)),
+      read: async () => (await database.query<Spending>(READ, batch))[0] as Spending,
+      async close() {
+        closed.abort();
+        // A run that was interrupted while it waited may be granted its hold yet, and then gives it back.
+        await asking;
+        await sleep(0);
+        await database.flush();
+      },
     };
   }
 
-  #hold(id: string, batch: string, runId: string, wantUsd: number): Promise<number> {
+  #inTurn<T>(batch: string, work: () => Promise<T>): Promise<T> {
     const queue = this.#queues.get(batch) ?? pLimit(1);
     this.#queues.set(batch, queue);
-    return queue(async () => {
-      try {
-        for (; ; await sleep(POLL_MS)) {
-          const sql = "SELECT toolhelm_hold($1, $2, $3, $4) AS usd";
-          const [row] = await this.#database.query<{ usd: number | null }>(sql, id, batch, runId, wantUsd);
-          if (typeof row?.usd === "number") return row.usd;
-        }
-      } finally {
-        if (queue.pendingCount === 0) this.#queues.delete(batch);
-      }
-    });
+    return queue(() => work().finally(() => queue.pendingCount === 0 && this.#queues.delete(batch)));
   }
 }

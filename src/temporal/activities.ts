@@ -66,7 +66,8 @@ export function activitiesOf(
       call: step((steps) => steps.call),
       answer: step((steps) => steps.answer),
       compact: step((steps) => steps.compact),
-      interrupt: step((steps) => steps.interrupt),
+      // Also for a run that is leaving, and waits only for a call to finish.
+      interrupt: async (seatId) => seats.get(seatId)?.steps.interrupt(),
       finish: step((steps) => steps.finish),
     },
   };

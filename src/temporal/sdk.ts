@@ -55,9 +55,9 @@ export async function connect<T>(
 }
 
 export function unreachable(address: string | undefined, error: unknown, fix: string): ToolhelmError {
-  const cause = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : "";
-  return new ToolhelmError(
-    "servers",
-    `Cannot use Temporal at ${address} (${messageOf(error)}${cause}). ${fix}`,
-  );
+  const words =
+    messageOf(error) + (error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : "");
+  // The worker's native core gives a dump of its error, with the message inside.
+  const cause = /\bmessage: "([^"]+)"/.exec(words)?.[1] ?? words;
+  return new ToolhelmError("servers", `Cannot use Temporal at ${address} (${cause}). ${fix}`);
 }

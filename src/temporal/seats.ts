@@ -51,15 +51,15 @@ export class Seats {
     while (!leave.aborted && (await store.isOpen(runId))) await sleep(LOCK_POLL_MS);
     if (leave.aborted) return "moved";
     const batch = batchOf(runId);
-    const budget = batch ? (await store.ledger(batch)).budgetFor(runId) : undefined;
+    const ledger = batch ? await store.ledger(batch) : undefined;
     const servers = parts.servers.fork();
-    const run = await Run.open({ ...parts, servers }, runId, { budget, onEvent });
+    const run = await Run.open({ ...parts, servers }, runId, { budget: ledger?.budgetFor(runId), onEvent });
     try {
       await this.#takeIn(run);
       // The last worker died between recording the end and saying so.
       return run.history.state.ended?.outcome ?? (await this.#stay(run, request));
     } finally {
-      await Promise.all([run.close(), servers.close()]);
+      await Promise.all([run.close(), servers.close(), ledger?.close()]);
     }
   }
 

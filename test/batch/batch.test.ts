@@ -4,7 +4,7 @@ import { expect, test, vi } from "vitest";
 import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { scripted } from "../support/servers/index.ts";
-import { BATCH, jsonl, never, numbered, PATIENT, rowsIn, taskOf } from "./support.ts";
+import { BATCH, DOLLAR_REPLY, jsonl, never, numbered, PATIENT, PRICED, rowsIn, taskOf } from "./support.ts";
 
 async function setUp(script, rows, config = {}) {
   const api = await standIn(script);
@@ -111,14 +111,11 @@ test("rows that paused, failed or reached a limit each have one row and a way on
 
 test("the total limit holds over runs in flight, a crash and a rerun", async () => {
   let hang = true;
-  // Each reply is as long as it may be, which costs a dollar.
-  const script = (body, { index }) =>
-    hang && index >= 2 ? never : { content: "ok", usage: { output_tokens: body.max_tokens } };
-  const here = await setUp(script, numbered(12), {
-    model: "claude-sonnet-5-6",
-    maxTokens: 200,
-    prices: { "claude-sonnet-5-6": { input: 0, output: 5000 } },
-  });
+  const here = await setUp(
+    (_, { index }) => (hang && index >= 2 ? never : DOLLAR_REPLY),
+    numbered(12),
+    PRICED,
+  );
   const first = here.start([...BATCH, "--max-total-cost", "6.5", "--concurrency", "2"]);
   await vi.waitFor(() => expect(here.api.requests).toHaveLength(4), PATIENT);
   first.child.kill("SIGKILL");

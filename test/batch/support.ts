@@ -23,3 +23,11 @@ export const BATCH = ["batch", "in.jsonl", "--out", "out.jsonl", "--json"];
 export const PATIENT = { timeout: 45_000, interval: 25 };
 
 export const never = new Promise(() => {});
+
+/** With this config, `DOLLAR_REPLY` costs a dollar, and is the most that a reply can cost. */
+export const PRICED = {
+  mcpServers: {},
+  maxTokens: 200,
+  prices: { "claude-sonnet-5-6": { input: 0, output: 5000 } },
+};
+export const DOLLAR_REPLY = { content: "ok", usage: { output_tokens: 200 } };

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { batchRunId, newBatchId } from "../../src/journal/batches.ts";
 import { PostgresStore } from "../../src/journal/postgres-store.ts";
-import { BATCH, numbered, PATIENT, rowsIn } from "../batch/support.ts";
+import { BATCH, DOLLAR_REPLY, never, numbered, PATIENT, PRICED, rowsIn } from "../batch/support.ts";
 import { all, header, note, opened, storeContract } from "../journal/store-contract.ts";
 import { standIn } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
@@ -104,6 +104,19 @@ test("a run goes on from another machine, and a batch does not become the last r
   expect(JSON.stringify(await sql(env.TOOLHELM_DATABASE_URL, "TABLE toolhelm_facts"))).not.toContain(
     PASSWORD,
   );
+});
+
+test.each(["files", "PostgreSQL"])("Ctrl-C loses none of the total limit, in %s", async (where) => {
+  let hang = true;
+  const api = await standIn((_, { index }) => (hang && index > 0 ? never : DOLLAR_REPLY));
+  const env = where === "files" ? {} : { TOOLHELM_DATABASE_URL: await postgres.database() };
+  const here = project(PRICED, { api, env, files: { "in.jsonl": numbered(100) } });
+  const first = here.start([...BATCH, "--concurrency", "100", "--max-total-cost", "3.5"]);
+  await vi.waitFor(() => expect(api.requests).toHaveLength(3), PATIENT);
+  first.child.kill("SIGINT");
+  expect((await first.done).code).toBe(130);
+  hang = false;
+  expect((await here.cli(...BATCH)).json).toMatchObject({ exitCode: 4, costUsd: 3, counts: { done: 3 } });
 });
 
 test("no error shows the password", async () => {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { workflowBundle } from "../../src/temporal/bundle.ts";
 import { workerSdk } from "../../src/temporal/sdk.ts";
-import { BATCH, numbered, PATIENT, rowsIn } from "../batch/support.ts";
+import { BATCH, DOLLAR_REPLY, numbered, PATIENT, PRICED, rowsIn } from "../batch/support.ts";
 import { resultsOf, textOf, use } from "../support/api/vitest.ts";
 import { scripted } from "../support/servers/index.ts";
 import { cluster, useServices } from "./cluster.ts";
@@ -105,6 +105,17 @@ test("cancelling reaches the tool, and the run can go on", async () => {
   expect((await submit("resume").done).json.answer).toContain("outcome unknown");
 });
 
+test("names the cause when a run cannot start", async () => {
+  const { submit, worker } = await cluster(services, [], { mcpServers: {} });
+  await worker();
+  const reason = async (...args) => (await submit(...args).done).json.reason;
+  expect(await reason("run", "Go", "--namespace", "none")).toContain("Namespace none is not found");
+  expect(await reason("run", "Go", "--database", "")).toContain("TOOLHELM_DATABASE_URL");
+  expect(await reason("run", "Go", "--database", await services.postgres.database())).toContain(
+    "the same --database",
+  );
+});
+
 test("a run that no worker has can be interrupted too", async () => {
   const { submit, database } = await cluster(services, [], {});
   const running = submit("run", "Go");
@@ -168,17 +179,11 @@ test("a batch's total limit holds over its workers, and a rerun picks up from a 
   const released = new Promise((resolve) => {
     release = resolve;
   });
-  // Each reply costs a dollar.
   const script = async (_, { index }) => {
     if (index > 0) await released;
-    return { content: "ok", usage: { output_tokens: 200 } };
+    return DOLLAR_REPLY;
   };
-  const config = {
-    mcpServers: {},
-    maxTokens: 200,
-    prices: { "claude-sonnet-5-6": { input: 0, output: 5000 } },
-  };
-  const { submit, worker, api, desk } = await cluster(services, script, config, {
+  const { submit, worker, api, desk } = await cluster(services, script, PRICED, {
     files: { "in.jsonl": numbered(12) },
   });
   await Promise.all([worker("--concurrency", "4"), worker("--concurrency", "4")]);
