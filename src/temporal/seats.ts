@@ -52,6 +52,8 @@ export class Seats {
     if (leave.aborted) return "moved";
     const batch = batchOf(runId);
     const ledger = batch ? await store.ledger(batch) : undefined;
+    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
+    if (this.#stays.size === 0) parts.servers.revive();
     const servers = parts.servers.fork();
     const run = await Run.open({ ...parts, servers }, runId, { budget: ledger?.budgetFor(runId), onEvent });
     try {
@@ -86,20 +88,21 @@ export class Seats {
         `A worker found no run ${run.id} in ${database.name}. Give the workers and the submitter the same --database.`,
       );
     }
-    const capped = this.#capped(opening ?? {}, run.history.flags);
-    if (opening || (capped && !run.history.state.ended)) await begin(run, { ...opening, ...capped });
+    // A run that has only moved is resumed like any other, which counts a request that died with its worker.
+    if (opening || !run.history.state.ended)
+      await begin(run, { ...opening, ...this.#capped(opening ?? {}, run.history.flags) });
     database.inBackground(discard(database, run.id, at));
   }
 
-  /** The flags that must change for the run to stay within this worker's, if any must. */
-  #capped(opening: Opening, earlier: Flags): Flags | undefined {
+  /** The flags that must change for the run to stay within this worker's. */
+  #capped(opening: Opening, earlier: Flags): Flags {
     const { ceilings } = this.#options;
-    const capped: Flags = ceilings.dryRun && !(opening.dryRun ?? earlier.dryRun) ? { dryRun: true } : {};
+    const capped: Flags = ceilings.dryRun ? { dryRun: true } : {};
     for (const key of ["maxTurns", "maxCostUsd", "maxSeconds"] as const) {
       const [most, wanted = Number.POSITIVE_INFINITY] = [ceilings[key], opening[key] ?? earlier[key]];
       if (most !== undefined && wanted > most) capped[key] = most;
     }
-    return Object.keys(capped).length > 0 ? capped : undefined;
+    return capped;
   }
 }
 

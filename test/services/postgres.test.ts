@@ -85,7 +85,7 @@ test("one budget holds over two processes, and a dead holder's dollars stay coun
   expect(await ledger.read()).toEqual({ spentUsd: 3, lostUsd: 4 });
 });
 
-test("a run goes on from another machine, and a batch does not become the last run", async () => {
+test("a run goes on from another machine, and a batch buries no run", async () => {
   const api = await standIn((_, { turn }) => `answer ${turn}`);
   const env = { TOOLHELM_DATABASE_URL: await postgres.database() };
   const here = project({ mcpServers: {} }, { api, env, files: { "in.jsonl": numbered(3) } });
@@ -97,7 +97,9 @@ test("a run goes on from another machine, and a batch does not become the last r
 
   const there = project({ mcpServers: {} }, { api });
   const args = ["--database", env.TOOLHELM_DATABASE_URL, "-c", "agent.config.json", "--json"];
-  expect((await there.cli("resume", "last", "More", ...args)).json).toMatchObject({
+  expect((await there.cli("runs", ...args)).json.runs).toMatchObject([{ runId, outcome: "done" }]);
+  expect((await there.cli("show", runId, ...args)).stdout).toContain("answer 0");
+  expect((await there.cli("resume", runId, "More", ...args)).json).toMatchObject({
     runId,
     answer: "answer 1",
   });
