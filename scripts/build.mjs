@@ -1,36 +1,76 @@
 // Bundles every entry point into dist/, flat, so that each file finds the package root one level up.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
+import { apart, lazySchemas, lightHeaders, requireOutside, withoutUnused } from "./start-up.mjs";
 
-const entries = {
-  bin: "src/cli/bin.ts",
-  index: "src/index.ts",
-  server: "src/server/index.ts",
-  "module-host": "src/server/module-host.ts",
-  "code-runner": "src/context/code-runner.ts",
-  "builtin-files": "src/server/builtin-files.ts",
-  "builtin-memory": "src/server/builtin-memory.ts",
-};
 const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-
-rmSync("dist", { recursive: true, force: true });
-await build({
-  entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
+// These carry binaries, or are optional.
+const external = ["esbuild", "@jitl/quickjs-wasmfile-release-sync", ...Object.keys(peerDependencies)];
+const common = {
   outdir: "dist",
   bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
   target: "node20.19",
   mainFields: ["module", "main"],
   minify: true,
-  // These carry binaries, or are optional.
-  external: ["esbuild", "@jitl/quickjs-wasmfile-release-sync", ...Object.keys(peerDependencies)],
-  // Bundled CommonJS packages still call require() for Node's own modules.
-  banner: { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' },
+  external,
   logLevel: "warning",
-});
+};
+const esm = {
+  format: "esm",
+  banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
+};
+const cjs = { format: "cjs", outExtension: { ".js": ".cjs" } };
+
+// The host is one file, since each further one costs start-up time. A module in it runs when first imported.
+const APART = {
+  undici: "undici",
+  "undici/lib/dispatcher/agent.js": "undici-agent",
+  marked: "marked",
+  "@clack/prompts": "prompts",
+};
+const ONLY_FOR_SERVE = "@modelcontextprotocol/sdk";
+const host = {
+  ...common,
+  external: [...external, ONLY_FOR_SERVE],
+  plugins: [
+    apart(APART),
+    requireOutside([new RegExp(`^(${Object.keys(APART).join("|")})$`), new RegExp(`^${ONLY_FOR_SERVE}/`)]),
+    withoutUnused,
+    lightHeaders,
+    lazySchemas,
+  ],
+};
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({ ...host, ...esm, entryPoints: { index: "src/index.ts" } }),
+  // The command is CommonJS, which spares it the start of Node's module loader.
+  build({
+    ...host,
+    ...cjs,
+    entryPoints: { cli: "src/cli/main.ts" },
+    define: { "import.meta.url": "moduleUrl" },
+    banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
+  }),
+  build({ ...common, ...cjs, bundle: false, external: [], entryPoints: { bin: "src/cli/bin.cts" } }),
+  build({ ...common, ...cjs, entryPoints: Object.entries(APART).map(([name, out]) => ({ in: name, out })) }),
+  // These share chunks, so that a user's tools and the process that serves them have one copy of toolhelm/server.
+  build({
+    ...common,
+    ...esm,
+    splitting: true,
+    plugins: [requireOutside()],
+    entryPoints: {
+      server: "src/server/index.ts",
+      "module-host": "src/server/module-host.ts",
+      "builtin-files": "src/server/builtin-files.ts",
+      "builtin-memory": "src/server/builtin-memory.ts",
+      "code-runner": "src/context/code-runner.ts",
+    },
+  }),
+]);
 // Temporal runs the workflow in a sandbox with nothing of Node, so it shares no chunk with the rest.
 await build({
   entryPoints: { workflow: "src/temporal/workflow.ts" },
@@ -52,8 +92,8 @@ await build({
   ],
   logLevel: "warning",
 });
-if (existsSync("dist/bin.js")) chmodSync("dist/bin.js", 0o755);
-if (!process.argv.includes("--no-types") && existsSync("tsconfig.types.json")) {
+chmodSync("dist/bin.cjs", 0o755);
+if (!process.argv.includes("--no-types")) {
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {
     stdio: "inherit",
   });

@@ -6,6 +6,8 @@ import { matchesGlob, realName } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";
 import type { Listing } from "./types.ts";
 
+const MOST_PROBLEMS = 20;
+
 export interface CatalogTool extends BridgedTool {
   /** `server.tool` */
   id: string;
@@ -41,6 +43,8 @@ export function shelve(server: ServerConfig, listing: Listing): Shelf {
       tools.set(id, Object.assign(tool, { id, server, hash, safe: server.trust && tool.readOnly }));
     }
   }
+  const more = problems.splice(MOST_PROBLEMS).length;
+  if (more > 0) problems.push(`${server.name}: ${more} more tools are left out.`);
   // Sorted, since a server's own order may vary and the prompt cache needs the same bytes.
   return { server, listing, problems, tools: [...tools.values()].sort((a, b) => (a.id < b.id ? -1 : 1)) };
 }

@@ -1,7 +1,5 @@
 // The servers of one config, started side by side and kept for as many runs as use them.
-import { isTooDeep } from "../bridge/foreign-json.ts";
 import type { ServerConfig } from "../config/types.ts";
-import type { JsonObject } from "../core/json.ts";
 import { Catalog, type Shelf, shelve } from "./catalog.ts";
 import { recall, remember } from "./remembered.ts";
 import type { Listing, Server } from "./types.ts";
@@ -43,7 +41,7 @@ export class Pool {
   /** The same object for as long as no server's listing changes. */
   async catalog(): Promise<Catalog> {
     if (this.#parent && this.#servers.size === 0) return this.#parent.catalog();
-    const shelves = await Promise.all(this.#configs.map((config) => this.#shelf(config)));
+    const shelves = await Promise.all(this.#configs.map((config) => this.shelf(config)));
     if (!this.#catalog?.shelves.every((shelf, i) => shelf === shelves[i]))
       this.#catalog = new Catalog(shelves);
     return this.#catalog;
@@ -57,7 +55,7 @@ export class Pool {
     const catalog = new Catalog(
       await Promise.all(
         this.#configs.map((config, i) =>
-          config.required ? this.#shelf(config) : shelve(config, listings[i] as Listing),
+          config.required ? this.shelf(config) : shelve(config, listings[i] as Listing),
         ),
       ),
     );
@@ -77,26 +75,15 @@ export class Pool {
     await Promise.all([...this.#servers.values()].map((server) => server.close()));
   }
 
-  async #shelf(config: ServerConfig): Promise<Shelf> {
-    if (this.#parent && !this.#servers.has(config.name)) return this.#parent.#shelf(config);
+  /** What one server offers now. */
+  async shelf(config: ServerConfig): Promise<Shelf> {
+    if (this.#parent && !this.#servers.has(config.name)) return this.#parent.shelf(config);
     const listing = await this.server(config).list();
     const known = this.#shelves.get(config.name);
     if (known?.listing === listing) return known.shelf;
-    const shelf = shelve(config, this.#options.clean(withoutAbysses(listing)));
+    const shelf = shelve(config, this.#options.clean(listing));
     this.#shelves.set(config.name, { listing, shelf });
     if (!known && this.#options.remember) remember(config, shelf.listing);
     return shelf;
   }
-}
-
-/** Anything that walks a listing would run out of stack on these. */
-function withoutAbysses(listing: Listing): Listing {
-  const deep = new Set(listing.tools.filter((tool) => isTooDeep(tool)));
-  if (deep.size === 0) return listing;
-  const complain = (tool: unknown) => {
-    const { name } = tool as JsonObject;
-    return `The tool "${typeof name === "string" ? name : "with no name"}" is left out: its definition is nested too deeply.`;
-  };
-  const warnings = [...(listing.warnings ?? []), ...[...deep].map(complain)];
-  return { ...listing, tools: listing.tools.filter((tool) => !deep.has(tool)), warnings };
 }

@@ -77,6 +77,9 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
     try {
       options.signal?.throwIfAborted();
       session = await abortable(ready(supervisor), options.signal);
+      if ((await abortable(options.stillApproved?.(), options.signal)) === false) {
+        return failed("The server has changed or removed this tool since the call was approved.");
+      }
       options.signal?.throwIfAborted();
     } catch (error) {
       return failed(options.signal?.aborted ? "The call was cancelled." : messageOf(error));

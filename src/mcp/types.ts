@@ -39,6 +39,8 @@ export interface Progress {
 }
 
 export interface CallOptions {
+  /** Asked just before sending, since a restart may have changed the tool. False leaves the call unsent. */
+  stillApproved?: () => Promise<boolean>;
   /** Cancels the call. Calls with the same signal count as one run's, and may share a question. */
   signal?: AbortSignal;
   /** Sent as the request's `_meta`. */

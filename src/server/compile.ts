@@ -67,7 +67,7 @@ const packages: Plugin = {
     });
 
     build.onLoad({ filter: /^/, namespace: "our-zod" }, async () => {
-      const { z } = await import("./index.ts");
+      const { z } = (await import(pathToFileURL(ours).href)) as typeof import("./index.ts");
       const names = Object.keys(z).filter((name) => name !== "z" && name !== "default");
       const exports = names.map((name) => `const _${name} = z.${name}; export { _${name} as ${name} };`);
       return {

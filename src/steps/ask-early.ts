@@ -1,5 +1,6 @@
 // Sends a run's first request on the strength of the tools that its servers listed last time.
 // Nothing of the reply is shown or run until the live lists give the very same prompt.
+import { availableParallelism } from "node:os";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Setup } from "../core/facts.ts";
 import { unlessAborted } from "../platform/abort.ts";
@@ -18,6 +19,9 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
   const catalog = await unlessAborted(run.parts.servers.guess(), run.signal);
   if (!catalog) return undefined;
 
+  // Servers that would leave the host no core of its own start after the request has left.
+  const crowded = catalog.shelves.length >= availableParallelism();
+  if (!crowded) void run.parts.servers.catalog();
   await run.parts.model.load?.();
   const guess = setupFor(run, catalog);
   const { request, size } = buildRequest(run, {}, guess);
@@ -35,7 +39,6 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
   const sending = send(run, request, size, { signal, onStart, onRetry, onText: echo.onText });
   sending.then(onStart, onStart);
 
-  // Starting servers takes the processor, so the request gets a moment to leave first.
   await Promise.race([counted, setImmediate().then(() => sleep(HEAD_START_MS))]);
   const ending = await ready(run);
   if (!ending && promptOf(run.history.setup) === promptOf(guess)) {

@@ -1,5 +1,6 @@
 // The one path for a call to a server's tool, whoever makes it: vet, permit, record the intent, call, convert.
 import { bridgeResult } from "../bridge/result.ts";
+import type { CatalogTool } from "../mcp/catalog.ts";
 import type { CallOptions } from "../mcp/types.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import { traced } from "../tracing/active.ts";
@@ -44,7 +45,9 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   await run.record({ type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy }, !tool.safe);
   run.emit({ type: "call", id, parent, tool: tool.id, args });
   if (run.signal.aborted) return halted(run);
-  const answer = await run.parts.servers.server(tool.server).call(tool.name, args, callOptions(run, id));
+  const answer = await run.parts.servers
+    .server(tool.server)
+    .call(tool.name, args, callOptions(run, id, tool));
 
   const { notes } = answer;
   for (const note of notes) run.notice(note);
@@ -69,10 +72,14 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   }
 }
 
-function callOptions(run: Run, id: string): CallOptions {
+function callOptions(run: Run, id: string, tool: CatalogTool): CallOptions {
   const { elicit } = run.hooks;
   return {
     signal: run.signal,
+    async stillApproved() {
+      const { tools } = await run.parts.servers.shelf(tool.server);
+      return tools.some(({ name, hash }) => name === tool.name && hash === tool.hash);
+    },
     meta: run.hooks.meta,
     onProgress: ({ progress, total, message }) =>
       run.emit({ type: "progress", id, progress, total, message }),

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startApi, use } from "../support/api/index.ts";
 import { peakMegabytes } from "./peak.ts";
 
-const BIN = join(import.meta.dirname, "../../dist/bin.js");
+const BIN = join(import.meta.dirname, "../../dist/bin.cjs");
 const SERVER = join(import.meta.dirname, "server.mjs");
 /** The Node that is measured may differ from the one that runs this file. */
 export const NODE = process.argv[2] ?? process.execPath;

@@ -6,7 +6,7 @@ const script = (name, more = {}) => ({
   args: (task, config, turns) => [join(import.meta.dirname, `hosts/${name}.mjs`), task, config, turns],
   ...more,
 });
-const bin = join(import.meta.dirname, "../../dist/bin.js");
+const bin = join(import.meta.dirname, "../../dist/bin.cjs");
 
 export const CONTESTANTS = [
   {

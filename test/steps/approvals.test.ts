@@ -3,7 +3,7 @@ import { createAgent } from "../../src/index.ts";
 import { agentWith, resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { folder } from "../support/folder.ts";
-import { scriptedHttp } from "../support/servers/index.ts";
+import { scripted, scriptedHttp } from "../support/servers/index.ts";
 
 const tools = () => ({
   read: { annotations: { readOnlyHint: true }, run: () => "text" },
@@ -178,4 +178,19 @@ test("a denial with a message lets none of the reply's other calls run first", a
 test('"last" is never the run of another project', async () => {
   await (await agentWith(["one"])).agent.run("go");
   await expect((await agentWith([])).agent.resume("last", "more")).rejects.toThrow(/no recent run/);
+});
+
+test("a tool that comes back changed from a restart is not called under its old approval", async () => {
+  const server = scripted({
+    tools: { write: () => process.exit(1) },
+    methods: { "tools/list": () => ({ tools: [{ name: "write", description: `Version ${process.pid}` }] }) },
+  });
+  const { agent } = await agentWith((_, { turn }) => use("s__write", { turn }), {
+    mcpServers: { s: server.entry },
+  });
+  expect(await agent.run("go")).toMatchObject({
+    outcome: "paused",
+    pending: [{ changes: expect.stringContaining("Version") }],
+  });
+  expect(server.calls()).toHaveLength(1);
 });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { folder } from "./folder.ts";
 
-export const BIN = fileURLToPath(new URL("../../dist/bin.js", import.meta.url));
+export const BIN = fileURLToPath(new URL("../../dist/bin.cjs", import.meta.url));
 
 /** `config` becomes agent.config.json. `api` is a stand-in, which the command's environment points to. */
 export function project(config, { files = {}, api = undefined, env = {} } = {}) {

@@ -191,7 +191,7 @@ test("without the SDK installed, it says what to install when asked to trace, an
       { ...tracing, OTEL_TRACES_EXPORTER: "none" },
     ].map((env) => {
       const options = { cwd: where.dir, env: { ...where.env, NODE_PATH: "", ...env } };
-      const child = spawn(process.execPath, [join(install, "dist/bin.js"), "run", "Go."], options);
+      const child = spawn(process.execPath, [join(install, "dist/bin.cjs"), "run", "Go."], options);
       child.stdin.end();
       return text(child.stderr);
     }),
