@@ -2,7 +2,15 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
-import { apart, lazySchemas, lightHeaders, requireOutside, withoutUnused } from "./start-up.mjs";
+import {
+  apart,
+  declarationsOnly,
+  lazySchemas,
+  lightHeaders,
+  oneZod,
+  requireOutside,
+  withoutUnused,
+} from "./start-up.mjs";
 
 const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 // These carry binaries, or are optional.
@@ -35,6 +43,7 @@ const host = {
   ...common,
   external: [...external, ONLY_FOR_SERVE],
   plugins: [
+    oneZod,
     apart(APART),
     requireOutside([new RegExp(`^(${Object.keys(APART).join("|")})$`), new RegExp(`^${ONLY_FOR_SERVE}/`)]),
     withoutUnused,
@@ -54,6 +63,7 @@ await Promise.all([
     define: { "import.meta.url": "moduleUrl" },
     banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
   }),
+  build({ ...common, ...cjs, entryPoints: { help: "src/cli/main.ts" }, plugins: [declarationsOnly] }),
   build({ ...common, ...cjs, bundle: false, external: [], entryPoints: { bin: "src/cli/bin.cts" } }),
   build({ ...common, ...cjs, entryPoints: Object.entries(APART).map(([name, out]) => ({ in: name, out })) }),
   // These share chunks, so that a user's tools and the process that serves them have one copy of toolhelm/server.

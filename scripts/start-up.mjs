@@ -76,3 +76,17 @@ export const lazySchemas = plugin("lazy-schemas", (build) => {
       : undefined,
   );
 });
+
+/** Reached through two entry points, of which one is lazy, zod would be used before esbuild has initialized it. */
+export const oneZod = plugin("one-zod", (build) => {
+  build.onResolve({ filter: /^zod$/ }, ({ kind, resolveDir }) =>
+    build.resolve("zod/v4", { kind, resolveDir }),
+  );
+});
+
+/** Leaves out whatever is imported on use. */
+export const declarationsOnly = plugin("declarations-only", (build) => {
+  build.onResolve({ filter: /./ }, ({ kind }) =>
+    kind === "dynamic-import" ? { external: true } : undefined,
+  );
+});

@@ -1,4 +1,5 @@
 // Gives a command its agent, and stops the servers however the command ends.
+import * as z from "zod";
 import { Host, type HostOptions } from "../agent.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/types.ts";
@@ -7,6 +8,9 @@ import type { Header } from "../core/facts.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import type { CommonOptions } from "./options.ts";
+
+// Compiling parsers costs more than it saves here. The setting is global, so the library leaves it alone.
+z.config({ jitless: true });
 
 export async function withHost<T>(
   options: CommonOptions,

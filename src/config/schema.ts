@@ -1,9 +1,6 @@
 // Every setting, explained where it is declared. The JSON Schema for editors is made from this.
 import * as z from "zod";
 
-// Compiling parsers costs more than it saves in a short life.
-z.config({ jitless: true });
-
 const strings = z.array(z.string());
 const stringMap = z.record(z.string(), z.string());
 const count = z.number().int().positive();

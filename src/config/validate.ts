@@ -33,7 +33,7 @@ export function validate(input: JsonObject, report: Report): Settings {
   for (const [name, entry] of Object.entries(isObject(input.mcpServers) ? input.mcpServers : {})) {
     if (isObject(entry)) checkKind(entry, (message) => report(["mcpServers", name], message, true));
   }
-  let result = configSchema.safeParse(input, { reportInput: true });
+  let result = configSchema.safeParse(input, { reportInput: true, jitless: true });
   for (const issue of result.error?.issues ?? []) explain(issue, report);
   let rest: unknown = input;
   while (!result.success) {

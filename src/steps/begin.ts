@@ -106,7 +106,7 @@ function merged(old: Flags, next: Flags): Flags {
 
 function limitsOf(base: Limits, flags: Flags): Limits {
   const wanted = Object.entries(base).map(([key, value]) => [key, flags[key as keyof Limits] ?? value]);
-  const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted));
+  const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted), { jitless: true });
   if (parsed.success) return parsed.data;
   throw new ToolhelmError(
     "usage",

@@ -141,3 +141,12 @@ test("a fact saved in one run is used in the next", async () => {
   await cli("run", "Remember what the staging database is called: heron");
   expect((await cli("run", "What is the staging database called?")).stdout).toContain("heron");
 });
+
+test("help lists every command, also with tracing asked for, and no command is a usage error", async () => {
+  const { cli } = project(undefined, { env: { OTEL_EXPORTER_OTLP_ENDPOINT: "http://127.0.0.1:9" } });
+  const [all, one, none] = await Promise.all([cli("--help"), cli("run", "--help"), cli()]);
+  const names =
+    "run resume chat runs show check tools call demo init new login logout eval replay serve batch worker";
+  expect(names.split(" ").filter((name) => !all.stdout.includes(`\n  ${name} `))).toEqual([]);
+  expect([one.code, one.stdout.includes("--max-cost"), one.stderr, none.code]).toEqual([0, true, "", 2]);
+});
