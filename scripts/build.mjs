@@ -1,6 +1,7 @@
 // Bundles every entry point into dist/, flat, so that each file finds the package root one level up.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import { build } from "esbuild";
 import {
   apart,
@@ -8,7 +9,7 @@ import {
   lazySchemas,
   lightHeaders,
   oneZod,
-  requireOutside,
+  required,
   withoutUnused,
 } from "./start-up.mjs";
 
@@ -38,27 +39,23 @@ const APART = {
   marked: "marked",
   "@clack/prompts": "prompts",
 };
-const ONLY_FOR_SERVE = "@modelcontextprotocol/sdk";
-const host = {
-  ...common,
-  external: [...external, ONLY_FOR_SERVE],
-  plugins: [
-    oneZod,
-    apart(APART),
-    requireOutside([new RegExp(`^(${Object.keys(APART).join("|")})$`), new RegExp(`^${ONLY_FOR_SERVE}/`)]),
-    withoutUnused,
-    lightHeaders,
-    lazySchemas,
-  ],
-};
+const plugins = [oneZod, apart(APART), withoutUnused, lightHeaders, lazySchemas];
 
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
-  build({ ...host, ...esm, entryPoints: { index: "src/index.ts" } }),
+  build({
+    ...common,
+    ...esm,
+    entryPoints: { index: "src/index.ts" },
+    plugins: [required((path) => isBuiltin(path) || Object.hasOwn(APART, path)), ...plugins],
+  }),
   // The command is CommonJS, which spares it the start of Node's module loader.
   build({
-    ...host,
+    ...common,
     ...cjs,
+    plugins,
+    // Only `serve` uses it.
+    external: [...external, "@modelcontextprotocol/sdk"],
     entryPoints: { cli: "src/cli/main.ts" },
     define: { "import.meta.url": "moduleUrl" },
     banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
@@ -71,7 +68,7 @@ await Promise.all([
     ...common,
     ...esm,
     splitting: true,
-    plugins: [requireOutside()],
+    plugins: [required(isBuiltin)],
     entryPoints: {
       server: "src/server/index.ts",
       "module-host": "src/server/module-host.ts",

@@ -1,15 +1,16 @@
 // esbuild plugins that keep the bundles quick to start. End-to-end tests run on their output.
 import { readFileSync } from "node:fs";
-import { isBuiltin } from "node:module";
 
 const plugin = (name, setup) => ({ name, setup });
 
-/** Importing a built-in runs all its lazy getters, and so `node:http` loads the whole of fetch. `require` does not. */
-export const requireOutside = (patterns = []) =>
-  plugin("require-outside", (build) => {
-    const outside = (path) => isBuiltin(path) || patterns.some((pattern) => pattern.test(path));
+/**
+ * Turns imports of outside modules into `require` calls, which wait until the importing module first runs.
+ * Importing a built-in also runs all its lazy getters, so that `node:http` loads the whole of fetch.
+ */
+export const required = (isOutside) =>
+  plugin("required", (build) => {
     build.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
-      kind === "import-statement" && outside(path) ? { path, namespace: "required" } : undefined,
+      kind === "import-statement" && isOutside(path) ? { path, namespace: "required" } : undefined,
     );
     build.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
       contents: `module.exports = require(${JSON.stringify(path)});`,
@@ -19,10 +20,9 @@ export const requireOutside = (patterns = []) =>
 /** Large packages that few commands use get files of their own, so that the others need not read them. */
 export const apart = (files) =>
   plugin("apart", (build) => {
-    build.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) => {
-      if (!Object.hasOwn(files, path)) return undefined;
-      return kind === "require-call" ? { path: `./${files[path]}.cjs`, external: true } : undefined;
-    });
+    build.onResolve({ filter: /^[@a-z]/ }, ({ path }) =>
+      Object.hasOwn(files, path) ? { path: `./${files[path]}.cjs`, external: true } : undefined,
+    );
   });
 
 const UNUSED = {

@@ -75,7 +75,7 @@ export async function holdingLines<T>(prompt: () => Promise<T>): Promise<T> {
 }
 
 export function isInteractive(): boolean {
-  return process.stdin.isTTY === true && process.stderr.isTTY === true;
+  return process.stderr.isTTY === true && process.stdin.isTTY === true;
 }
 
 export function indent(text: string, by = "  "): string {
