@@ -35,7 +35,7 @@ beforeAll(async () => {
   // The clone is packed, since packing builds, and other tests are using this checkout's dist/.
   const [clone, out] = [folder(), folder()];
   await run("git", ["clone", "--quiet", resolve("."), clone]);
-  symlinkSync(resolve("node_modules"), join(clone, "node_modules"));
+  await npm(["ci", "--ignore-scripts"], clone);
   await npm(["pack", "--pack-destination", out], clone);
   sources.tarball = join(out, readdirSync(out)[0]);
   sources.git = `git+file://${clone}`;
