@@ -101,6 +101,9 @@ function objectOf(piped: string): JsonObject {
     if (isObject(value)) return value;
     throw new Error("it is not an object");
   } catch (error) {
-    throw new ToolhelmError("usage", `stdin must hold the arguments as one JSON object: ${messageOf(error)}`);
+    throw new ToolhelmError(
+      "usage",
+      `stdin must hold the arguments as one JSON object: ${messageOf(error)}\nIf it is not meant for this call, as in a shell loop, add </dev/null.`,
+    );
   }
 }

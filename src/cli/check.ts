@@ -1,8 +1,9 @@
 // The `check` command: starts each server and says what is wrong, if anything.
-import { plural } from "../core/text.ts";
+import prices from "../../config/prices.json" with { type: "json" };
+import { didYouMean, plural } from "../core/text.ts";
 import { tariffOf } from "../model/prices.ts";
 import { Policy } from "../policy/policy.ts";
-import { catalogOf, withHost } from "./host.ts";
+import { catalogOf, NO_SERVERS, withHost } from "./host.ts";
 import type { CommonOptions } from "./options.ts";
 import { indent, print, printJson } from "./terminal.ts";
 
@@ -26,10 +27,12 @@ export function check(options: CommonOptions): Promise<number> {
     const warnings = [...config.warnings, ...new Policy(config, {}).unmatched(catalog)];
     if (tariffOf(config.model, config).guessed) {
       warnings.push(
-        `The price of ${config.model} is unknown, so it is counted at the highest known rate. Set it under "prices".`,
+        `The price of ${config.model} is unknown, so it is counted at the highest known rate. Set it under "prices".${didYouMean(config.model, Object.keys(prices.models))}`,
       );
     }
-    if (reports.length === 0) warnings.push('The config has no servers. Add one under "mcpServers".');
+    if (reports.length === 0) warnings.push(NO_SERVERS);
+    if (config.baseURL === undefined && !config.anthropicKey && !process.env.ANTHROPIC_AUTH_TOKEN)
+      warnings.push("ANTHROPIC_API_KEY is not set, in the environment or in .env beside the config.");
     const exitCode = catalog.failures.length > 0 ? 3 : 0;
     if (options.json) {
       printJson({

@@ -12,6 +12,8 @@ import type { CommonOptions } from "./options.ts";
 // Compiling parsers costs more than it saves here. The setting is global, so the library leaves it alone.
 z.config({ jitless: true });
 
+export const NO_SERVERS = 'The config has no servers. Add one under "mcpServers".';
+
 export async function withHost<T>(
   options: CommonOptions,
   work: (host: Host) => Promise<T>,

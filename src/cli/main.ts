@@ -11,12 +11,23 @@ import { exit, reportError } from "./exit.ts";
 import { declareRecord } from "./record/command.ts";
 import { printJson, safe, say } from "./terminal.ts";
 
-const EXIT_CODES = `
+const EPILOGUE = `
+To start: toolhelm demo, or toolhelm init and then toolhelm run "your task".
+
 Exit codes: 0 done, 1 failed, 2 usage, config or credentials, 3 servers unavailable,
 4 a limit was reached, 5 waiting for approval, 6 refused or unfinished, 130 and 143 interrupted.`;
 
 /** A mistyped option is quoted back, and may be a database's address. */
 const withoutLogins = (text: string) => text.replace(/:\/\/\S*@/g, "://…@");
+
+/** What was probably meant by words that the parser turned down. */
+function hintFor(mistake: string, args: string[]): string {
+  if (/unknown command '[^']* /.test(mistake)) return '(To run a task: toolhelm run "your task")\n';
+  if (/unknown option '[^'=]* /.test(mistake)) return "(Put -- before text that starts with a dash)\n";
+  if (/unknown option '--/.test(mistake) && args.includes("call"))
+    return "(A tool's arguments are written name=value)\n";
+  return "";
+}
 
 export async function main(args: string[]): Promise<never> {
   const program = new Command("toolhelm")
@@ -26,9 +37,9 @@ export async function main(args: string[]): Promise<never> {
     .option("--json", "print one JSON object")
     .addOption(new Option("--database <url>", "keep runs in PostgreSQL").env("TOOLHELM_DATABASE_URL"))
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: (text, write) => write(safe(withoutLogins(text))) })
+    .configureOutput({ outputError: (text, write) => write(safe(withoutLogins(text) + hintFor(text, args))) })
     .showHelpAfterError("(--help shows the usage)")
-    .addHelpText("after", EXIT_CODES)
+    .addHelpText("after", EPILOGUE)
     .exitOverride();
   const groups = [
     declareRuns,

@@ -49,7 +49,7 @@ export const collect = (value: string, earlier: string[] = []) => [...earlier, v
 
 export function withRules(command: Command): Command {
   return command
-    .option("--allow <rule>", "allow matching calls, as in files.* (repeatable)", collect)
+    .option("--allow <rule>", "allow matching calls, as in 'files.*' (repeatable)", collect)
     .option("--deny <rule>", "deny matching calls (repeatable)", collect);
 }
 

@@ -28,6 +28,12 @@ export interface ReportOptions {
 
 const SHOWN_CHARACTERS = 1000;
 const SHOWN_LINES = 12;
+const LIMIT_FLAGS = {
+  turns: "--max-turns N",
+  cost: "--max-cost DOLLARS",
+  time: "--timeout SECONDS",
+  repeats: undefined,
+};
 
 export const MARKS: Record<CallStatus | "running" | "waiting", [string, Style]> = {
   running: ["…", "cyan"],
@@ -112,6 +118,8 @@ export function report(result: RunResult, options: ReportOptions): number {
     say(`To deny them:\n  ${resumeCommand(result, "deny")}`);
     say("Give a call's id in place of a tool's name to decide that call alone.", "dim");
   } else if (resume) say(`To go on: ${resume}${result.outcome === "refused" ? ' "a new message"' : ""}`);
+  const flag = result.limit && LIMIT_FLAGS[result.limit];
+  if (flag) say(`That grants the same allowance again. Add ${flag} for a larger one.`, "dim");
   say(footer(result), "dim");
   return exitCode;
 }

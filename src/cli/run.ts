@@ -28,8 +28,11 @@ function driveOptions(options: RunOptions) {
 
 export async function run(words: string[], options: RunOptions): Promise<number> {
   const task = words.join(" ");
-  if (!task.trim() && !options.prompt) {
-    throw new ToolhelmError("usage", 'Give a task, as in: toolhelm run "List the files here"');
+  if (["", "-"].includes(task.trim()) && !options.prompt) {
+    throw new ToolhelmError(
+      "usage",
+      'Give a task, as in: toolhelm run "List the files here"\nPiped input is only attached to a task. For a task in a file: toolhelm run "$(cat task.txt)"',
+    );
   }
   const outputSchema = options.outputSchema
     ? (await import("../config/output-schema.ts")).readOutputSchema(options.outputSchema)

@@ -6,7 +6,7 @@ import type { CatalogTool } from "../mcp/catalog.ts";
 import { promptsOf } from "../mcp/prompts.ts";
 import { roughTokens } from "../model/size.ts";
 import { Policy } from "../policy/policy.ts";
-import { catalogOf, withHost } from "./host.ts";
+import { catalogOf, NO_SERVERS, withHost } from "./host.ts";
 import type { AgentFlagOptions } from "./options.ts";
 import { indent, print, printJson, say, table } from "./terminal.ts";
 
@@ -68,6 +68,7 @@ export function tools(options: ToolsOptions): Promise<number> {
     }));
     const warnings = redactor.clean([
       ...config.warnings,
+      ...(config.servers.length === 0 ? [NO_SERVERS] : []),
       ...catalog.failures.map(
         ({ server, message }) => `The server "${server.name}" is unavailable: ${message}`,
       ),

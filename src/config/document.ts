@@ -2,9 +2,11 @@
 
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, visit } from "jsonc-parser";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { clip, plural } from "../core/text.ts";
+import { DEFAULT_CONFIG, PROJECT_FILES } from "./dialects/hosts.ts";
 import { checkKeys, onlyCommasMissing, position, syntaxMistakes } from "./syntax.ts";
 
 export type Path = readonly (string | number)[];
@@ -36,9 +38,15 @@ export function objectDocument(value: unknown): Document {
 
 export function readDocument(file: string): Document {
   if (!existsSync(file)) {
-    const fix = "Run `toolhelm init` to make one, or name one with --config.";
+    const other = PROJECT_FILES.find((name) => existsSync(name));
+    const fix = other
+      ? `Run \`toolhelm init --from ${other}\` to make one, or name that file with --config.`
+      : "Run `toolhelm init` to make one, or name one with --config.";
     throw new ToolhelmError("config", `There is no config at ${file}. ${fix}`);
   }
+  const inside = join(file, DEFAULT_CONFIG);
+  if (existsSync(inside))
+    throw new ToolhelmError("config", `${file} is a folder. Name the config in it: ${inside}`);
   const text = readUserFile(file);
   const errors: ParseError[] = [];
   const tree = parse(file, text, errors);

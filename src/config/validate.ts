@@ -33,6 +33,7 @@ export function validate(input: JsonObject, report: Report): Settings {
   for (const [name, entry] of Object.entries(isObject(input.mcpServers) ? input.mcpServers : {})) {
     if (isObject(entry)) checkKind(entry, (message) => report(["mcpServers", name], message, true));
   }
+  refuseProto(input, [], report);
   let result = configSchema.safeParse(input, { reportInput: true, jitless: true });
   for (const issue of result.error?.issues ?? []) explain(issue, report);
   let rest: unknown = input;
@@ -45,6 +46,14 @@ export function validate(input: JsonObject, report: Report): Settings {
     result = configSchema.safeParse(rest);
   }
   return result.data;
+}
+
+/** The schema drops this key from a list of names without a word. Among fixed settings it is merely unknown. */
+function refuseProto(value: unknown, at: Path, report: Report): void {
+  if (!isObject(value)) return;
+  if (Object.hasOwn(value, "__proto__") && Object.keys(shapeAt(at)).length === 0)
+    report([...at, "__proto__"], "JavaScript reserves this name. Choose another.", true);
+  for (const [key, inner] of Object.entries(value)) refuseProto(inner, [...at, key], report);
 }
 
 function checkKind(entry: JsonObject, report: (message: string) => void): void {
@@ -74,7 +83,13 @@ function explain(issue: z.core.$ZodIssue, report: Report): void {
   const at = issue.path as Path;
   const { input } = issue;
   if (issue.code === "unrecognized_keys") {
-    for (const key of issue.keys) report([...at, key], `Unknown setting.${suggestion(key, at)}`, true);
+    for (const key of issue.keys) {
+      const value = isObject(input) ? input[key] : undefined;
+      const isServer =
+        at.length === 0 && isObject(value) && KINDS.some((kind) => typeof value[kind] === "string");
+      const advice = isServer ? ' A server belongs in "mcpServers".' : suggestion(key, at);
+      report([...at, key], `Unknown setting.${advice}`, true);
+    }
   } else if (issue.code === "invalid_type") {
     const wanted = TYPES[issue.expected] ?? issue.expected;
     report(at, input === undefined ? `It is missing. Give ${wanted}.` : `It must be ${wanted}.${fix(issue)}`);
@@ -131,6 +146,6 @@ export function shapeAt(at: Path, schema: z.ZodType = configSchema): Record<stri
   if (innerType) return shapeAt(at, innerType);
   const [step, ...rest] = at;
   if (step === undefined) return shape;
-  const next = valueType ?? shape[step];
+  const next = valueType ?? (Object.hasOwn(shape, step) ? shape[step] : undefined);
   return next ? shapeAt(rest, next) : {};
 }

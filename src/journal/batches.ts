@@ -20,7 +20,17 @@ export interface Ledger {
   close(): Promise<void>;
 }
 
+export interface StoredBatch {
+  batch: string;
+  /** A time at which it was running. */
+  at: number;
+}
+
 export interface BatchStore extends Store {
+  /** Newest first. */
+  batches(): Promise<StoredBatch[]>;
+  /** Deletes its runs and its ledger. The caller sees to it that none of its runs is open. */
+  removeBatch(batch: string): Promise<void>;
   /** The runs of one batch, in no order. */
   idsIn(batch: string): Promise<string[]>;
   /** With no `totalUsd`, the limit that the batch was last given stands. */
@@ -36,6 +46,10 @@ export function newBatchId(): string {
 /** The same row with the same work is always the same run, which is how a batch finds it again. */
 export function batchRunId(batch: string, rowId: string, work: string): string {
   return `${batch}-${digest(rowId)}-${digest(work).slice(0, 8)}`;
+}
+
+export function isBatchId(text: string): boolean {
+  return /^batch-[\da-f]{12}$/.test(text);
 }
 
 export function batchOf(runId: string): string | undefined {

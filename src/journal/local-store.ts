@@ -1,7 +1,8 @@
 // This machine's runs: single ones in runs/, and each batch's in a folder of its own under batches/.
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stateDir } from "../platform/paths.ts";
-import { type BatchStore, batchOf } from "./batches.ts";
+import { type BatchStore, batchOf, isBatchId } from "./batches.ts";
 import { FileStore } from "./file-store.ts";
 
 export function batchesDir(): string {
@@ -20,6 +21,12 @@ export function localStore(): BatchStore {
     isOpen: (id) => home(id).isOpen(id),
     remove: (id) => home(id).remove(id),
     ids: () => filesOf().ids(),
+    batches: async () =>
+      (existsSync(batchesDir()) ? readdirSync(batchesDir()) : [])
+        .filter(isBatchId)
+        .map((batch) => ({ batch, at: statSync(filesOf(batch).dir).mtimeMs }))
+        .sort((a, b) => b.at - a.at),
+    removeBatch: async (batch) => rmSync(join(batchesDir(), batch), { recursive: true, force: true }),
     idsIn: (batch) => filesOf(batch).ids(),
     ledger: async (batch, totalUsd) =>
       (await import("./file-ledger.ts")).fileLedger(join(filesOf(batch).dir, "ledger.json"), totalUsd),

@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
 import { digest } from "../platform/paths.ts";
-import { type BatchStore, batchOf, type Ledger } from "./batches.ts";
+import { type BatchStore, batchOf, type Ledger, type StoredBatch } from "./batches.ts";
 import { Database } from "./postgres-database.ts";
 import { Ledgers } from "./postgres-ledger.ts";
 import { Locks } from "./postgres-locks.ts";
@@ -34,6 +34,13 @@ const PUT_RESULT = `
 const ENDS = `
   SELECT n, fact FROM toolhelm_runs r JOIN toolhelm_facts f ON f.run = r.id AND n IN (0, length - 1)
   WHERE id = $1 ORDER BY n`;
+const BATCHES = `
+  SELECT batch, run, n, fact FROM (
+    SELECT batch, min(id) AS id FROM toolhelm_runs WHERE batch IS NOT NULL AND length > 0 GROUP BY batch
+  ) b JOIN toolhelm_facts ON run = b.id AND n = 0`;
+const REMOVE_BATCH = `
+  WITH budget AS (DELETE FROM toolhelm_budgets WHERE batch = $1), holds AS (DELETE FROM toolhelm_holds WHERE batch = $1)
+  DELETE FROM toolhelm_runs WHERE batch = $1`;
 
 interface FactRow {
   n: number;
@@ -127,6 +134,17 @@ export class PostgresStore implements BatchStore {
 
   idsIn(batch: string): Promise<string[]> {
     return this.#ids("batch = $1", batch);
+  }
+
+  async batches(): Promise<StoredBatch[]> {
+    const rows = await this.database.query<FactRow & { batch: string; run: string }>(BATCHES);
+    return rows
+      .map((row) => ({ batch: row.batch, at: this.#parse(row.run, row).at }))
+      .sort((a, b) => b.at - a.at);
+  }
+
+  async removeBatch(batch: string): Promise<void> {
+    await this.database.query(REMOVE_BATCH, batch);
   }
 
   async isOpen(id: string): Promise<boolean> {

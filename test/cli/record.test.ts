@@ -1,6 +1,7 @@
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { batchRunId, newBatchId } from "../../src/journal/batches.ts";
 import { FileStore } from "../../src/journal/file-store.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
@@ -11,8 +12,8 @@ import { scripted } from "../support/servers/index.ts";
 const DONE = { outcome: "done" };
 const DAY = 86_400_000;
 
-async function holdOpen(place, id) {
-  const journal = await new FileStore(join(place.state, "runs")).open(id);
+async function holdOpen(place, id, within = "runs") {
+  const journal = await new FileStore(join(place.state, within)).open(id);
   onTestFinished(() => journal.close());
 }
 
@@ -83,7 +84,7 @@ test("runs lists the newest first, and damage costs one row", async () => {
   ]);
   expect(listed.stdout.trim().split("\n")).toHaveLength(21);
   expect(listed.stdout).toMatch(/r40 +\d{4}-\d\d-\d\d \d\d:\d\d +killed +\$0\.2500 +Task r40/);
-  expect(listed.stderr).toContain("The newest 20 of 29");
+  expect(listed.stderr).toContain("Listed 20 of 29");
   expect(all.json.runs.slice(0, 5).map((run) => run.outcome)).toEqual([
     "damaged",
     "damaged",
@@ -114,4 +115,27 @@ test("pruning goes by age or count, and spares what is open or waits for approva
   expect((await prune("--older-than", "30d")).removed).toEqual(["c-killed"]);
   expect((await prune("--keep", "1")).spared.map((one) => one.runId)).toEqual(["b-open", "a-paused"]);
   expect(await new FileStore(join(place.state, "runs")).ids()).toEqual(["e-new", "b-open", "a-paused"]);
+});
+
+test("batches are listed, and pruned whole or not at all", async () => {
+  const place = project(undefined);
+  const at = Date.now() - 40 * DAY;
+  const [old, recent, cut, open] = [{ at, ending: DONE }, { ending: DONE }, { at }, { at }].map((second) => {
+    const batch = newBatchId();
+    storeRun(place, batchRunId(batch, "1", ""), { at, ending: DONE });
+    storeRun(place, batchRunId(batch, "2", ""), second);
+    return batch;
+  });
+  await holdOpen(place, batchRunId(open, "2", ""), `batches/${open}`);
+  const runs = async (...args) => (await place.cli("runs", "--json", ...args)).json;
+  const [listed, one, unknown] = await Promise.all([place.cli("runs"), runs(cut), runs("..", "--prune")]);
+  expect(listed.stdout).toMatch(new RegExp(`${old} +[\\d-]+ [\\d:]+ +2 +Task`));
+  expect(one.runs.map((run) => run.outcome).sort()).toEqual(["done", "killed"]);
+  expect(unknown.exitCode).toBe(2);
+
+  expect((await runs("--prune", "--older-than", "30d")).removed).toEqual([old]);
+  const named = await Promise.all([runs(cut, "--prune"), runs(open, "--prune")]);
+  expect(named.map(({ removed }) => removed)).toEqual([[cut], []]);
+  const left = Object.fromEntries((await runs()).batches.map(({ batch, runs }) => [batch, runs]));
+  expect(left).toEqual({ [recent]: 2, [open]: 2 });
 });

@@ -50,6 +50,12 @@ test.each([
   ["[".repeat(50_000), "nested more than 100 deep"],
   [{ servers: {} }, 'Did you mean "mcpServers"?'],
   [{ mcpServers: [] }, "mcpServers: It must be an object"],
+  ['{"mcpServers": {"__proto__": {"builtin": "files"}}}', "1:17: mcpServers.__proto__: JavaScript reserves"],
+  [
+    '{"mcpServers": {"s": {"command": "x", "env": {"__proto__": "1"}}}}',
+    "env.__proto__: JavaScript reserves",
+  ],
+  [{ files: { command: "x" } }, 'files: Unknown setting. A server belongs in "mcpServers".'],
   [{ effort: "hihg" }, 'Did you mean "high"?'],
   [{ limits: { maxTurns: 0 } }, "It must be more than 0"],
   [{ limits: { maxTurns: 1.5 } }, "It must be a whole number"],

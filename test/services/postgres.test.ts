@@ -97,7 +97,11 @@ test("a run goes on from another machine, and a batch buries no run", async () =
 
   const there = project({ mcpServers: {} }, { api });
   const args = ["--database", env.TOOLHELM_DATABASE_URL, "-c", "agent.config.json", "--json"];
-  expect((await there.cli("runs", ...args)).json.runs).toMatchObject([{ runId, outcome: "done" }]);
+  const listed = (await there.cli("runs", ...args)).json;
+  expect(listed).toMatchObject({ runs: [{ runId, outcome: "done" }], batches: [{ runs: 3 }] });
+  const { batch } = listed.batches[0];
+  expect((await there.cli("runs", batch, "--prune", ...args)).json.removed).toEqual([batch]);
+  expect((await there.cli("runs", ...args)).json).toMatchObject({ total: 1, batches: [] });
   expect((await there.cli("show", runId, ...args)).stdout).toContain("answer 0");
   expect((await there.cli("resume", runId, "More", ...args)).json).toMatchObject({
     runId,

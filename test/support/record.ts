@@ -2,6 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { advance, NO_USAGE, START } from "../../src/core/state.ts";
+import { batchOf } from "../../src/journal/batches.ts";
 
 /** `facts` follow the header. With no `ending`, the run was killed. */
 export function storeRun(place, id, { facts = [], ending = undefined, at = Date.now() } = {}) {
@@ -9,7 +10,7 @@ export function storeRun(place, id, { facts = [], ending = undefined, at = Date.
   const all = [header, ...facts].map((fact, n) => ({ n, at, ms: 0, ...fact }));
   if (ending)
     all.push({ n: all.length, at, ms: 0, type: "end", ending, totals: all.reduce(advance, START).totals });
-  const path = join(place.state, "runs", `${id}.jsonl`);
+  const path = join(place.state, batchOf(id) ? `batches/${batchOf(id)}` : "runs", `${id}.jsonl`);
   mkdirSync(join(path, ".."), { recursive: true });
   writeFileSync(path, all.map((fact) => `${JSON.stringify(fact)}\n`).join(""));
   return path;

@@ -13,14 +13,15 @@ function age(text: string): number {
 export function declareRecord(program: Command): void {
   program
     .command("runs")
-    .description("list stored runs, newest first, or prune them")
+    .description("list stored runs and batches, newest first, or prune them")
+    .argument("[batch]", "list this batch's runs or, with --prune, delete it")
     .option("--limit <n>", "how many to list (default: 20)", whole)
     .option("--all", "list every run")
     .option("--prune", "delete old runs, bar those that are open or waiting for approval")
     .option("--older-than <age>", "with --prune: only runs idle for this long, as in 30d", age)
     .option("--keep <n>", "with --prune: keep this many of the newest", whole)
     .option("--dry-run", "with --prune: delete nothing, and say what would go")
-    .action(act(async (_, options) => (await import("./runs.ts")).runs(options)));
+    .action(act(async ([batch], options) => (await import("./runs.ts")).runs(batch, options)));
   program
     .command("show")
     .description("show what a run did, and what it cost")

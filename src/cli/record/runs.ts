@@ -1,24 +1,21 @@
 // The `runs` command. A run that ended is listed from its first and last lines alone.
-import { setImmediate as breathe } from "node:timers/promises";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { advance, START } from "../../core/state.ts";
-import { clip, plural } from "../../core/text.ts";
+import { clip } from "../../core/text.ts";
+import type { BatchStore, StoredBatch } from "../../journal/batches.ts";
 import type { Store } from "../../journal/store.ts";
-import type { CommonOptions } from "../options.ts";
 import { withStore } from "../store.ts";
 import { dollars, print, printJson, say, table } from "../terminal.ts";
+import { type PruneOptions, prune } from "./prune.ts";
 import { type Standing, standingOf } from "./story.ts";
 import { localTime } from "./words.ts";
 
 const LISTED = 20;
 
-interface RunsOptions extends CommonOptions {
+interface RunsOptions extends PruneOptions {
   limit?: number;
   all?: boolean;
   prune?: boolean;
-  olderThan?: number;
-  keep?: number;
-  dryRun?: boolean;
 }
 
 interface Row {
@@ -34,43 +31,76 @@ interface Row {
   seconds?: number;
 }
 
-export function runs(options: RunsOptions): Promise<number> {
+export function runs(batch: string | undefined, options: RunsOptions): Promise<number> {
   const chosen = options.olderThan !== undefined || options.keep !== undefined;
-  if (options.prune ? !chosen : chosen || options.dryRun) {
+  if (options.prune ? chosen === (batch !== undefined) : chosen || options.dryRun) {
     throw new ToolhelmError(
       "usage",
-      "To delete runs, give --prune with --older-than, --keep or both, as in: toolhelm runs --prune --older-than 30d",
+      "To delete runs, give --prune with --older-than, --keep or both, as in: toolhelm runs --prune --older-than 30d\nTo delete one batch: toolhelm runs BATCH --prune",
     );
   }
   return withStore(options, async (store) => {
-    await (options.prune ? prune(store, options) : list(store, options));
+    const batches = await store.batches();
+    if (batch !== undefined && !batches.some((stored) => stored.batch === batch)) {
+      throw new ToolhelmError(
+        "usage",
+        `There is no batch "${batch}". \`toolhelm runs\` lists them, and \`toolhelm show ID\` shows a run.`,
+      );
+    }
+    if (options.prune) await prune(store, batch, options);
+    else if (batch) await list(store, await store.idsIn(batch), [], options);
+    else await list(store, await store.ids(), batches, options);
     return 0;
   });
 }
 
-async function list(store: Store, { all, limit = LISTED, json }: RunsOptions): Promise<void> {
-  const ids = await store.ids();
+async function list(store: BatchStore, ids: string[], stored: StoredBatch[], options: RunsOptions) {
+  const { all, limit = LISTED, json } = options;
+  const some = <T>(items: T[]) => (all ? items : items.slice(0, limit));
   const rows: Row[] = [];
-  for (const runId of all ? ids : ids.slice(0, limit)) {
-    const damaged = (error: unknown): Row => ({ runId, outcome: "damaged", reason: messageOf(error) });
-    rows.push(await rowOf(store, runId).catch(damaged));
+  for (const runId of some(ids)) rows.push(await rowOf(store, runId));
+  const batches = [];
+  for (const { batch, at } of some(stored)) {
+    const own = await store.idsIn(batch);
+    const task = own[0] && (await rowOf(store, own[0])).task;
+    batches.push({ batch, ranAt: new Date(at).toISOString(), runs: own.length, task });
   }
-  if (json) return printJson({ runs: rows, total: ids.length });
-  if (rows.length === 0) return say('There are no runs yet. Start one with `toolhelm run "task"`.');
+  if (json) return printJson({ runs: rows, total: ids.length, batches });
+  if (rows.length + batches.length === 0)
+    return say('There are no runs yet. Start one with `toolhelm run "task"`.');
+
   const room = process.stdout.isTTY ? Math.max(20, process.stdout.columns - 68) : 200;
-  const cells = rows.map((row) => [
-    row.runId,
-    row.startedAt ? localTime(row.startedAt) : "",
-    row.outcome,
-    row.costUsd === undefined ? "" : dollars(row.costUsd),
-    clip(row.task ?? (row.reason ? "(`toolhelm show` says where)" : ""), room),
-  ]);
-  print(table([["RUN", "STARTED", "OUTCOME", "COST", "TASK"], ...cells]));
-  if (rows.length < ids.length)
-    say(`The newest ${rows.length} of ${ids.length}. --limit or --all lists more.`, "dim");
+  const more = (shown: number, total: number) =>
+    shown < total && say(`Listed ${shown} of ${total}. --limit or --all lists more.`, "dim");
+  if (rows.length > 0) {
+    const cells = rows.map((row) => [
+      row.runId,
+      row.startedAt ? localTime(row.startedAt) : "",
+      row.outcome,
+      row.costUsd === undefined ? "" : dollars(row.costUsd),
+      clip(row.task ?? (row.reason ? "(`toolhelm show` says where)" : ""), room),
+    ]);
+    print(table([["RUN", "STARTED", "OUTCOME", "COST", "TASK"], ...cells]));
+    more(rows.length, ids.length);
+  }
+  if (batches.length > 0) {
+    const cells = batches.map((one) => [
+      one.batch,
+      localTime(one.ranAt),
+      String(one.runs),
+      clip(one.task ?? "", room),
+    ]);
+    print(`${rows.length > 0 ? "\n" : ""}${table([["BATCH", "RAN", "RUNS", "ONE OF ITS TASKS"], ...cells])}`);
+    more(batches.length, stored.length);
+    say("`toolhelm runs BATCH` lists a batch's runs.", "dim");
+  }
 }
 
-async function rowOf(store: Store, runId: string): Promise<Row> {
+function rowOf(store: Store, runId: string): Promise<Row> {
+  return readRow(store, runId).catch((error) => ({ runId, outcome: "damaged", reason: messageOf(error) }));
+}
+
+async function readRow(store: Store, runId: string): Promise<Row> {
   const ends = await store.ends(runId);
   const outcome = await standingOf(store, runId, ends?.last);
   if (!ends) return { runId, outcome };
@@ -88,33 +118,4 @@ async function rowOf(store: Store, runId: string): Promise<Row> {
     costUsd: Number(costUsd.toFixed(8)),
     seconds: activeMs / 1000,
   };
-}
-
-async function prune(store: Store, options: RunsOptions): Promise<void> {
-  const { olderThan = 0, keep = 0, dryRun = false } = options;
-  const before = Date.now() - olderThan;
-  const removed: string[] = [];
-  const spared: { runId: string; why: string }[] = [];
-  for (const runId of (await store.ids()).slice(keep)) {
-    // Lets Ctrl-C be heard.
-    await breathe();
-    options.signal.throwIfAborted();
-    try {
-      const last = (await store.ends(runId))?.last;
-      if (last && last.at > before) continue;
-      if (await store.isOpen(runId)) spared.push({ runId, why: "It is open." });
-      else if (last?.type === "end" && last.ending.outcome === "paused")
-        spared.push({ runId, why: "It is waiting for approval." });
-      else {
-        if (!dryRun) await store.remove(runId);
-        removed.push(runId);
-      }
-    } catch (error) {
-      spared.push({ runId, why: messageOf(error) });
-    }
-  }
-  if (options.json) return printJson({ removed, spared, dryRun });
-  if (dryRun && removed.length > 0) print(removed.join("\n"));
-  for (const { runId, why } of spared) say(`Kept ${runId}. ${why}`, "yellow");
-  print(`${dryRun ? "Would delete" : "Deleted"} ${plural(removed.length, "run")}.`);
 }

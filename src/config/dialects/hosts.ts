@@ -8,6 +8,9 @@ export type Host =
 
 export const DEFAULT_CONFIG = "agent.config.json";
 
+/** Where other hosts keep a project's servers. */
+export const PROJECT_FILES = [".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json"];
+
 /** A value that is wholly a shell-style variable, which only Gemini CLI expands. */
 export const BARE_VARIABLE = /^(?:Bearer )?\$([A-Z_][A-Z\d_]*)$/;
 
