@@ -2,6 +2,7 @@
 import { styleText } from "node:util";
 import type { Usage } from "../core/facts.ts";
 import { promptTokens } from "../core/state.ts";
+import { clip } from "../core/text.ts";
 
 // Controls, bar tab and line ends, and the marks that reorder text.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the job
@@ -96,6 +97,14 @@ export function table(rows: string[][]): string {
         .trimEnd(),
     )
     .join("\n");
+}
+
+/** A table whose last column is cut where a terminal on stdout would wrap it. */
+export function fittedTable(rows: string[][], margin = 0): string {
+  const columns = (process.stdout.isTTY && process.stdout.columns) || Number.POSITIVE_INFINITY;
+  const [before = ""] = table(rows.map((row) => [...row.slice(0, -1), "."])).split("\n", 1);
+  const room = Math.max(10, columns - margin - before.length);
+  return table(rows.map((row) => [...row.slice(0, -1), clip(oneLine(row.at(-1) ?? ""), room)]));
 }
 
 export function dollars(usd: number): string {

@@ -8,7 +8,7 @@ import { roughTokens } from "../model/size.ts";
 import { Policy } from "../policy/policy.ts";
 import { catalogOf, NO_SERVERS, withHost } from "./host.ts";
 import type { AgentFlagOptions } from "./options.ts";
-import { indent, print, printJson, say, table } from "./terminal.ts";
+import { fittedTable, indent, print, printJson, say } from "./terminal.ts";
 
 interface ToolsOptions extends AgentFlagOptions {
   search?: string;
@@ -77,7 +77,10 @@ export function tools(options: ToolsOptions): Promise<number> {
     ]);
 
     const rows = (some: typeof listed) =>
-      table(some.map((tool) => [tool.name, tool.decision, tool.rule, firstLine(tool.description, 70)]));
+      fittedTable(
+        some.map((tool) => [tool.name, tool.decision, tool.rule, firstLine(tool.description, 70)]),
+        2,
+      );
     if (options.json) printJson({ tools: listed, servers, prompts, warnings });
     else if (search !== undefined) print(rows(listed) || "No tool matches.");
     else {
@@ -93,7 +96,12 @@ export function tools(options: ToolsOptions): Promise<number> {
         const usage = (args: (typeof prompts)[number]["arguments"]) =>
           args.map((arg) => (arg.required ? `${arg.name}=…` : `[${arg.name}=…]`)).join(" ");
         print(
-          `Prompts, for run --prompt:\n${indent(table(prompts.map((one) => [one.name, usage(one.arguments), firstLine(one.description ?? "", 70)])))}`,
+          `Prompts, for run --prompt:\n${indent(
+            fittedTable(
+              prompts.map((one) => [one.name, usage(one.arguments), firstLine(one.description ?? "", 70)]),
+              2,
+            ),
+          )}`,
         );
       }
     }

@@ -4,6 +4,7 @@ import { typedArguments } from "../../src/cli/arguments.ts";
 import { resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
+import { inTerminal } from "../support/pty.ts";
 import { scripted, scriptedHttp } from "../support/servers/index.ts";
 
 test("check explains a failed start, stray output, a bad tool and a rule that matches nothing", async () => {
@@ -149,4 +150,11 @@ test("help lists every command, also with tracing asked for, and no command is a
     "run resume chat runs show check tools call demo init new login logout eval replay serve batch worker";
   expect(names.split(" ").filter((name) => !all.stdout.includes(`\n  ${name} `))).toEqual([]);
   expect([one.code, one.stdout.includes("--max-cost"), one.stderr, none.code]).toEqual([0, true, "", 2]);
+});
+
+test("tools keeps each tool to one line of a narrow terminal", async () => {
+  const place = project({ mcpServers: { files: { builtin: "files", trust: true } } });
+  const { exited, screen } = inTerminal(place, ["tools"], { columns: 80 });
+  await exited;
+  expect(screen()).toMatch(/^files: .*(\n {2}files\.\w+ .*){6}$/);
 });

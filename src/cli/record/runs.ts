@@ -5,7 +5,7 @@ import { clip } from "../../core/text.ts";
 import type { BatchStore, StoredBatch } from "../../journal/batches.ts";
 import type { Store } from "../../journal/store.ts";
 import { withStore } from "../store.ts";
-import { dollars, print, printJson, say, table } from "../terminal.ts";
+import { dollars, fittedTable, print, printJson, say } from "../terminal.ts";
 import { type PruneOptions, prune } from "./prune.ts";
 import { type Standing, standingOf } from "./story.ts";
 import { localTime } from "./words.ts";
@@ -69,18 +69,18 @@ async function list(store: BatchStore, ids: string[], stored: StoredBatch[], opt
   if (rows.length + batches.length === 0)
     return say('There are no runs yet. Start one with `toolhelm run "task"`.');
 
-  const room = process.stdout.isTTY ? Math.max(20, process.stdout.columns - 68) : 200;
   const more = (shown: number, total: number) =>
     shown < total && say(`Listed ${shown} of ${total}. --limit or --all lists more.`, "dim");
   if (rows.length > 0) {
     const cells = rows.map((row) => [
-      row.runId,
+      // A served run's id goes on for long after the start that names it.
+      /^\d{8}-\d{6}-\w+/.exec(row.runId)?.[0] ?? row.runId,
       row.startedAt ? localTime(row.startedAt) : "",
       row.outcome,
       row.costUsd === undefined ? "" : dollars(row.costUsd),
-      clip(row.task ?? (row.reason ? "(`toolhelm show` says where)" : ""), room),
+      clip(row.task ?? (row.reason ? "(`toolhelm show` says where)" : ""), 200),
     ]);
-    print(table([["RUN", "STARTED", "OUTCOME", "COST", "TASK"], ...cells]));
+    print(fittedTable([["RUN", "STARTED", "OUTCOME", "COST", "TASK"], ...cells]));
     more(rows.length, ids.length);
   }
   if (batches.length > 0) {
@@ -88,9 +88,11 @@ async function list(store: BatchStore, ids: string[], stored: StoredBatch[], opt
       one.batch,
       localTime(one.ranAt),
       String(one.runs),
-      clip(one.task ?? "", room),
+      clip(one.task ?? "", 200),
     ]);
-    print(`${rows.length > 0 ? "\n" : ""}${table([["BATCH", "RAN", "RUNS", "ONE OF ITS TASKS"], ...cells])}`);
+    print(
+      `${rows.length > 0 ? "\n" : ""}${fittedTable([["BATCH", "RAN", "RUNS", "ONE OF ITS TASKS"], ...cells])}`,
+    );
     more(batches.length, stored.length);
     say("`toolhelm runs BATCH` lists a batch's runs.", "dim");
   }

@@ -15,7 +15,7 @@ main > h2 { margin: 2rem 0 .75rem; font-size: 1.1rem; }
 section > h3 { margin: 0 0 .3rem; font-size: .85rem; }
 .call h4 { margin: .6rem .75rem .2rem; font-size: .75rem; color: var(--dim); }
 small, .dim, dt, .axis, .scale, .legend { color: var(--dim); font-size: .8rem; font-weight: 400; }
-dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: .75rem; margin: 1.25rem 0 0; }
+dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); gap: .75rem; margin: 1.25rem 0 0; }
 dd { margin: 0; font-size: 1.2rem; font-weight: 600; font-variant-numeric: tabular-nums; }
 dl div, figure, section { padding: .75rem 1rem; border: 1px solid var(--line); border-radius: 10px; background: var(--card); }
 figure { margin: .75rem 0 0; min-width: 0; }
