@@ -8,6 +8,7 @@ import type { Translation } from "./dialects/translate.ts";
 import { labelled, type Path, type Report } from "./document.ts";
 import { readEnvFile, type Variables } from "./env-file.ts";
 import { isDistinctive, secretsAt, secretsIn } from "./secrets.ts";
+import type { Config } from "./types.ts";
 import { expand, mapStrings, type Scope } from "./variables.ts";
 
 export interface Expander {
@@ -21,6 +22,7 @@ export interface Expander {
   /** Says nothing of a value that could not be expanded, since its mistake is known. */
   report: Report;
   secrets: Map<string, string>;
+  optional: Config["optional"];
   /** The files that variables came from. */
   files: string[];
   anthropicKey: string | undefined;
@@ -52,6 +54,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
   for (const [value, name] of credential.values) note(name, [value]);
   for (const [name, value] of dotenv) noteVariable(name, value);
 
+  const optional: Config["optional"] = new Map();
   const failed = new Set<string>();
   const fail: Report = (at, ...rest) => {
     failed.add(JSON.stringify(at));
@@ -66,6 +69,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
       home,
       fail: (message) => fail(at, message),
       onValue: (name, text) => used.set(name, text),
+      onOptional: (name, isSet) => optional.set(name, isSet),
       onFile: (path) => files.push(path),
     });
     if (value.includes("\0")) fail(at, "It cannot hold a NUL character.");
@@ -97,6 +101,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
 
   const quiet: Scope = { env, dir, home, fail() {}, onValue() {}, onFile: (path) => files.push(path) };
   return {
+    optional,
     expand: (value, at) => mapStrings(value, expandOne, at),
     expandQuietly: (value) => mapStrings(value, (text) => expand(text, quiet)),
     readServerEnv(path, at) {

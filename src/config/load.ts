@@ -55,13 +55,14 @@ export function loadConfig(
     .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
 
   document.finish();
-  const { secrets, anthropicKey } = expander;
+  const { secrets, optional, anthropicKey } = expander;
   return {
     ...settings,
     path,
     dir,
     servers,
     secrets,
+    optional,
     anthropicKey,
     warnings: [...new Set(translation.warnings)],
   };

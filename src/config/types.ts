@@ -33,6 +33,8 @@ export interface Config extends Omit<Settings, "mcpServers" | "$schema"> {
   servers: ServerConfig[];
   /** Values to keep out of logs, journals and prompts, each mapped to the name that it goes by. */
   secrets: Map<string, string>;
+  /** The variables that have a default, and whether each is set. */
+  optional: Map<string, boolean>;
   /** ANTHROPIC_API_KEY, from the environment or, if that has no credential, from `.env`. Never for `baseURL`. */
   anthropicKey?: string | undefined;
   /** Things the user should know that do not stop a run. */

@@ -13,6 +13,8 @@ export interface Scope {
   home: string;
   fail(message: string): void;
   onValue(name: string, value: string): void;
+  /** Told of each variable that has a default. */
+  onOptional?(name: string, isSet: boolean): void;
   onFile(path: string): void;
 }
 
@@ -61,7 +63,10 @@ export function expand(text: string, scope: Scope): string {
     }
     // Windows ignores the case of a variable's name.
     const value = (process.platform === "win32" ? process.env[name] : undefined) ?? scope.env.get(name);
-    if (fallback !== undefined && !value) return expand(fallback, scope);
+    if (fallback !== undefined) {
+      scope.onOptional?.(name, Boolean(value));
+      if (!value) return expand(fallback, scope);
+    }
     if (value !== undefined) {
       scope.onValue(name, value);
       return value;

@@ -108,6 +108,8 @@ export interface Header {
   title: string;
   dir: string;
   config?: string;
+  /** The names of the config's variables that were set in place of their defaults. */
+  variables?: string[];
   outputSchema?: JsonObject;
 }
 

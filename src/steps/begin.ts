@@ -35,6 +35,14 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       : "The task is empty.";
     throw new ToolhelmError("usage", `${text} Start a run with \`toolhelm run "task"\`.`);
   }
+  // A default that took over unnoticed could point a server at another folder than the run began in.
+  const lost = history.header?.variables?.filter((name) => config.optional.get(name) === false) ?? [];
+  if (lost.length > 0) {
+    throw new ToolhelmError(
+      "config",
+      `Run ${run.id} began with ${lost.join(" and ")} set, and the config would now use its default. Set it again to resume.`,
+    );
+  }
   const facts: FactBody[] = [];
   if (!history.header) {
     const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
@@ -46,6 +54,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       title,
       dir: config.dir,
       config: config.path,
+      variables: [...config.optional].flatMap(([name, isSet]) => (isSet ? name : [])),
       outputSchema,
     });
   }

@@ -14,7 +14,7 @@ test("without the optional packages, each command that needs one says what to in
     ["runs --database postgres://127.0.0.1:9/runs", "pg"],
   ]) {
     const options = { cwd: dir, env: { HOME: dir }, encoding: "utf8" };
-    const { status, stderr } = spawnSync(process.execPath, ["dist/bin.js", ...args.split(" ")], options);
+    const { status, stderr } = spawnSync(process.execPath, ["dist/bin.cjs", ...args.split(" ")], options);
     expect([status, stderr]).toEqual([2, expect.stringContaining(`\`npm install ${packages}\``)]);
   }
 });

@@ -172,3 +172,18 @@ test("a stdin that is left open does not hang a run, and input that comes too la
   child.stdin.end("late");
   expect(await once(child, "exit")).toEqual([2, null]);
 });
+
+test("resume does not let a variable fall back to its default, which could be another folder", async () => {
+  const api = await standIn([use("files__write", { path: "a.txt", content: "a" }), "done"]);
+  const config = { mcpServers: { files: { builtin: "files", args: ["${FOLDER:-.}"] } } };
+  const { start, cli, dir } = project(config, { api, files: { "inbox/keep": "" } });
+  const env = { FOLDER: "inbox" };
+  expect((await start(["run", "go"], { env }).done).code).toBe(5);
+  const resume = ["resume", "--allow", "files.write"];
+  expect(await cli(...resume)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("began with FOLDER set"),
+  });
+  expect((await start(resume, { env }).done).code).toBe(0);
+  expect(["a.txt", "inbox/a.txt"].map((path) => existsSync(`${dir}/${path}`))).toEqual([false, true]);
+});
