@@ -20,13 +20,14 @@ const OPTIONS = Object.entries({
 });
 
 // About 800 bytes each, near the median of six widely used servers' tools.
-function generateTool(server, i) {
+function generateTool(server, place, i) {
+  const lap = Math.floor(i / (VERBS.length * NOUNS.length));
   const [verb, noun] = [
     VERBS[i % VERBS.length],
-    NOUNS[(SERVERS.indexOf(server) + Math.floor(i / VERBS.length)) % NOUNS.length],
+    NOUNS[(place + Math.floor(i / VERBS.length)) % NOUNS.length],
   ];
   return {
-    name: `${verb}_${noun}`,
+    name: `${verb}_${noun}${lap ? `_v${lap + 1}` : ""}`,
     description: `Use this to ${verb} a ${noun} in the ${server} service. Returns the ${noun} with its owner, state and history. The caller needs access to the workspace that holds it.`,
     inputSchema: {
       type: "object",
@@ -42,9 +43,10 @@ function generateTool(server, i) {
 export function generateCatalog(toolCount, serverCount) {
   const catalog = {};
   for (let i = 0; i < toolCount; i++) {
-    const server = SERVERS[i % serverCount];
+    const place = i % serverCount;
+    const server = SERVERS[place] ?? `service${place}`;
     catalog[server] ??= [];
-    catalog[server].push(generateTool(server, catalog[server].length));
+    catalog[server].push(generateTool(server, place, catalog[server].length));
   }
   return catalog;
 }

@@ -31,3 +31,24 @@ export const rowsOf = (table, { page, offset = 0, limit = PAGE_ROWS }) =>
   Array.from({ length: Math.min(limit, PAGE_ROWS - offset) }, (_, i) =>
     ROW[table](page * PAGE_ROWS + offset + i),
   );
+
+/** JSON of about this size, whose last row can be told from the others. */
+export function dump(bytes) {
+  const count = Math.ceil(bytes / JSON.stringify(ROW.orders(1000)).length);
+  const rows = Array.from({ length: count }, (_, id) => ROW.orders(id));
+  return JSON.stringify([...rows, { note: "the last order, café" }]);
+}
+
+/** Gives a maker of text. As in prose, a few words are everywhere and most words are rare. */
+export function prose(seed) {
+  let state = seed;
+  const random = () => {
+    state = (state * 48271) % 2147483647;
+    return state / 2147483647;
+  };
+  const letters = (count) =>
+    Array.from({ length: count }, () => "etaoinshrdlucmfwypvbg"[Math.floor(random() ** 1.5 * 21)]);
+  const vocabulary = Array.from({ length: 20_000 }, () => letters(3 + Math.floor(random() * 7)).join(""));
+  return (count) =>
+    Array.from({ length: count }, () => vocabulary[Math.floor(vocabulary.length ** random()) - 1]).join(" ");
+}

@@ -2,12 +2,13 @@
 // and its time per call hide as little as possible of a host's.
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { FILLER, PAGES, rowsOf } from "./data.mjs";
+import { dump, FILLER, PAGES, rowsOf } from "./data.mjs";
 
 const tools = JSON.parse(readFileSync(process.argv[2], "utf8"));
 let calls = 0;
 
 function answer({ name, arguments: args }) {
+  if (name === "dump") return dump(args.bytes);
   const table = name.replace("export_", "");
   return table in PAGES ? JSON.stringify(rowsOf(table, args)) : `Result ${++calls}. ${FILLER}`;
 }
