@@ -1,8 +1,7 @@
 // The list tool.
 import { lstatSync } from "node:fs";
-import { relative } from "node:path";
 import { z } from "toolhelm/server";
-import { globTest } from "./patterns.ts";
+import { matching } from "./patterns.ts";
 import { readable, shown } from "./scope.ts";
 import { fileTool } from "./tool.ts";
 import { type Entry, isOwnFolder, walk } from "./walk.ts";
@@ -20,14 +19,12 @@ export const list = fileTool({
   readOnly: true,
   async run({ path, glob, recursive = Boolean(glob), offset = 0 }, { signal }) {
     const folder = readable(path);
-    const wanted = await globTest(glob);
     const lines: string[] = [];
     const notes: string[] = [];
     let seen = 0;
     const enter = (entry: Entry) => recursive && isOwnFolder(entry);
     const unreadable = (inner: string) => notes.push(`[${shown(inner)}/ could not be read.]`);
-    for await (const entry of walk(folder, { signal, enter, unreadable })) {
-      if (glob && !wanted(shown(entry.path), relative(folder, entry.path))) continue;
+    for await (const entry of matching(walk(folder, { signal, enter, unreadable }), folder, glob)) {
       if (seen++ < offset) continue;
       if (lines.length === PAGE) {
         notes.push(`[There is more: list again with offset=${offset + PAGE}.]`);

@@ -1,12 +1,19 @@
 // Patterns from a model, which may take for ever to match.
+import { relative } from "node:path";
 import { createContext, Script } from "node:vm";
+import { shown } from "./scope.ts";
+import type { Entry } from "./walk.ts";
 
 const LIMIT_MS = 2000;
+const ENTRIES_AT_ONCE = 100;
 let timed: { script: Script; context: { work?: () => unknown } } | undefined;
 
 export class SlowPattern extends Error {}
 
-/** Runs `work` under vm's timeout, which can stop a regular expression midway. */
+/**
+ * Runs `work` under vm's timeout, which can stop a regular expression midway.
+ * Each use starts a thread, so small jobs are best done together.
+ */
 export function inTime<T>(work: () => T): T {
   timed ??= { script: new Script("work()"), context: createContext() };
   timed.context.work = work;
@@ -20,10 +27,18 @@ export function inTime<T>(work: () => T): T {
   }
 }
 
-/** A glob with no slash is tried on the name, one with a slash on each of the given paths. */
-export async function globTest(glob: string | undefined): Promise<(...paths: string[]) => boolean> {
-  if (!glob) return () => true;
+/** The entries of `folder` that match. A glob with no slash is tried on the name, one with a slash on the path. */
+export async function* matching(
+  entries: AsyncIterable<Entry>,
+  folder: string,
+  glob: string | undefined,
+): AsyncGenerator<Entry> {
+  if (!glob) return yield* entries;
   const { default: picomatch } = await import("picomatch");
   const matches = inTime(() => picomatch(glob, { dot: true, nocase: true, basename: !glob.includes("/") }));
-  return (...paths) => inTime(() => paths.some((path) => matches(path)));
+  const wanted = ({ path }: Entry) => matches(shown(path)) || matches(relative(folder, path));
+  const waiting: Entry[] = [];
+  const sift = () => inTime(() => waiting.splice(0).filter(wanted));
+  for await (const entry of entries) if (waiting.push(entry) === ENTRIES_AT_ONCE) yield* sift();
+  yield* sift();
 }

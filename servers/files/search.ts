@@ -1,14 +1,21 @@
 // The search tool.
 import { statSync } from "node:fs";
-import { relative } from "node:path";
 import { z } from "toolhelm/server";
 import { blocksOf, opener } from "./open.ts";
-import { globTest, inTime, SlowPattern } from "./patterns.ts";
+import { inTime, matching, SlowPattern } from "./patterns.ts";
 import { readable, shown } from "./scope.ts";
 import { fileTool } from "./tool.ts";
 import { isOwnFolder, walk } from "./walk.ts";
 
 const EXCERPT = 300;
+const BYTES_AT_ONCE = 64 * 1024;
+
+/** Lines of a file, from line number `first`. */
+interface Block {
+  path: string;
+  first: number;
+  lines: string[];
+}
 
 export const search = fileTool({
   description: "Find lines in text files by regular expression, in any letter case. Gives path:line:text.",
@@ -29,10 +36,26 @@ export const search = fileTool({
     const skipped: string[] = [];
     let reported = Date.now();
 
+    const waiting: Block[] = [];
+    let waitingBytes = 0;
+    const searchWaiting = () => {
+      inTime(() => {
+        for (const block of waiting.splice(0)) collect(block, regex, found, limit);
+      });
+      waitingBytes = 0;
+    };
     const searchFile = (real: string) =>
       open(real, async (file) => {
-        for await (const hits of hitsIn(file, regex, signal)) {
-          for (const hit of hits) if (found.push(`${shown(real)}:${hit}`) > limit) return;
+        const decoder = new TextDecoder();
+        let first = 1;
+        for await (const bytes of blocksOf(file, signal)) {
+          const lines = decoder.decode(bytes).split(/\r?\n/);
+          if (lines.at(-1) === "") lines.pop();
+          waiting.push({ path: real, first, lines });
+          first += lines.length;
+          waitingBytes += bytes.length;
+          if (waitingBytes >= BYTES_AT_ONCE) searchWaiting();
+          if (found.length > limit) return;
           if (Date.now() - reported < 1000) continue;
           reported = Date.now();
           progress(performance.now(), undefined, shown(real));
@@ -40,14 +63,10 @@ export const search = fileTool({
       });
 
     if (statSync(start).isDirectory()) {
-      const wanted = await globTest(glob);
       const skip = (real: string) => skipped.push(shown(real));
-      for await (const { path: real, kind } of walk(start, {
-        signal,
-        enter: isOwnFolder,
-        unreadable: skip,
-      })) {
-        if (!kind.isFile() || (glob && !wanted(shown(real), relative(start, real)))) continue;
+      const entries = walk(start, { signal, enter: isOwnFolder, unreadable: skip });
+      for await (const { path: real, kind } of matching(entries, start, glob)) {
+        if (!kind.isFile()) continue;
         await searchFile(real).catch((error) => {
           if (error instanceof SlowPattern) throw error;
           skip(real);
@@ -55,6 +74,7 @@ export const search = fileTool({
         if (found.length > limit) break;
       }
     } else await searchFile(start);
+    searchWaiting();
 
     const lines = found.length > 0 ? found.slice(0, limit) : ["No lines match."];
     if (found.length > limit) lines.push("[There are more: narrow the search or raise limit.]");
@@ -66,22 +86,18 @@ export const search = fileTool({
   },
 });
 
-/** For each block of the file, its matching lines as `number:text`. */
-async function* hitsIn(file: number, regex: RegExp, signal: AbortSignal): AsyncGenerator<string[]> {
-  const decoder = new TextDecoder();
-  let number = 0;
-  for await (const block of blocksOf(file, signal)) {
-    const lines = decoder.decode(block).split(/\r?\n/);
-    if (lines.at(-1) === "") lines.pop();
-    yield inTime(() => {
-      const hits: string[] = [];
-      for (const line of lines) {
-        number++;
-        const at = line.search(regex);
-        if (at >= 0) hits.push(`${number}:${excerpt(line, at)}`);
-      }
-      return hits;
-    });
+/** Adds matching lines to `found`, as `path:number:text`, up to one past the limit. */
+function collect({ path, first, lines }: Block, regex: RegExp, found: string[], limit: number): void {
+  let name: string | undefined;
+  let number = first;
+  for (const line of lines) {
+    if (found.length > limit) return;
+    const at = line.search(regex);
+    if (at >= 0) {
+      name ??= shown(path);
+      found.push(`${name}:${number}:${excerpt(line, at)}`);
+    }
+    number++;
   }
 }
 
