@@ -15,12 +15,26 @@ export function canonical(value: unknown, indent?: number): string {
 export function mapStrings<T>(value: T, change: (text: string) => string): T {
   if (typeof value === "string") return change(value) as T;
   if (typeof value !== "object" || value === null) return value;
-  let changed = false;
-  const entries = Object.entries(value).map(([key, inner]) => {
-    const entry = [change(key), mapStrings(inner, change)] as const;
-    changed ||= entry[0] !== key || entry[1] !== inner;
-    return entry;
+  // Most values pass unchanged, so nothing is copied until something differs.
+  if (Array.isArray(value)) {
+    let copy: unknown[] | undefined;
+    value.forEach((inner, at) => {
+      const mapped = mapStrings(inner, change);
+      if (Object.is(mapped, inner)) return;
+      copy ??= [...value];
+      copy[at] = mapped;
+    });
+    return (copy ?? value) as T;
+  }
+  const keys = Object.keys(value);
+  let entries: [string, unknown][] | undefined;
+  keys.forEach((key, at) => {
+    const inner = (value as JsonObject)[key];
+    const name = change(key);
+    const mapped = mapStrings(inner, change);
+    if (name === key && Object.is(mapped, inner)) return;
+    entries ??= Object.entries(value);
+    entries[at] = [name, mapped];
   });
-  if (!changed) return value;
-  return (Array.isArray(value) ? entries.map(([, inner]) => inner) : Object.fromEntries(entries)) as T;
+  return (entries ? Object.fromEntries(entries) : value) as T;
 }

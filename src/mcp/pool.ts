@@ -1,4 +1,5 @@
 // The servers of one config, started side by side and kept for as many runs as use them.
+import { isDeepStrictEqual } from "node:util";
 import type { ServerConfig } from "../config/types.ts";
 import { Catalog, type Shelf, shelve } from "./catalog.ts";
 import { recall, remember } from "./remembered.ts";
@@ -12,12 +13,19 @@ export interface PoolOptions {
   remember: boolean;
 }
 
+/** JSON tells the order of keys, which reaches the prompt, but writes a number such as 1e999 as null. */
+function isSame(a: Listing, b: Listing): boolean {
+  return JSON.stringify(a) === JSON.stringify(b) && isDeepStrictEqual(a.tools, b.tools);
+}
+
 export class Pool {
   readonly #configs: ServerConfig[];
   readonly #options: PoolOptions;
   readonly #parent: Pool | undefined;
   readonly #servers = new Map<string, Server>();
   readonly #shelves = new Map<string, { listing: Listing; shelf: Shelf }>();
+  /** Shelves made from memory, until their servers have spoken. */
+  readonly #guesses = new Map<string, Shelf>();
   #catalog: Catalog | undefined;
 
   constructor(configs: ServerConfig[], options: PoolOptions, parent?: Pool) {
@@ -55,11 +63,17 @@ export class Pool {
     const catalog = new Catalog(
       await Promise.all(
         this.#configs.map((config, i) =>
-          config.required ? this.shelf(config) : shelve(config, listings[i] as Listing),
+          config.required ? this.shelf(config) : this.#guessShelf(config, listings[i] as Listing),
         ),
       ),
     );
     return catalog.unusable ? undefined : catalog;
+  }
+
+  #guessShelf(config: ServerConfig, listing: Listing): Shelf {
+    const shelf = this.#guesses.get(config.name) ?? shelve(config, listing);
+    this.#guesses.set(config.name, shelf);
+    return shelf;
   }
 
   /** Lets each server that failed to start be tried again. */
@@ -81,9 +95,14 @@ export class Pool {
     const listing = await this.server(config).list();
     const known = this.#shelves.get(config.name);
     if (known?.listing === listing) return known.shelf;
-    const shelf = shelve(config, this.#options.clean(listing));
+    const clean = this.#options.clean(listing);
+    const guess = this.#guesses.get(config.name);
+    this.#guesses.delete(config.name);
+    // A right guess is already bridged, and already remembered.
+    const guessed = guess && isSame(guess.listing, clean);
+    const shelf = guessed ? guess : shelve(config, clean);
     this.#shelves.set(config.name, { listing, shelf });
-    if (!known && this.#options.remember) remember(config, shelf.listing);
+    if (!known && !guessed && this.#options.remember) remember(config, shelf.listing);
     return shelf;
   }
 }

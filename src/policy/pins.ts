@@ -1,5 +1,5 @@
 // The definition of each tool as it was when its standing approval was given. One file a tool.
-import { rmSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
@@ -31,7 +31,8 @@ export class Pins {
 
   #load(tool: CatalogTool): Pin | undefined {
     const path = this.#path(tool);
-    const text = readTextIfThere(path);
+    // Most tools have none, and a failed read costs several times as much as a look.
+    const text = statSync(path, { throwIfNoEntry: false }) && readTextIfThere(path);
     try {
       return text === undefined ? undefined : (JSON.parse(text) as Pin);
     } catch {

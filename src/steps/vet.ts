@@ -18,8 +18,8 @@ export interface Vetted {
 const HANDLE = /(?<!\\)"(\{\{result:([\w-]+)\}\})"/g;
 
 export function resolveTool(run: Run, catalog: Catalog, name: string): CatalogTool | undefined {
-  const source = run.history.tools.get(name)?.source;
-  if (source) return catalog.get(source);
+  const known = run.history.tools.get(name);
+  if (known) return known.source && catalog.get(known.source);
   // A tool that was never offered is found too, so that the rule that denies it can say so.
   return (
     catalog.named(name) ??
