@@ -1,6 +1,5 @@
 // The `batch` command: check every row, work out what is left, run it, and report.
 import { statSync } from "node:fs";
-import { setFlagsFromString } from "node:v8";
 import { type AgentFlagOptions, flagsOf } from "../cli/options.ts";
 import { withStore } from "../cli/store.ts";
 import { say } from "../cli/terminal.ts";
@@ -29,8 +28,6 @@ export async function batch(file: string, options: BatchOptions): Promise<number
   const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
   if (from && from.ino === to?.ino && from.dev === to.dev)
     throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
-  // Left alone, V8 lets a busy heap reach four times what is in use before it collects.
-  setFlagsFromString("--heap-growing-percent=30");
   const go = async (runner: Runner, store: BatchStore) => {
     const output = await Output.open(options.out);
     try {
