@@ -18,7 +18,7 @@ const OTHER_NAMES = new Map([
   ["enabled", "disabled"],
   ["tools", "includeTools"],
 ]);
-const TYPES: Record<string, string> = {
+export const TYPE_WORDS: Record<string, string> = {
   string: "text in quotes",
   number: "a number",
   int: "a whole number",
@@ -91,7 +91,7 @@ function explain(issue: z.core.$ZodIssue, report: Report): void {
       report([...at, key], `Unknown setting.${advice}`, true);
     }
   } else if (issue.code === "invalid_type") {
-    const wanted = TYPES[issue.expected] ?? issue.expected;
+    const wanted = TYPE_WORDS[issue.expected] ?? issue.expected;
     report(at, input === undefined ? `It is missing. Give ${wanted}.` : `It must be ${wanted}.${fix(issue)}`);
   } else if (issue.code === "invalid_value") {
     const values = issue.values.map(String);

@@ -2,6 +2,7 @@
 import { isAbsolute } from "node:path";
 import * as z from "zod";
 import type { Path, Report } from "../config/document.ts";
+import { TYPE_WORDS } from "../config/validate.ts";
 import { messageOf } from "../core/errors.ts";
 import { didYouMean } from "../core/text.ts";
 import { parseRule } from "../policy/rule-syntax.ts";
@@ -137,14 +138,6 @@ export type CallCheck = z.output<typeof call>;
 export type FileCheck = z.output<typeof file>;
 export type TextCheck = NonNullable<Expectation["answer"]>;
 
-const TYPES: Record<string, string> = {
-  string: "text in quotes",
-  number: "a number",
-  int: "a whole number",
-  boolean: "true or false",
-  array: "a list in [ ]",
-};
-
 export function explain(issue: z.core.$ZodIssue, report: Report): void {
   const at = issue.path as Path;
   switch (issue.code) {
@@ -155,7 +148,7 @@ export function explain(issue: z.core.$ZodIssue, report: Report): void {
       }
       break;
     case "invalid_type": {
-      const wanted = TYPES[issue.expected] ?? "an object in { }";
+      const wanted = TYPE_WORDS[issue.expected] ?? issue.expected;
       const example =
         at.at(-1) === "answer" || at.at(-2) === "files" ? ', such as { "contains": "text" }' : "";
       report(at, `${issue.input === undefined ? "It is missing. Give" : "It must be"} ${wanted}${example}.`);
