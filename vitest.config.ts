@@ -1,6 +1,14 @@
 import { defineConfig } from "vitest/config";
 
-const project = (name, include, exclude = []) => ({ extends: true, test: { name, include, exclude } });
+const project = (name, more = {}) => ({
+  extends: true,
+  test: { name, include: [`test/${name}/**/*.test.ts`], ...more },
+});
+
+// Extra certificates double the start-up of every child process, and `npm test` needs none.
+const env = { NODE_EXTRA_CA_CERTS: "" };
+// These register a tracer provider, which is global.
+const TRACING = ["test/tracing/**/*.test.ts", "test/mcp/protocol.test.ts"];
 
 export default defineConfig({
   test: {
@@ -11,14 +19,17 @@ export default defineConfig({
     // Most tests wait on child processes, so more workers than cores pay off.
     maxWorkers: 3,
     projects: [
-      project(
-        "default",
-        ["test/**/*.test.ts"],
-        ["test/{services,conformance,soak}/**", "**/node_modules/**"],
-      ),
-      project("services", ["test/services/**/*.test.ts"]),
-      project("soak", ["test/soak/**/*.test.ts"]),
-      project("conformance", ["test/conformance/**/*.test.ts"]),
+      project("default", {
+        include: ["test/**/*.test.ts"],
+        exclude: ["test/{services,conformance,soak}/**", "**/node_modules/**", ...TRACING],
+        // Files share a worker's modules, which spares loading the SDKs for each.
+        isolate: false,
+        env,
+      }),
+      project("tracing", { include: TRACING, env }),
+      project("services"),
+      project("soak"),
+      project("conformance"),
     ],
   },
 });

@@ -2,18 +2,24 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, vi } from "vitest";
 
+const before = { ...process.env };
 for (const name of Object.keys(process.env)) {
   if (/^(ANTHROPIC_|OTEL_|XDG_|TOOLHELM_|(HTTPS?|ALL|NO)_PROXY$)/i.test(name)) delete process.env[name];
 }
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "th-")));
 process.env.TMPDIR = scratch;
 process.env.HOME = mkdtempSync(join(scratch, "home-"));
+process.env.TOOLHELM_HOME = join(process.env.HOME, "state");
 // Nothing listens on this port, so a test that forgets its stand-in fails and stays on this machine.
 process.env.ANTHROPIC_BASE_URL = "http://127.0.0.1:9";
 
+// The next file runs in the same process.
 afterAll(() => {
-  process.env.TMPDIR = join(scratch, "..");
+  vi.useRealTimers();
+  vi.unstubAllEnvs();
+  for (const name of Object.keys(process.env)) if (!(name in before)) delete process.env[name];
+  Object.assign(process.env, before);
   rmSync(scratch, { recursive: true, force: true });
 });
