@@ -7,8 +7,8 @@ const project = (name, more = {}) => ({
 
 // Extra certificates double the start-up of every child process, and `npm test` needs none.
 const env = { NODE_EXTRA_CA_CERTS: "" };
-// These register a tracer provider, which is global.
-const TRACING = ["test/tracing/**/*.test.ts", "test/mcp/protocol.test.ts"];
+// These need fresh modules: they register a global tracer provider, or import helpers that add hooks.
+const ALONE = ["test/{tracing,config,serve,server,servers}/**/*.test.ts", "test/mcp/protocol.test.ts"];
 
 export default defineConfig({
   test: {
@@ -21,12 +21,12 @@ export default defineConfig({
     projects: [
       project("default", {
         include: ["test/**/*.test.ts"],
-        exclude: ["test/{services,conformance,soak}/**", "**/node_modules/**", ...TRACING],
+        exclude: ["test/{services,conformance,soak}/**", "**/node_modules/**", ...ALONE],
         // Files share a worker's modules, which spares loading the SDKs for each.
         isolate: false,
         env,
       }),
-      project("tracing", { include: TRACING, env }),
+      project("alone", { include: ALONE, env }),
       project("services"),
       project("soak"),
       project("conformance"),

@@ -6,6 +6,9 @@ import { folder } from "../support/folder.ts";
 import { scripted } from "../support/servers/index.ts";
 import { evalProject, FILES, hello } from "./support.ts";
 
+// Node 22 and later keep their compile cache in the temporary folder.
+const litter = (dir) => readdirSync(dir).filter((name) => name !== "node-compile-cache");
+
 const statuses = ({ cases }) => cases.flatMap(({ trials }) => trials.map(({ status }) => status));
 
 test("each trial has its own files and memory, and leaves nothing behind", async () => {
@@ -43,7 +46,7 @@ test("each trial has its own files and memory, and leaves nothing behind", async
     "alpha\n",
     "- real note\n",
   ]);
-  expect([existsSync(p.state), readdirSync(p.tmp)]).toEqual([false, []]);
+  expect([existsSync(p.state), litter(p.tmp)]).toEqual([false, []]);
 });
 
 test("every kind of assertion can fail, and the trial can then be inspected", async () => {
@@ -88,7 +91,7 @@ test("a tool or an argument that does not exist is refused before anything is sp
     config: { mcpServers: FILES },
   });
   const { code, stderr } = await p.evaluate();
-  expect([code, p.api.requests, readdirSync(p.tmp)]).toEqual([2, [], []]);
+  expect([code, p.api.requests, litter(p.tmp)]).toEqual([2, [], []]);
   expect(stderr).toMatch(/suite\.json:\d+:\d+: .*no tool files\.mvoe\. Did you mean "files\.move"/);
   expect(stderr).toContain('no argument "form". Did you mean "from"');
 });
@@ -139,7 +142,7 @@ test("an interrupt still gives the results", async () => {
   await vi.waitFor(() => expect(p.api.requests).toHaveLength(1), 20_000);
   child.kill("SIGTERM");
   const { code, json } = await done;
-  expect([code, statuses(json), readdirSync(p.tmp)]).toEqual([143, Array(3).fill("skipped"), []]);
+  expect([code, statuses(json), litter(p.tmp)]).toEqual([143, Array(3).fill("skipped"), []]);
 });
 
 test("against a baseline, noise passes and a regression fails", async () => {

@@ -169,7 +169,8 @@ test("a reply that never ends is refused at the limit, and costs only its call",
   const flood = async (_, { response, never }) => {
     const chunk = Buffer.alloc(2 ** 20, "x");
     for (response.write("data: "); !response.destroyed; sent += chunk.length) {
-      await new Promise((resolve) => response.write(chunk, resolve));
+      const failed = await new Promise((resolve) => response.write(chunk, resolve));
+      if (failed) break;
     }
     return never;
   };
