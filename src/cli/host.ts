@@ -6,7 +6,7 @@ import type { Config } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Header } from "../core/facts.ts";
 import type { Catalog } from "../mcp/catalog.ts";
-import { unlessAborted } from "../platform/abort.ts";
+import { abortable } from "../platform/abort.ts";
 import type { CommonOptions } from "./options.ts";
 
 // Compiling parsers costs more than it saves here. The setting is global, so the library leaves it alone.
@@ -27,10 +27,8 @@ export async function withHost<T>(
   }
 }
 
-export async function catalogOf(host: Host, signal: AbortSignal): Promise<Catalog> {
-  const catalog = await unlessAborted(host.parts.servers.catalog(), signal);
-  if (!catalog) throw signal.reason;
-  return catalog;
+export function catalogOf(host: Host, signal: AbortSignal): Promise<Catalog> {
+  return abortable(host.parts.servers.catalog(), signal);
 }
 
 /** A stored run's own config, unless --config names another. */

@@ -5,22 +5,13 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { prose } from "./data.mjs";
 
 const NOTES = 10_000;
 const STARTS = 15;
 const dir = mkdtempSync(join(tmpdir(), "bench-"));
 
-let seed = 1;
-const random = () => {
-  seed = (seed * 48271) % 2147483647;
-  return seed / 2147483647;
-};
-const letters = (count) =>
-  Array.from({ length: count }, () => "etaoinshrdlucmfwypvbg"[Math.floor(random() ** 1.5 * 21)]);
-const vocabulary = Array.from({ length: 20_000 }, () => letters(3 + Math.floor(random() * 7)).join(""));
-// As in prose, a few words are in most notes and most words are in few.
-const words = (count) =>
-  Array.from({ length: count }, () => vocabulary[Math.floor(vocabulary.length ** random()) - 1]).join(" ");
+const words = prose(1);
 const notes = Array.from({ length: NOTES }, () => `- ${words(18)} café <!-- saved 2027-01-02 -->\n`).join("");
 writeFileSync(
   join(dir, "tools.ts"),
