@@ -14,7 +14,8 @@ import { MemoryStore } from "./journal/memory-store.ts";
 import { newRunId, type Store } from "./journal/store.ts";
 import { Pool, type PoolOptions } from "./mcp/pool.ts";
 import { openServer } from "./mcp/server.ts";
-import { type AnthropicClient, anthropicModel } from "./model/anthropic.ts";
+import { AnthropicModel } from "./model/anthropic.ts";
+import type { AnthropicClient } from "./model/client.ts";
 import type { Model } from "./model/model.ts";
 import { Redactor } from "./policy/redact.ts";
 import { begin, type Opening, type UserMessage } from "./steps/begin.ts";
@@ -25,7 +26,7 @@ import { stepsOf } from "./steps/steps.ts";
 import { isTracing, traced } from "./tracing/active.ts";
 
 export interface AgentOptions extends Pick<Hooks, "signal" | "approve" | "elicit" | "onEvent"> {
-  /** Your own Anthropic client: for a proxy, Bedrock, Vertex or Foundry. */
+  /** Your own Anthropic client: in place of the one that the config describes. */
   client?: AnthropicClient;
   /** The folder that relative paths in a config object start from. The default is the working directory. */
   dir?: string;
@@ -83,7 +84,7 @@ export class Host implements Agent {
       config,
       redactor,
       store: options.store ?? new FileStore(),
-      model: options.model ?? anthropicModel(config, options.client),
+      model: options.model ?? new AnthropicModel(config, options.client),
       throttle: options.throttle ?? { notBefore: 0 },
       transient: options.transient,
       servers: new Pool(config.servers, {

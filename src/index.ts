@@ -5,4 +5,4 @@ export { type ErrorCode, ToolhelmError } from "./core/errors.ts";
 export type { AgentEvent, Approval, ApprovalRequest, RunResult } from "./core/events.ts";
 export type { CallStatus, PendingCall, Usage } from "./core/facts.ts";
 export type { Answer, Question } from "./mcp/types.ts";
-export type { AnthropicClient } from "./model/anthropic.ts";
+export type { AnthropicClient } from "./model/client.ts";

@@ -6,7 +6,7 @@ import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/types.ts";
 import type { RunResult } from "../core/events.ts";
 import type { Store } from "../journal/store.ts";
-import { anthropicModel } from "../model/anthropic.ts";
+import { AnthropicModel } from "../model/anthropic.ts";
 import type { Model } from "../model/model.ts";
 import type { Opening } from "../steps/begin.ts";
 import type { Hooks } from "../steps/run.ts";
@@ -30,12 +30,16 @@ export function withLocalRunner<T>(
   work: (runner: Runner) => Promise<T>,
 ): Promise<T> {
   const config = loadConfig(options.config);
-  const api = anthropicModel(config);
+  const api = new AnthropicModel(config);
   let onStart = () => {};
   const warm = new Promise<void>((resolve) => {
     onStart = resolve;
   });
-  const model: Model = { ...api, send: (request, listeners) => api.send(request, { onStart, ...listeners }) };
+  const model: Model = {
+    discover: (target, signal) => api.discover(target, signal),
+    countTokens: (request, signal) => api.countTokens(request, signal),
+    send: (request, listeners) => api.send(request, { onStart, ...listeners }),
+  };
   return withHost(
     options,
     (host) =>

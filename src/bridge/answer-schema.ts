@@ -1,10 +1,13 @@
 // Turns a user's JSON Schema into one that structured output accepts. Check the answer against the original.
 import { isObject, type JsonObject } from "../core/json.ts";
+import { impliedType, inline } from "./inline.ts";
 import { normalize, SchemaTooBig } from "./normalize.ts";
-import { addNote, listOf, mapOf, refTarget } from "./subschemas.ts";
+import { addNote, eachSchema, listOf, mapOf } from "./subschemas.ts";
 
 const MAX_DEPTH = 32;
 const MAX_NODES = 10_000;
+const MAX_OPTIONAL = 24;
+const MAX_UNIONS = 16;
 const FORMATS = /^(date-time|time|date|duration|email|hostname|uri|ipv4|ipv6|uuid)$/;
 const SCALARS = ["string", "number", "boolean", "null"];
 
@@ -14,7 +17,8 @@ class NoEquivalent extends Error {}
 /** Rules that the API cannot enforce are told to the model in descriptions. Undefined if a shape has no equivalent. */
 export function answerSchema(original: JsonObject): JsonObject | undefined {
   try {
-    return convertRoot(normalize(original, "send").schema);
+    const schema = convertRoot(normalize(original, "send").schema);
+    return isTooComplex(schema) ? undefined : schema;
   } catch (error) {
     if (error instanceof SchemaTooBig || error instanceof NoEquivalent) return undefined;
     throw error;
@@ -24,19 +28,20 @@ export function answerSchema(original: JsonObject): JsonObject | undefined {
 function convertRoot(root: JsonObject): JsonObject {
   let nodes = 0;
 
-  /** Takes in what `$ref` and `allOf` add, since the API takes those only in a few forms. */
-  function inline(schema: unknown, depth: number): JsonObject {
+  function count(depth: number): true {
     // A schema that refers to itself ends here too.
     if (depth > MAX_DEPTH || ++nodes > MAX_NODES) throw new NoEquivalent();
-    const { $ref, $defs, allOf, ...own } = mapOf(schema);
-    const parts = [refTarget(mapOf(schema), root), ...listOf(allOf)].filter(isObject);
-    return parts.reduce((merged, part) => merge(merged, inline(part, depth + 1)), own);
+    return true;
   }
 
   function convert(schema: unknown, depth: number): JsonObject {
-    const { anyOf, oneOf, title, description, ...node } = inline(schema, depth);
+    count(depth);
+    const { anyOf, oneOf, title, description, ...node } = inline(schema, root, (_, inner) =>
+      count(depth + inner),
+    );
     const out: JsonObject = { ...(title ? { title } : {}), ...(description ? { description } : {}) };
-    const types = [node.type ?? impliedType(node)].flat();
+    // The API wants a type everywhere.
+    const types = [node.type ?? impliedType(node) ?? SCALARS].flat();
     // The API wants anyOf to stand alone, so what stood beside it goes into each branch.
     let branches = listOf(anyOf ?? oneOf)
       .filter(Boolean)
@@ -81,24 +86,16 @@ function convertRoot(root: JsonObject): JsonObject {
   return convert(root, 0);
 }
 
-function merge(first: JsonObject, second: JsonObject): JsonObject {
-  const merged = { ...second, ...first };
-  if (first.required && second.required)
-    merged.required = [...new Set([first.required, second.required].flat())];
-  if (first.properties && second.properties) {
-    const properties = new Map(Object.entries(mapOf(second.properties)));
-    for (const [key, schema] of Object.entries(mapOf(first.properties))) {
-      properties.set(key, properties.has(key) ? { allOf: [schema, properties.get(key)] } : schema);
+/** The API refuses a schema past these counts, since its grammar would take too long to build. */
+function isTooComplex(schema: JsonObject): boolean {
+  let [optional, unions] = [0, 0];
+  eachSchema(schema, ({ properties, required }) => {
+    for (const [key, field] of Object.entries(mapOf(properties))) {
+      if (!listOf(required).includes(key)) optional++;
+      if (mapOf(field).anyOf || Array.isArray(mapOf(field).type)) unions++;
     }
-    merged.properties = Object.fromEntries(properties);
-  }
-  return merged;
-}
-
-/** The API wants a type everywhere. */
-function impliedType(node: JsonObject): string | string[] {
-  if (node.properties || node.required || node.additionalProperties) return "object";
-  return node.items || node.prefixItems ? "array" : SCALARS;
+  });
+  return optional > MAX_OPTIONAL || unions > MAX_UNIONS;
 }
 
 function isEnforced(keyword: string, value: unknown, type: unknown): boolean {

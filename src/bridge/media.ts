@@ -16,10 +16,10 @@ export class Attachments {
   readonly blocks: Media[] = [];
   #bytes = 0;
   #pages = 0;
-  readonly #result: { isError: boolean; plain: boolean };
+  readonly #isError: boolean;
 
-  constructor(result: { isError: boolean; plain: boolean }) {
-    this.#result = result;
+  constructor(isError: boolean) {
+    this.#isError = isError;
   }
 
   /** Attaches the bytes if it can. Gives what the model should be told, which is often nothing. */
@@ -27,11 +27,10 @@ export class Attachments {
     const omit = (why: string) => `[Not shown: ${label}, ${bytes.length} bytes; ${why}.]`;
     const full = `a result may hold ${MAX_BLOCKS} images and PDFs, of ${MAX_BYTES / 1e6} MB in all`;
     if (bytes.length === 0) return omit("it is empty");
-    if (this.#result.isError) return omit("an error can hold only text");
+    if (this.#isError) return omit("an error can hold only text");
     if (this.blocks.length === MAX_BLOCKS) return omit(full);
 
     if (isPdf(bytes)) {
-      if (this.#result.plain) return omit("this endpoint takes no PDFs");
       if (this.#bytes + bytes.length > MAX_BYTES) return omit(full);
       const pages = countPages(bytes);
       const tooLong = `it has ${pages} pages, and a result may hold ${MAX_PAGES}`;

@@ -26,15 +26,14 @@ export interface BridgedResult {
   isError: boolean;
 }
 
-/** `plain` is for endpoints that take no documents. */
-export async function bridgeResult(raw: unknown, { plain }: { plain: boolean }): Promise<BridgedResult> {
+export async function bridgeResult(raw: unknown): Promise<BridgedResult> {
   const result = isObject(raw) ? raw : { content: raw };
   const { content, structuredContent, isError: flag, _meta, resultType, ...unknownFields } = result;
   const isError = flag === true || flag === "true";
   const tooDeep = isTooDeep(structuredContent);
   const data = tooDeep ? undefined : (structuredContent ?? undefined);
   const blocks = [content ?? []].flat().filter((block) => block !== null);
-  const attachments = new Attachments({ isError, plain });
+  const attachments = new Attachments(isError);
   const encoded = new Set<string>();
 
   async function binary(base64: string, block: JsonObject, kind: string): Promise<string> {

@@ -1,15 +1,15 @@
-// The `check` command: starts each server and says what is wrong, if anything.
-import prices from "../../config/prices.json" with { type: "json" };
-import { didYouMean, plural } from "../core/text.ts";
-import { tariffOf } from "../model/prices.ts";
+// The `check` command: starts each server, tries the model, and says what is wrong, if anything.
+import { plural } from "../core/text.ts";
 import { Policy } from "../policy/policy.ts";
+import { checkModel } from "./check-model.ts";
 import { catalogOf, NO_SERVERS, withHost } from "./host.ts";
-import type { CommonOptions } from "./options.ts";
+import type { AgentFlagOptions } from "./options.ts";
 import { indent, print, printJson } from "./terminal.ts";
 
-export function check(options: CommonOptions): Promise<number> {
+export function check(options: AgentFlagOptions & { offline?: boolean }): Promise<number> {
   return withHost(options, async (host) => {
     const { config, servers, redactor } = host.parts;
+    const trying = checkModel(host, options);
     const catalog = await catalogOf(host, options.signal);
     const reports = redactor.clean(
       catalog.shelves.map(({ server, listing, tools, problems }) => ({
@@ -25,27 +25,24 @@ export function check(options: CommonOptions): Promise<number> {
       })),
     );
     const warnings = [...config.warnings, ...new Policy(config, {}).unmatched(catalog)];
-    if (tariffOf(config.model, config).guessed) {
-      warnings.push(
-        `The price of ${config.model} is unknown, so it is counted at the highest known rate. Set it under "prices".${didYouMean(config.model, Object.keys(prices.models))}`,
-      );
-    }
+    const model = redactor.clean(await trying);
+    warnings.push(...model.warnings);
     if (reports.length === 0) warnings.push(NO_SERVERS);
-    if (config.baseURL === undefined && !config.anthropicKey && !process.env.ANTHROPIC_AUTH_TOKEN)
-      warnings.push("ANTHROPIC_API_KEY is not set, in the environment or in .env beside the config.");
-    const exitCode = catalog.failures.length > 0 ? 3 : 0;
+    const exitCode = catalog.failures.length > 0 ? 3 : model.exitCode;
     if (options.json) {
       printJson({
         ok: exitCode === 0,
         config: config.path,
-        model: config.model,
+        model: model.name,
+        endpoint: model.report,
         servers: reports,
         warnings,
         exitCode,
       });
       return exitCode;
     }
-    print(`${config.path} is valid. Model: ${config.model}`);
+    print(`${config.path} is valid. Model: ${model.name}`);
+    if (model.line) print(indent(model.line).trimStart());
     for (const server of reports) {
       const counts = [
         plural(server.tools, "tool"),

@@ -1,6 +1,6 @@
 // Declares the basic commands. Each one's code loads only when it is used.
 import type { Command } from "commander";
-import { act, whole, withAgentFlags, withRules, withTemporal } from "./options.ts";
+import { act, whole, withAgentFlags, withModel, withRules, withTemporal } from "./options.ts";
 import type { RunOptions } from "./run.ts";
 
 const EVENTS = "stream JSON lines to stdout";
@@ -22,9 +22,9 @@ export function declareRuns(program: Command): void {
 }
 
 export function declareServers(program: Command): void {
-  program
-    .command("check")
-    .description("check the config and start each server")
+  withModel(program.command("check"))
+    .description("check the config, start each server and try the model, at no cost")
+    .option("--offline", "do not try the model")
     .action(act(async (_, options) => (await import("./check.ts")).check(options)));
   withRules(program.command("tools"))
     .description("list the tools, the rule that decides each, and what they cost in tokens")

@@ -1,6 +1,6 @@
 // The options that several commands share. Like every declaration, this loads on each start, so it stays light.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Flags } from "../core/facts.ts";
+import { type Flags, PROVIDERS, type Provider } from "../core/facts.ts";
 import { watchSignals } from "./exit.ts";
 
 export interface CommonOptions {
@@ -14,6 +14,7 @@ export interface CommonOptions {
 
 export interface AgentFlagOptions extends CommonOptions {
   model?: string;
+  provider?: Provider;
   maxTurns?: number;
   maxCost?: number;
   timeout?: number;
@@ -53,9 +54,14 @@ export function withRules(command: Command): Command {
     .option("--deny <rule>", "deny matching calls (repeatable)", collect);
 }
 
-export function withAgentFlags(command: Command): Command {
-  return withRules(command)
+export function withModel(command: Command): Command {
+  return command
     .option("--model <name>", "the model to use")
+    .addOption(new Option("--provider <name>", "who serves Claude").choices(PROVIDERS));
+}
+
+export function withAgentFlags(command: Command): Command {
+  return withModel(withRules(command))
     .option("--max-turns <n>", "stop after this many model replies", whole)
     .option("--max-cost <dollars>", "never spend more than this on a run", positive)
     .option("--timeout <seconds>", "stop after this much active time", positive)
@@ -72,6 +78,7 @@ export function withTemporal(
     .option("--namespace <name>", "the Temporal namespace", "default");
 }
 
-export function flagsOf({ model, maxTurns, maxCost, timeout, allow, deny, dryRun }: AgentFlagOptions): Flags {
-  return { model, maxTurns, maxCostUsd: maxCost, maxSeconds: timeout, allow, deny, dryRun };
+export function flagsOf(options: AgentFlagOptions): Flags {
+  const { model, provider, maxTurns, maxCost, timeout, allow, deny, dryRun } = options;
+  return { model, provider, maxTurns, maxCostUsd: maxCost, maxSeconds: timeout, allow, deny, dryRun };
 }

@@ -55,6 +55,7 @@ export function briefArgs(args: JsonObject, max = 100): string {
 /** The stderr line for an event, safe and painted, if it has one. */
 export function eventLine(event: AgentEvent): string | undefined {
   if (event.type === "notice") return paint("yellow", `! ${indent(event.text).trimStart()}`);
+  if (event.type === "note") return paint("dim", oneLine(event.text));
   if (event.type === "retry")
     return paint("yellow", `! ${oneLine(event.reason)} Trying again in ${duration(event.waitMs)}.`);
   if (event.type !== "result") return undefined;

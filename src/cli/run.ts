@@ -46,16 +46,13 @@ export async function run(words: string[], options: RunOptions): Promise<number>
     return onTemporal(options, async () => newRunId(), { message: task, outputSchema });
   }
   const go = async (host: Host) => {
-    const { servers, config } = host.parts;
+    const { servers } = host.parts;
     const input = await readPiped(options.signal);
     const drive = driveOptions(options);
     const fromPrompt = async (id: string) => {
       await catalogOf(host, options.signal);
       const { promptMessage } = await import("../mcp/prompts.ts");
-      return promptMessage(servers, id, Object.fromEntries(pairsOf(words)), {
-        signal: drive.signal,
-        plain: config.plain,
-      });
+      return promptMessage(servers, id, Object.fromEntries(pairsOf(words)), { signal: drive.signal });
     };
     const message = options.prompt ? await fromPrompt(options.prompt) : task;
     return finish(await host.run(message, { ...drive, input, outputSchema }), options);

@@ -1,11 +1,13 @@
 // The `tools` command: each tool, the rule that decides it, and what each server costs in tokens.
 import { modelName } from "../bridge/names.ts";
 import { deferredOf, definitionOf } from "../context/prompt.ts";
+import { sizesOf } from "../context/sizes.ts";
 import { firstLine, matchesGlob, plural } from "../core/text.ts";
 import type { CatalogTool } from "../mcp/catalog.ts";
 import { promptsOf } from "../mcp/prompts.ts";
 import { roughTokens } from "../model/size.ts";
 import { Policy } from "../policy/policy.ts";
+import { endpointFor } from "./check-model.ts";
 import { catalogOf, NO_SERVERS, withHost } from "./host.ts";
 import type { AgentFlagOptions } from "./options.ts";
 import { fittedTable, indent, print, printJson, say } from "./terminal.ts";
@@ -29,9 +31,10 @@ export function tools(options: ToolsOptions): Promise<number> {
       for (const tool of approved) policy.pins.remove(tool);
       say(`Took back ${plural(approved.length, "approval")}.`);
     }
+    const { endpoint } = await endpointFor(host, { ...options, offline: config.baseURL === undefined });
     const deferred = deferredOf(
       catalog.tools.filter((tool) => policy.offers(tool)),
-      config,
+      sizesOf(config, endpoint.windowTokens),
     );
     const describe = (tool: CatalogTool) => {
       const { effect, by, conditional } = policy.standing(tool);

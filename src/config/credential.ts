@@ -4,6 +4,13 @@ import type { Variables } from "./env-file.ts";
 import { AUTH_SCHEME, MIN_SECRET_LENGTH } from "./secrets.ts";
 
 export const CREDENTIAL_VARIABLES = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+/** The clouds' packages read these from the environment. */
+export const CLOUD_SECRETS = [
+  "AWS_SECRET_ACCESS_KEY",
+  "AWS_SESSION_TOKEN",
+  "AWS_BEARER_TOKEN_BEDROCK",
+  "ANTHROPIC_FOUNDRY_API_KEY",
+];
 
 export interface Credential {
   /** The API key to use, if there is one. */

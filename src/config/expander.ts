@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.ts";
-import { CREDENTIAL_VARIABLES, findCredential } from "./credential.ts";
+import { CLOUD_SECRETS, CREDENTIAL_VARIABLES, findCredential } from "./credential.ts";
 import { BARE_VARIABLE } from "./dialects/hosts.ts";
 import type { Translation } from "./dialects/translate.ts";
 import { labelled, type Path, type Report } from "./document.ts";
@@ -26,6 +26,7 @@ export interface Expander {
   /** The files that variables came from. */
   files: string[];
   anthropicKey: string | undefined;
+  workspaceId: string | undefined;
 }
 
 /** `folders` may each hold a `.env`. A later one wins, and the real environment wins over all. */
@@ -53,6 +54,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
     note(name, secretsIn(passwords.includes(name) ? "secret" : name, value));
   for (const [value, name] of credential.values) note(name, [value]);
   for (const [name, value] of dotenv) noteVariable(name, value);
+  for (const name of CLOUD_SECRETS) noteVariable(name, process.env[name] ?? "");
 
   const optional: Config["optional"] = new Map();
   const failed = new Set<string>();
@@ -135,6 +137,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
     secrets,
     files,
     anthropicKey: credential.key,
+    workspaceId: env.get("ANTHROPIC_WORKSPACE_ID")?.trim() || undefined,
   };
 }
 

@@ -59,9 +59,25 @@ export function httpLaunch(server: ServerSettings, report: Report): HttpLaunch {
     report(["oauth", "clientMetadataUrl"], "It must be an https:// address.");
   }
 
+  const headers = checkHeaders(server.headers, report);
+  let url = server.url?.trim() ?? "";
+  const parsed = parseUrl(url, (message) => report(["url"], message));
+  // fetch refuses an address that holds a password.
+  if (parsed && (parsed.username || parsed.password)) {
+    if (Object.keys(headers).some((name) => name.toLowerCase() === "authorization"))
+      report(["url"], "It has a user name, and so does the Authorization header. Keep one.");
+    const login = `${unescapeUrl(parsed.username)}:${unescapeUrl(parsed.password)}`;
+    headers.Authorization = `Basic ${Buffer.from(login).toString("base64")}`;
+    url = Object.assign(parsed, { username: "", password: "" }).href;
+  }
+  return { transport: server.type === "sse" ? "sse" : "http", url, headers };
+}
+
+/** Gives them trimmed. */
+export function checkHeaders(given: Record<string, string>, report: Report): Record<string, string> {
   const headers: Record<string, string> = {};
   const seen = new Set<string>();
-  for (const [name, text] of Object.entries(server.headers)) {
+  for (const [name, text] of Object.entries(given)) {
     const at = ["headers", name];
     const value = text.trim();
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
@@ -76,18 +92,7 @@ export function httpLaunch(server: ServerSettings, report: Report): HttpLaunch {
     seen.add(name.toLowerCase());
     headers[name] = value;
   }
-
-  let url = server.url?.trim() ?? "";
-  const parsed = parseUrl(url, (message) => report(["url"], message));
-  // fetch refuses an address that holds a password.
-  if (parsed && (parsed.username || parsed.password)) {
-    if (seen.has("authorization"))
-      report(["url"], "It has a user name, and so does the Authorization header. Keep one.");
-    const login = `${unescapeUrl(parsed.username)}:${unescapeUrl(parsed.password)}`;
-    headers.Authorization = `Basic ${Buffer.from(login).toString("base64")}`;
-    url = Object.assign(parsed, { username: "", password: "" }).href;
-  }
-  return { transport: server.type === "sse" ? "sse" : "http", url, headers };
+  return headers;
 }
 
 export function parseUrl(text: string, report: (message: string) => void): URL | undefined {

@@ -8,7 +8,7 @@ import { DEFAULT_CONFIG } from "./dialects/hosts.ts";
 import { translate } from "./dialects/translate.ts";
 import { objectDocument, type Report, readDocument } from "./document.ts";
 import { createExpander, type Expander } from "./expander.ts";
-import { httpLaunch, parseUrl, stdioLaunch } from "./launch.ts";
+import { checkHeaders, httpLaunch, parseUrl, stdioLaunch } from "./launch.ts";
 import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
 import { validate } from "./validate.ts";
@@ -55,7 +55,7 @@ export function loadConfig(
     .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
 
   document.finish();
-  const { secrets, optional, anthropicKey } = expander;
+  const { secrets, optional, anthropicKey, workspaceId } = expander;
   return {
     ...settings,
     path,
@@ -64,6 +64,7 @@ export function loadConfig(
     secrets,
     optional,
     anthropicKey,
+    workspaceId,
     warnings: [...new Set(translation.warnings)],
   };
 }
@@ -71,7 +72,7 @@ export function loadConfig(
 type General = Omit<Settings, "mcpServers" | "$schema">;
 
 function checkSettings(settings: General, written: General, report: Report): void {
-  const { model, baseURL, apiKey, context, permissions } = settings;
+  const { model, baseURL, apiKey, region, headers, context, permissions } = settings;
   if (model.trim() === "") report(["model"], "It cannot be empty.");
   const url =
     baseURL === undefined ? undefined : parseUrl(baseURL, (message) => report(["baseURL"], message));
@@ -86,6 +87,10 @@ function checkSettings(settings: General, written: General, report: Report): voi
   }
   if (apiKey && /[^\x20-\x7e]/.test(apiKey.trim()))
     report(["apiKey"], "A key holds only printable ASCII characters.");
+  // It becomes part of the host name that the cloud's credentials go to.
+  if (region !== undefined && !/^[a-z][a-z\d-]*$/.test(region))
+    report(["region"], 'It must be the name of a region, such as "us-east-1" or "europe-west1".');
+  checkHeaders(headers, report);
   if ((context.compactAtTokens ?? 0) > (context.windowTokens ?? Infinity)) {
     report(["context", "compactAtTokens"], "It cannot be more than windowTokens.");
   }

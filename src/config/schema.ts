@@ -1,5 +1,6 @@
 // Every setting, explained where it is declared. The JSON Schema for editors is made from this.
 import * as z from "zod";
+import { EFFORTS, PROVIDERS } from "../core/facts.ts";
 
 const strings = z.array(z.string());
 const stringMap = z.record(z.string(), z.string());
@@ -66,11 +67,28 @@ export const configSchema = z.strictObject({
   $schema: z.string().optional(),
   model: z.string().min(1).default("claude-sonnet-5-6"),
   system: z.string().optional().describe("What the agent is for, and how it should work."),
-  effort: z.enum(["low", "medium", "high", "xhigh", "max"]).optional(),
-  maxTokens: count.default(32_000).describe("The longest reply. Raised once if a tool call is cut."),
+  effort: z.enum(EFFORTS).optional(),
+  thinking: z
+    .boolean()
+    .default(false)
+    .describe("Have Claude think, and keep a summary of that with the run."),
+  maxTokens: count
+    .optional()
+    .describe(
+      "The longest reply: 32,000, or a quarter of a small window. Raised once if a tool call is cut.",
+    ),
+  provider: z.enum(PROVIDERS).default("anthropic").describe("Who serves Claude."),
+  region: z
+    .string()
+    .optional()
+    .describe("For bedrock and vertex, in place of AWS_REGION or CLOUD_ML_REGION."),
   baseURL: z.string().optional().describe("Another endpoint. The Anthropic credential is never sent to it."),
   apiKey: z.string().optional().describe("The key for baseURL."),
-  plain: z.boolean().default(false).describe("Use only what Ollama, llama.cpp and vLLM understand."),
+  headers: stringMap.default({}).describe("Sent with each request to the model."),
+  plain: z
+    .boolean()
+    .optional()
+    .describe("Use only what other makers' servers understand. Found by itself when left out."),
   serverTools: z
     .array(z.looseObject({ type: z.string(), name: z.string(), max_uses: count.optional() }))
     .default([])
@@ -92,22 +110,29 @@ export const configSchema = z.strictObject({
     .prefault({}),
   context: z
     .strictObject({
-      windowTokens: count.optional().describe("The model's context window, if toolhelm does not know it."),
+      windowTokens: count.optional().describe("The model's context window, if its endpoint does not tell."),
       compactAtTokens: count.optional().describe("The default is three quarters of the window."),
       deferAboveTokens: z
         .number()
         .int()
         .nonnegative()
-        .default(5000)
-        .describe("Past this, tools are searched."),
-      storeAboveBytes: count.min(8192).default(16_384).describe("Larger results are stored and previewed."),
-      codeMode: z.boolean().default(true).describe("Offer run_code."),
+        .optional()
+        .describe("Past this, tools are searched: 5,000, or less in a small window."),
+      storeAboveBytes: count
+        .min(1024)
+        .optional()
+        .describe("Larger results are stored and previewed: 16,384, or less in a small window."),
+      codeMode: z.boolean().optional().describe("Offer run_code. On, unless the window is 16,384 or less."),
     })
     .prefault({}),
   retry: z
     .strictObject({
-      attempts: count.default(6).describe("Tries at one model request."),
-      idleSeconds: seconds.default(300).describe("How long a reply's stream may be silent."),
+      attempts: count
+        .optional()
+        .describe("Tries at one model request: 6, or ten minutes' worth in an overload."),
+      idleSeconds: seconds
+        .optional()
+        .describe("How long a reply's stream may be silent: 300, or 1,800 on a local server."),
     })
     .prefault({}),
 });

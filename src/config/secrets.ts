@@ -64,7 +64,7 @@ export function isDistinctive(secret: string): boolean {
 /** The secrets in the setting at `at`, and what to call them. `before` is the argument before it, if any. */
 export function secretsAt(at: Path, value: string, before = ""): { name: string; secrets: string[] } {
   const name = String(at.findLast((step) => typeof step === "string"));
-  if (at[0] === "mcpServers" && at[2] === "headers") return inHeader(name, value);
+  if (at[0] === "headers" || (at[0] === "mcpServers" && at[2] === "headers")) return inHeader(name, value);
   if (at[0] !== "mcpServers" || at[2] !== "args") return { name, secrets: secretsIn(name, value) };
   // --token=X, TOKEN=X, "Authorization: X", or X after --token.
   const [, key, rest] = /^(?:--(?:header|env)=)?([\w-]+)(?:=|:(?!\/\/))(.*)$/s.exec(value) ?? [];

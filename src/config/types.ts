@@ -37,6 +37,8 @@ export interface Config extends Omit<Settings, "mcpServers" | "$schema"> {
   optional: Map<string, boolean>;
   /** ANTHROPIC_API_KEY, from the environment or, if that has no credential, from `.env`. Never for `baseURL`. */
   anthropicKey?: string | undefined;
+  /** ANTHROPIC_WORKSPACE_ID, from the environment or `.env`. Never for `baseURL`. */
+  workspaceId?: string | undefined;
   /** Things the user should know that do not stop a run. */
   warnings: string[];
 }

@@ -1,4 +1,4 @@
-// The host's own three tools, as the model sees them. Every word here is paid for on every turn.
+// The host's own tools, as the model sees them. Every word here is paid for on every turn.
 import type { Tool } from "@anthropic-ai/sdk/resources/messages";
 
 const string = { type: "string" };
@@ -30,4 +30,11 @@ export const RUN_CODE: Tool = {
   description:
     'Run JavaScript in a sandbox (no files or network) to make many calls or filter large results. `await call("server.tool", args)` and `await readResult(id)` give {text, data} or throw. You see only what you return or log.',
   input_schema: { type: "object", properties: { code: string }, required: ["code"] },
+};
+
+/** Where every text must fit the output schema, a summary comes as this call's argument. */
+export const SUMMARIZE: Tool = {
+  name: "summarize",
+  description: "Only for when a [toolhelm] note asks for a summary.",
+  input_schema: { type: "object", properties: { summary: string }, required: ["summary"] },
 };

@@ -2,23 +2,23 @@
 import { parseJson } from "../bridge/foreign-json.ts";
 import { isObject } from "../core/json.ts";
 import { clip, plural } from "../core/text.ts";
+import type { Sizes } from "./sizes.ts";
 import { countNewlines, head, tail } from "./stored-bytes.ts";
 
-const PREVIEW_BYTES = 2000;
 const SHAPE_BYTES = 600;
 const MAX_KEYS = 25;
 const ITEMS_SAMPLED = 50;
 
-export function preview(id: string, text: string): string {
+export function preview(id: string, text: string, { previewBytes, codeMode }: Sizes): string {
   const lines = countNewlines(text.trimEnd()) + 1;
   const opening = [
     `Stored result ${id}: ${text.length} characters, ${plural(lines, "line")}.`,
-    `read_result pages or searches it; readResult("${id}") reads it in run_code; the string {{result:${id}}} as a whole argument value passes it to a tool.`,
+    `read_result pages or searches it; ${codeMode ? `readResult("${id}") reads it in run_code; ` : ""}the string {{result:${id}}} as a whole argument value passes it to a tool.`,
     head(shapeOf(text) ?? "", SHAPE_BYTES),
   ]
     .filter(Boolean)
     .join("\n");
-  const room = Math.max(300, PREVIEW_BYTES - Buffer.byteLength(opening) - "\nStart:\n\nEnd:\n".length);
+  const room = Math.max(300, previewBytes - Buffer.byteLength(opening) - "\nStart:\n\nEnd:\n".length);
   const start = head(text, Math.floor(room * 0.7));
   const end = tail(text.slice(start.length), Math.floor(room * 0.3));
   // Whole lines read better, unless most of the sample would go.

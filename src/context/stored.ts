@@ -5,8 +5,6 @@ import { countNewlines, head } from "./stored-bytes.ts";
 
 export { preview } from "./stored-preview.ts";
 
-/** Leaves room, within 8,000 bytes, for the lines around it. */
-const PAGE_BYTES = 7600;
 /** How much is shown on each side of a match in a long line, and of the match itself. */
 const CONTEXT = 200;
 const MAX_COUNTED = 10_000;
@@ -15,17 +13,23 @@ const SEARCH_MS = 1000;
 
 type Span = [start: number, end: number];
 
-export function readStored(text: string, request: { pattern?: string; offset?: number }): string {
+export function readStored(
+  text: string,
+  request: { pattern?: string; offset?: number },
+  pageBytes: number,
+): string {
   const asked = Math.trunc(request.offset ?? 0) || 0;
   const offset = asked < 0 ? Math.max(0, text.length + asked) : asked;
   if (offset >= text.length)
     return `[Nothing at offset ${offset}: the result has ${text.length} characters.]`;
   const start = characterStart(text, offset);
-  return (request.pattern ? search(text, request.pattern, start) : page(text, start)).toWellFormed();
+  return (
+    request.pattern ? search(text, request.pattern, start, pageBytes) : page(text, start, pageBytes)
+  ).toWellFormed();
 }
 
-function page(text: string, start: number): string {
-  let body = head(text.slice(start), PAGE_BYTES);
+function page(text: string, start: number, pageBytes: number): string {
+  let body = head(text.slice(start), pageBytes);
   const lineEnd = body.lastIndexOf("\n") + 1;
   if (start + body.length < text.length && lineEnd > body.length * 0.9) body = body.slice(0, lineEnd);
   const end = start + body.length;
@@ -33,7 +37,7 @@ function page(text: string, start: number): string {
   return `${body}\n[Characters ${start} to ${end} of ${text.length}. ${next}.]`;
 }
 
-function search(text: string, pattern: string, start: number): string {
+function search(text: string, pattern: string, start: number, pageBytes: number): string {
   if (pattern.length > MAX_PATTERN_LENGTH)
     return `[A pattern may have ${MAX_PATTERN_LENGTH} characters at most.]`;
   let spans = tryPattern(text, pattern, start);
@@ -47,7 +51,7 @@ function search(text: string, pattern: string, start: number): string {
   if (spans.length === 0) return `[No match for ${JSON.stringify(clip(pattern, 100))}${after}.${note}]`;
 
   const rows: string[] = [];
-  let [room, line, counted, shownTo] = [PAGE_BYTES, 1, 0, 0];
+  let [room, line, counted, shownTo] = [pageBytes, 1, 0, 0];
   let next = "";
   for (const span of spans) {
     if (span[1] <= shownTo && rows.length > 0) continue;
@@ -56,11 +60,11 @@ function search(text: string, pattern: string, start: number): string {
     counted = from;
     const row = `line ${line}, offset ${from}: ${text.slice(from, to).trimEnd()}`;
     room -= Buffer.byteLength(row) + 1;
-    if (room < 0) {
+    if (room < 0 && rows.length > 0) {
       next = ` Next: the same pattern with offset ${span[0]}.`;
       break;
     }
-    rows.push(row);
+    rows.push(head(row, pageBytes));
     shownTo = to;
   }
   const capped = spans.length === MAX_COUNTED;

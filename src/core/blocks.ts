@@ -14,6 +14,10 @@ export function isThinking(block: { type: string }): boolean {
   return block.type === "thinking" || block.type === "redacted_thinking";
 }
 
+export function isBlank(block: { type: string; text?: string }): boolean {
+  return block.type === "text" && !block.text?.trim();
+}
+
 export function isMedia<Block extends { type: string }>(
   block: Block,
 ): block is Extract<Block, { type: "image" | "document" }> {
@@ -37,5 +41,5 @@ type InResult = Exclude<ToolResultBlockParam["content"], string | undefined>[num
 export function passagesOf(content: ContentBlockParam[]): string[] {
   const passages = [""];
   for (const block of content) passages.push(block.type === "text" ? passages.pop() + block.text : "");
-  return passages.filter(Boolean);
+  return passages.filter((passage) => passage.trim());
 }

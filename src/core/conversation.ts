@@ -22,8 +22,10 @@ export class Conversation {
   calls: ToolUseBlockParam[] = [];
   /** By call id; calls that code made are here too. */
   records = new Map<string, CallRecord>();
-  /** The API counted `tokens` in the prompt up to message number `upTo`. */
-  measured: { tokens: number; upTo: number } | undefined;
+  /** The API counted `tokens` up to message number `upTo`, of which `prompt` came before the last reply. */
+  measured: { tokens: number; prompt: number; upTo: number } | undefined;
+  /** The count of the first prompt since the last summary, which no summary can go far below. */
+  baseTokens: number | undefined;
   /** The passages of the model's latest turn, over any cuts and pauses. */
   passages: string[] = [];
   /** The stop reason of the latest reply that was kept, if the turn goes on from it. */
@@ -53,14 +55,15 @@ export class Conversation {
         this.#addResults();
         break;
       case "repair":
-        this.messages = repaired(this.messages, fact);
+        [this.messages, this.measured] = [repaired(this.messages, fact), undefined];
         break;
       case "compaction":
-        [this.messages, this.#queued, this.measured] = [
-          [{ role: "user", content: fact.content }],
-          [],
-          undefined,
-        ];
+        this.messages = [{ role: "user", content: fact.content }];
+        [this.#queued, this.measured, this.baseTokens] = [[], undefined, undefined];
+        break;
+      case "endpoint":
+        // Another endpoint counts in other tokens.
+        this.measured = undefined;
         break;
     }
     if (state.next === "calls" || state.midTurn) return;
@@ -76,7 +79,9 @@ export class Conversation {
       this.calls = content.filter((block) => block.type === "tool_use");
     }
     if (exact) {
-      this.measured = { tokens: promptTokens(usage) + (keep ? usage.output : 0), upTo: this.messages.length };
+      const prompt = promptTokens(usage);
+      this.measured = { tokens: prompt + (keep ? usage.output : 0), prompt, upTo: this.messages.length };
+      this.baseTokens ??= prompt;
     }
     if (!this.unfinished) this.passages = [];
     if (keep) {

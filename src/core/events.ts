@@ -29,6 +29,8 @@ export type AgentEvent =
   | { type: "text"; text: string }
   /** The text since the last `reply` is not part of the conversation after all. */
   | { type: "discard" }
+  /** What the model remarked between its calls, on models that keep that out of their text. */
+  | { type: "note"; text: string }
   | { type: "reply"; stop: string | null; usage: Usage; totalUsd: number }
   | { type: "retry"; reason: string; waitMs: number }
   | { type: "call"; id: string; parent?: string; tool: string; args: JsonObject }

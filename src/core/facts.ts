@@ -9,9 +9,14 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import type { JsonObject } from "./json.ts";
 
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 /** Who decided a call, when it was `resume --allow` or `--deny`. */
 export const BY_RESUME = "resume";
+
+export const PROVIDERS = ["anthropic", "bedrock", "vertex", "foundry"] as const;
+export type Provider = (typeof PROVIDERS)[number];
+export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
+export type Effort = (typeof EFFORTS)[number];
 
 export interface Limits {
   maxTurns: number;
@@ -23,6 +28,7 @@ export interface Limits {
 /** What one run sets over its config. A resumed run keeps them. */
 export interface Flags extends Partial<Limits> {
   model?: string;
+  provider?: Provider;
   allow?: string[];
   deny?: string[];
   /** Run only what is trusted to be read-only, and list the rest. */
@@ -79,10 +85,32 @@ export interface NamedTool {
   gone?: boolean;
 }
 
+/** What an endpoint said of itself and its model. */
+export interface Discovered {
+  server?: "llama.cpp" | "Ollama" | "vLLM" | "LM Studio" | "LiteLLM";
+  /** The cloud of a client that the caller made. */
+  provider?: Provider;
+  /** The user's own machine runs the model. */
+  local?: boolean;
+  windowTokens?: number;
+  maxTokens?: number;
+  /** Dollars per million tokens. */
+  prices?: { input: number; output: number };
+  abilities?: { tools?: boolean; images?: boolean; structuredOutput?: boolean; efforts?: Effort[] };
+}
+
+/** What is left out of later requests, because the API refused it. */
+export interface Repair {
+  drop: "thinking" | "blanks" | "media" | "tool" | "parameter";
+  /** Of the tool or parameter. */
+  name?: string;
+  /** The media at fault. Without it, all that follows the last reply. */
+  paths?: string[];
+}
+
 /** The prompt's prefix, fixed when the run starts. */
 export interface Setup {
   model: string;
-  plain: boolean;
   system: string;
   /** What is true of this run alone. It follows the cached part of the system prompt. */
   situation: string;
@@ -151,6 +179,7 @@ export type FactBody =
   | Header
   | { type: "open"; flags: Flags; limits: Limits }
   | { type: "user"; content: ContentBlockParam[] }
+  | { type: "endpoint"; found: Discovered }
   | ({ type: "setup" } & Setup)
   | { type: "tools"; tools: NamedTool[] }
   | {
@@ -175,7 +204,7 @@ export type FactBody =
   | ResultFact
   | { type: "note"; text: string }
   | { type: "answer"; digest: string }
-  | { type: "repair"; drop: "thinking" | "media" | "tool"; name?: string; reason: string }
+  | ({ type: "repair"; reason: string } & Repair)
   | { type: "compaction"; content: ContentBlockParam[] }
   | { type: "end"; ending: Ending; totals: Totals };
 

@@ -4,6 +4,7 @@ import { Conversation } from "./conversation.ts";
 import type { RunResult } from "./events.ts";
 import {
   BY_RESUME,
+  type Discovered,
   type Ending,
   type Fact,
   type FactOf,
@@ -14,15 +15,18 @@ import {
   type Setup,
 } from "./facts.ts";
 import { advance, START, type State } from "./state.ts";
-import { realName } from "./text.ts";
+import { realName, unfenced } from "./text.ts";
 
 export class History {
   length = 0;
   state: State = START;
   header: FactOf<"run"> | undefined;
   flags: Flags = {};
+  discovered: Discovered = {};
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
+  /** Where the API runs the model's code, and keeps its files. */
+  container: string | undefined;
   /** The user's first message, and the latest if there was another. */
   asked: ContentBlockParam[][] = [];
   readonly conversation = new Conversation();
@@ -39,6 +43,8 @@ export class History {
   readonly skipped: NonNullable<RunResult["skipped"]> = [];
   /** Tools that the API refused. */
   readonly withdrawn = new Set<string>();
+  /** Parameters that the API refused. */
+  readonly refused = new Set<string>();
 
   add(fact: Fact): void {
     this.length++;
@@ -50,7 +56,12 @@ export class History {
         this.header = fact;
         break;
       case "open":
+        // Another model may take what this one refused.
+        if (fact.flags.model !== this.flags.model) this.refused.clear();
         this.flags = fact.flags;
+        break;
+      case "endpoint":
+        this.discovered = fact.found;
         break;
       case "user":
         this.asked = [...this.asked.slice(0, 1), fact.content];
@@ -64,6 +75,7 @@ export class History {
         break;
       case "reply":
         this.lastReply = fact;
+        this.container = fact.container ?? this.container;
         for (const call of this.conversation.calls) this.callIds.add(call.id);
         break;
       case "decision":
@@ -89,8 +101,11 @@ export class History {
         break;
       case "repair":
         if (fact.name === undefined) break;
-        this.withdrawn.add(fact.name);
-        this.definitions = this.definitions.filter((tool) => nameOf(tool) !== fact.name);
+        if (fact.drop === "tool") {
+          this.withdrawn.add(fact.name);
+          this.definitions = this.definitions.filter((tool) => nameOf(tool) !== fact.name);
+        } else if (fact.name === "container") this.container = undefined;
+        else this.refused.add(fact.name);
         break;
     }
   }
@@ -110,8 +125,8 @@ export class History {
     const done = ending.outcome === "done";
     const json = this.header?.outputSchema !== undefined;
     const { passages } = this.conversation;
-    const answer =
-      done || (ending.outcome === "incomplete" && !json) ? passages.slice(json ? -1 : 0).join("\n\n") : "";
+    const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");
+    const answer = done || (ending.outcome === "incomplete" && !json) ? text : "";
     return {
       runId: this.header?.id ?? "",
       ...ending,
@@ -129,6 +144,10 @@ export class History {
 
 export function definitionsOf(tools: NamedTool[]): ToolUnion[] {
   return tools.flatMap((tool) => tool.definition ?? []);
+}
+
+export function isDeferred(tool: ToolUnion): tool is ToolUnion & { defer_loading: true } {
+  return "defer_loading" in tool && tool.defer_loading === true;
 }
 
 export function nameOf(tool: ToolUnion): string {

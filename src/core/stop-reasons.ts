@@ -22,6 +22,9 @@ export interface Stopped {
   schemaProblem?: string;
 }
 
+/** The host's own stop reason, for a reply that tried to call a tool and made no usable call. */
+export const MALFORMED_CALL = "malformed_tool_use";
+
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 10;
 
@@ -42,11 +45,27 @@ export function judge(reply: Stopped): Verdict {
           next: { outcome: "incomplete", reason: "The model's answer was cut, and it did not go on." },
         };
       }
+      if (!keep || reply.stop === "tool_use") {
+        return {
+          keep: false,
+          note: "Your last reply held no answer and no valid tool call. Call a tool by its exact name, or give your answer.",
+          next: again("The model's replies held no answer and no valid tool call."),
+        };
+      }
       if (reply.schemaProblem === undefined) return { keep, next: { outcome: "done" } };
       return {
         keep,
         note: `That answer does not fit the required JSON schema: ${reply.schemaProblem}\nAnswer again with only the corrected JSON.`,
         next: again(`The answer does not fit the output schema: ${reply.schemaProblem}`),
+      };
+
+    case MALFORMED_CALL:
+      return {
+        keep: false,
+        note: "Your last reply was dropped: its tool call could not be read, so nothing was run. Call one of your tools by its exact name, with a JSON object of arguments.",
+        next: again(
+          "The model's tool calls could not be read. Use a model, and a chat template, made for calling tools.",
+        ),
       };
 
     case "max_tokens": {

@@ -11,6 +11,11 @@ export function firstLine(text: string, max = 200): string {
   return clip(text.trimStart().split(/\r?\n/, 1)[0] ?? "", max);
 }
 
+/** Without the Markdown fence that a model puts around a whole answer in JSON. */
+export function unfenced(text: string): string {
+  return /^```(?:json)?[ \t]*\r?\n([\s\S]*)\n```$/i.exec(text.trim())?.[1] ?? text;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

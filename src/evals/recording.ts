@@ -4,8 +4,9 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import { blocksOf } from "../core/blocks.ts";
 import { ToolhelmError } from "../core/errors.ts";
+import type { Discovered } from "../core/facts.ts";
 import { nameOf } from "../core/history.ts";
-import { canonical, mapStrings } from "../core/json.ts";
+import { canonical, isObject, mapStrings } from "../core/json.ts";
 import { NO_USAGE, promptTokens } from "../core/state.ts";
 import { plural } from "../core/text.ts";
 import type { Attempt, Model, ModelRequest } from "../model/model.ts";
@@ -34,6 +35,8 @@ const attempt = z.union([z.object({ usage, reply }), z.object({ usage, failure }
 const exchange = z.object({
   /** Each part of the request, as lines of text. A part that is as it was in the request before is left out. */
   asked: z.record(z.string(), z.array(z.string())),
+  /** What the endpoint said of itself, if anything. Only a trial's first exchange has it. */
+  endpoint: z.custom<Discovered>(isObject).optional(),
   got: z.custom<Attempt>((value) => attempt.safeParse(value).success),
 });
 const recordingSchema = z.object({
@@ -122,8 +125,14 @@ function partsOf(request: ModelRequest, workspace: Workspace): Exchange["asked"]
 /** Passes requests on to `model`, and adds each exchange to `exchanges`. */
 export function recorder(model: Model, workspace: Workspace, exchanges: Exchange[]): Model {
   const before = new Map<string, string>();
+  let endpoint: Discovered | undefined;
   return {
-    countTokens: model.countTokens,
+    countTokens: model.countTokens?.bind(model),
+    async discover(target, signal) {
+      const answer = (await model.discover?.(target, signal)) ?? { found: {} };
+      if ("found" in answer && canonical(answer.found) !== "{}") endpoint = answer.found;
+      return answer;
+    },
     async send(request, listeners) {
       const parts = Object.entries(partsOf(request, workspace));
       const got = await model.send(request, listeners);
@@ -132,6 +141,7 @@ export function recorder(model: Model, workspace: Workspace, exchanges: Exchange
       const changed = parts.filter(([name, lines]) => before.get(name) !== lines.join("\n"));
       for (const [name, lines] of changed) before.set(name, lines.join("\n"));
       exchanges.push({
+        endpoint: exchanges.length === 0 ? endpoint : undefined,
         asked: Object.fromEntries(changed),
         got: portable(got, workspace),
       });
@@ -164,6 +174,10 @@ export class Playback implements Model {
       : "the run asks for more replies than were recorded.";
     if (next && !this.#mismatch) return local(next.got, this.#workspace);
     return { failure: { kind: "fatal", message: "The recording no longer matches." }, usage: NO_USAGE };
+  }
+
+  async discover() {
+    return { found: this.#exchanges[0]?.endpoint ?? {} };
   }
 
   async countTokens(): Promise<number> {

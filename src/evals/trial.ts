@@ -8,7 +8,7 @@ import type { Flags } from "../core/facts.ts";
 import { outOfTotal } from "../core/guards.ts";
 import { clip, realName } from "../core/text.ts";
 import { FileStore } from "../journal/file-store.ts";
-import { anthropicModel } from "../model/anthropic.ts";
+import { AnthropicModel } from "../model/anthropic.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import { callsIn, checkCalls } from "./checks/calls.ts";
 import { checkCommand } from "./checks/command.ts";
@@ -63,7 +63,7 @@ export async function runTrial(
   const { config, project } = workspace;
   const playback =
     tapes.play && new Playback(tapes.play.recording, tapes.play.trial, workspace, suite.ignore);
-  const real = anthropicModel(config);
+  const real = new AnthropicModel(config);
   const model = playback ?? (tapes.record ? recorder(real, workspace, tapes.record) : real);
   const store = new FileStore(workspace.root);
   const host = new Host(config, { model, store, signal, remember: false, throttle, transient: true });

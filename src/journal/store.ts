@@ -47,6 +47,7 @@ const TYPES: Record<Fact["type"], string> = {
   run: "id",
   open: "limits",
   user: "content",
+  endpoint: "found",
   setup: "tools",
   tools: "tools",
   request: "promptUsd",
@@ -76,7 +77,7 @@ export function parseFact(json: string, where: string, n?: number): Fact {
     throw damaged("it is not JSON");
   }
   if (!isObject(fact)) throw damaged("it is not a fact");
-  if (fact.type === "run" && fact.version !== JOURNAL_VERSION) {
+  if (fact.type === "run" && !(Number(fact.version) <= JOURNAL_VERSION)) {
     throw new ToolhelmError(
       "storage",
       `The journal ${where} has format ${fact.version}. Upgrade toolhelm to open it.`,

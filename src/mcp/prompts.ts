@@ -22,7 +22,7 @@ export async function promptMessage(
   servers: Pool,
   id: string,
   args: Record<string, string>,
-  options: CallOptions & { plain: boolean },
+  options: CallOptions,
 ): Promise<ContentBlockParam[]> {
   const prompts = promptsOf(await servers.catalog());
   const prompt = prompts.find((one) => one.id === id);
@@ -50,7 +50,7 @@ export async function promptMessage(
   const messages = await servers.server(prompt.server).getPrompt(prompt.name, args, options);
   const blocks: ContentBlockParam[] = [];
   for (const { role, content } of messages) {
-    const { text, media } = await bridgeResult({ content: [content] }, options);
+    const { text, media } = await bridgeResult({ content: [content] });
     // A server must not put words in the model's mouth, so its assistant turns are quoted.
     blocks.push(
       { type: "text", text: role === "assistant" ? `(An example reply:)\n${text}` : text },

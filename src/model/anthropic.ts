@@ -1,67 +1,149 @@
 // The Messages API, through the Anthropic SDK.
-import type Anthropic from "@anthropic-ai/sdk";
 import type { Config } from "../config/types.ts";
+import type { Discovered, Provider } from "../core/facts.ts";
+import { NO_USAGE } from "../core/state.ts";
+import { MALFORMED_CALL } from "../core/stop-reasons.ts";
 import { spans } from "../tracing/active.ts";
+import type { AnthropicClient, Client } from "./client.ts";
+import { discover } from "./discover.ts";
+import type { Target } from "./endpoint.ts";
 import { failureOf } from "./failures.ts";
-import type { Model } from "./model.ts";
-import { paramsOf } from "./params.ts";
+import { hasLostCall } from "./lost-calls.ts";
+import type { Attempt, Failure, Listeners, Model, ModelRequest } from "./model.ts";
+import { countOnOllama } from "./ollama.ts";
+import { headersOf, paramsOf } from "./params.ts";
 import { ReplyStream } from "./stream.ts";
+import { cutShownBy, mustCount, roomAfter } from "./window.ts";
 
-/** As much of the SDK's client as is used, so that the Bedrock, Vertex and Foundry clients fit too. */
-export interface AnthropicClient {
-  messages: Pick<Anthropic["messages"], "create"> & Partial<Pick<Anthropic["messages"], "countTokens">>;
+/** Stop reasons after which the reply is used as it is, so its calls must be whole. */
+const WHOLE = ["tool_use", "end_turn", "stop_sequence", "pause_turn"];
+const COUNT_MS = 10_000;
+const CANCELLED: Failure = { kind: "aborted", message: "Cancelled." };
+
+export class AnthropicModel implements Model {
+  readonly #config: Config;
+  readonly #given: AnthropicClient | undefined;
+  readonly #clients = new Map<Provider, Promise<Client>>();
+  readonly #discovered = new Map<string, Discovered>();
+
+  constructor(config: Config, given?: AnthropicClient) {
+    this.#config = config;
+    this.#given = given;
+  }
+
+  async discover({ model, provider }: Target, signal: AbortSignal) {
+    if (this.#given) return { found: { provider: providerOf(this.#given) } };
+    try {
+      const { ask } = await this.#client(provider);
+      if (!ask) return { found: {} };
+      const custom = this.#config.baseURL !== undefined || Boolean(process.env.ANTHROPIC_BASE_URL);
+      const found =
+        this.#discovered.get(model) ??
+        (await discover((path, body) => ask(path, body, signal), model, custom));
+      // A local server may be started anew with another window or model, so each run asks.
+      if (!found.local && !signal.aborted) this.#discovered.set(model, found);
+      return { found };
+    } catch (error) {
+      return { failure: this.#failure(error, provider, signal) };
+    }
+  }
+
+  async send(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
+    if (request.endpoint.dialect === "claude" && !request.endpoint.local)
+      return this.#stream(request, listeners);
+
+    const counted = mustCount(request) ? await this.countTokens(request, listeners.signal) : undefined;
+    // A server that has no page for counting refuses a long prompt, or is caught by its usage.
+    if (typeof counted === "object" && ![404, 405].includes(counted.status ?? 0))
+      return { failure: counted, usage: NO_USAGE };
+    const maxTokens = typeof counted === "number" ? roomAfter(counted, request) : request.maxTokens;
+    if (typeof maxTokens === "object") return { failure: maxTokens, usage: NO_USAGE };
+
+    const attempt = await this.#stream({ ...request, maxTokens }, listeners);
+    if ("failure" in attempt) return attempt;
+    const { reply, ...spent } = attempt;
+    const cut = typeof counted !== "number" && cutShownBy(spent.usage, request);
+    if (cut) return { ...spent, failure: cut };
+    const full = reply.stop === "max_tokens" && maxTokens < request.maxTokens;
+    return full ? { ...spent, reply: { ...reply, stop: "model_context_window_exceeded" } } : attempt;
+  }
+
+  async countTokens(request: ModelRequest, signal: AbortSignal): Promise<number | Failure> {
+    const { endpoint } = request;
+    try {
+      const { messages: api, ask } = await this.#client(endpoint.provider);
+      if (ask && endpoint.server === "Ollama" && endpoint.local)
+        return await countOnOllama(ask, request, signal);
+      const { model, system, tools, messages, output_config, thinking } = paramsOf(request);
+      const count = await api.countTokens?.(
+        { model, system, tools, messages, output_config, thinking },
+        { ...(await optionsOf(request, signal)), ...(!endpoint.local && { timeout: COUNT_MS }) },
+      );
+      return count?.input_tokens ?? { kind: "fatal", status: 404, message: "It cannot count tokens." };
+    } catch (error) {
+      return this.#failure(error, endpoint.provider, signal);
+    }
+  }
+
+  async #stream(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
+    const { endpoint } = request;
+    const stream = new ReplyStream(listeners, request.maxTokens);
+    try {
+      const [params, options] = [paramsOf(request), await optionsOf(request, listeners.signal)];
+      const { messages } = await this.#client(endpoint.provider);
+      // The SDK prints a warning for a deprecated id, and a library must print nothing. `body` is what is sent.
+      const events = await (endpoint.retires
+        ? messages.create({ ...params, model: `${params.model} (deprecated)` }, { ...options, body: params })
+        : messages.create(params, options));
+      for await (const event of events) stream.add(event);
+
+      const { brokenCall, ...reply } = stream.reply();
+      const { spent, pieces } = stream;
+      if (!WHOLE.includes(reply.stop ?? "")) return { ...spent, reply };
+      if (endpoint.dialect === "claude") {
+        if (brokenCall) throw new Error("The reply held a tool call whose JSON was cut or malformed.");
+        return { ...spent, reply };
+      }
+      // A small model would make the same slip again, so it is told.
+      const slipped = brokenCall || hasLostCall(request, reply, pieces, spent.usage.output);
+      return { ...spent, reply: slipped ? { ...reply, stop: MALFORMED_CALL } : reply };
+    } catch (error) {
+      return { ...stream.spent, failure: this.#failure(error, endpoint.provider, listeners.signal) };
+    }
+  }
+
+  #client(provider: Provider): Promise<Client> {
+    if (this.#given) return Promise.resolve({ messages: this.#given.messages });
+    const client =
+      this.#clients.get(provider) ??
+      (provider === "anthropic"
+        ? import("./own-client.ts").then(({ ownClient }) => ownClient(this.#config))
+        : import("./clouds.ts").then(({ cloudClient }) => cloudClient(provider, this.#config)));
+    this.#clients.set(provider, client);
+    return client;
+  }
+
+  #failure(error: unknown, provider: Provider, signal: AbortSignal): Failure {
+    return signal.aborted ? CANCELLED : failureOf(error, { provider, baseURL: this.#config.baseURL });
+  }
 }
 
-export function anthropicModel(config: Config, given?: AnthropicClient): Model {
-  let made: Promise<AnthropicClient> | undefined;
-  const client = () => {
-    made ??= given
-      ? Promise.resolve(given)
-      : import("./own-client.ts").then(({ ownClient }) => ownClient(config));
-    return made;
-  };
-  const idleMs = config.retry.idleSeconds * 1000;
-
+/** Retries are the caller's: they must be counted, priced and shared between runs. */
+async function optionsOf(request: ModelRequest, signal: AbortSignal) {
+  const idleMs = request.endpoint.idleSeconds * 1000;
   return {
-    load: () => client().catch(() => {}),
-
-    async send(request, listeners) {
-      const stream = new ReplyStream(listeners, request.maxTokens);
-      const { signal } = listeners;
-      try {
-        // Retries are the caller's: they must be counted, priced and shared between runs.
-        const options = {
-          signal,
-          maxRetries: 0,
-          timeout: idleMs,
-          streamIdleTimeout: idleMs,
-          ...(await spans())?.modelOptions(request.runId),
-        };
-        const events = await (await client()).messages.create(paramsOf(request), options);
-        for await (const event of events) stream.add(event);
-        return { reply: stream.reply(), usage: stream.usage };
-      } catch (error) {
-        if (signal.aborted)
-          return { failure: { kind: "aborted", message: "Cancelled." }, usage: stream.usage };
-        return { failure: failureOf(error, config.baseURL !== undefined), usage: stream.usage };
-      }
-    },
-
-    async countTokens(request, signal) {
-      const { model, system, tools, messages, output_config } = paramsOf(request);
-      try {
-        const params = { model, system, tools, messages, output_config };
-        const count = await (await client()).messages.countTokens?.(params, {
-          signal,
-          maxRetries: 0,
-          timeout: 10_000,
-          ...(await spans())?.modelOptions(request.runId),
-        });
-        return count?.input_tokens;
-      } catch {
-        // Many endpoints cannot count. The caller then keeps its own upper bound.
-        return undefined;
-      }
-    },
+    signal,
+    maxRetries: 0,
+    timeout: idleMs,
+    streamIdleTimeout: idleMs,
+    headers: headersOf(request),
+    ...(await spans())?.modelOptions(request.runId),
   };
+}
+
+/** The clouds' clients are told apart by the options that they keep. */
+function providerOf(client: AnthropicClient): Provider | undefined {
+  if ("awsRegion" in client) return "bedrock";
+  if ("projectId" in client) return "vertex";
+  return "resource" in client ? "foundry" : undefined;
 }

@@ -1,23 +1,38 @@
 // What the steps need of a model. The Anthropic client, the demo's script and a replay all provide it.
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
-import type { Config } from "../config/types.ts";
 import type { Message } from "../core/blocks.ts";
-import type { Usage } from "../core/facts.ts";
+import type { Discovered, Effort, Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
+import type { Endpoint, Target } from "./endpoint.ts";
 
-export interface ModelRequest {
-  runId: string;
-  purpose: "reply" | "summary";
-  model: string;
-  /** For an endpoint that lacks caching, deferral, documents and is_error. */
-  plain: boolean;
+export interface Prompt {
   system: string;
   situation: string;
   tools: ToolUnion[];
   messages: Message[];
-  maxTokens: number;
-  effort?: Config["effort"];
   outputSchema?: JsonObject;
+}
+
+export interface PromptSize {
+  /** An earlier request of the conversation was counted, and this one is no smaller. */
+  atLeast: number;
+  /** For deciding when to compact. */
+  likely: number;
+  /** For the limits: no text has more tokens than bytes. */
+  atMost: number;
+}
+
+export interface ModelRequest extends Prompt {
+  runId: string;
+  purpose: "reply" | "summary";
+  /** As the user names it. */
+  model: string;
+  endpoint: Endpoint;
+  size: PromptSize;
+  maxTokens: number;
+  effort?: Effort;
+  /** What the reply's thinking blocks should hold. */
+  thinking?: "summary" | "notes";
   container?: string;
 }
 
@@ -31,6 +46,7 @@ export interface Reply {
 export interface Failure {
   kind:
     | "transient" // worth another try as it is
+    | "overloaded" // worth many
     | "rate_limit"
     | "too_long"
     | "rejected" // the API found fault with the request
@@ -38,11 +54,25 @@ export interface Failure {
     | "fatal"
     | "aborted";
   message: string;
+  status?: number;
   retryAfterMs?: number;
+  /** The API's own code for a rejection, and the blocks at fault, as in `messages.2.content.0`. */
+  code?: string;
+  paths?: string[];
+}
+
+/** What bears on the price besides the token counts. */
+export interface Billing {
+  /** How many of the cache writes last an hour. */
+  hourWrites?: number;
+  /** For fast mode, and for staying in one region. */
+  factor?: number;
+  /** Work that the counts leave out, such as an advisor model's. */
+  extra?: { model?: string; usage: Usage }[];
 }
 
 /** Even a failed attempt may have been billed. */
-export type Attempt = { usage: Usage } & ({ reply: Reply } | { failure: Failure });
+export type Attempt = { usage: Usage; billing?: Billing } & ({ reply: Reply } | { failure: Failure });
 
 export interface Listeners {
   signal: AbortSignal;
@@ -51,11 +81,12 @@ export interface Listeners {
   onText?: (text: string) => void;
 }
 
+/** No method rejects. */
 export interface Model {
-  /** Gets ready to send, which `send` otherwise does itself. Never rejects. */
-  load?(): Promise<unknown>;
-  /** One attempt. Never rejects. */
+  /** Gets ready to send, and asks the endpoint what it is. */
+  discover?(target: Target, signal: AbortSignal): Promise<{ found: Discovered } | { failure: Failure }>;
+  /** One attempt. */
   send(request: ModelRequest, listeners: Listeners): Promise<Attempt>;
-  /** The exact size of the prompt, where the endpoint can tell. */
-  countTokens?(request: ModelRequest, signal: AbortSignal): Promise<number | undefined>;
+  /** The exact size of the prompt. Many endpoints cannot tell. */
+  countTokens?(request: ModelRequest, signal: AbortSignal): Promise<number | Failure>;
 }

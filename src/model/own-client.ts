@@ -1,48 +1,57 @@
 // The Anthropic client that toolhelm makes for itself, lean enough to start quickly and stay small.
 import http from "node:http";
 import https from "node:https";
-import { BaseAnthropic, type ClientOptions } from "@anthropic-ai/sdk/client";
-import { Messages } from "@anthropic-ai/sdk/resources/messages/messages";
+import { BaseAnthropic } from "@anthropic-ai/sdk/client";
+import { type MessageCreateParams, Messages } from "@anthropic-ai/sdk/resources/messages/messages";
 import { Minipass } from "minipass";
 import lightFetch from "minipass-fetch";
 import type { Config } from "../config/types.ts";
 import { proxyFetch } from "../platform/proxy.ts";
-import type { AnthropicClient } from "./anthropic.ts";
 import { bodyOf } from "./body.ts";
+import { type Client, commonOptions } from "./client.ts";
+import type { Ask } from "./ollama.ts";
+import { followingRedirects } from "./redirects.ts";
 
-export function ownClient(config: Config): AnthropicClient {
-  const silent = () => {};
-  const logger = { error: silent, warn: silent, info: silent, debug: silent };
+const PAGE_MS = 30_000;
+/** A POST loads a model, or has it read a prompt. */
+const WORK_MS = 1_800_000;
+
+export function ownClient(config: Config): Client {
+  const foreign = config.baseURL !== undefined;
+  const base = new BaseAnthropic({
+    ...commonOptions(config, foreign),
+    // Servers print their address with the /v1 that the SDK adds.
+    baseURL: (config.baseURL ?? process.env.ANTHROPIC_BASE_URL)?.trim().replace(/\/v1(\/messages)?\/*$/, ""),
+    // An explicit key stops the SDK from looking for the Anthropic one.
+    apiKey: foreign ? (config.apiKey ?? "none") : config.anthropicKey,
+    fetch: followingRedirects(send),
+  });
   // Only the Messages resource is taken, which leaves most of the SDK out of the bundle.
-  const messages = new Messages(new BaseAnthropic({ ...endpoint(config), logger, fetch: send }));
+  const messages = new Messages(base);
   const create: Messages["create"] = (params, options) => {
     // The SDK would serialize the whole conversation again, so the body goes past it to `send`.
     const ready = {
       body: "{}",
-      headers: { "content-type": "application/json" },
-      fetchOptions: { parts: bodyOf(params) },
+      headers: { ...options?.headers, "content-type": "application/json" },
+      fetchOptions: { parts: bodyOf((options?.body as MessageCreateParams | undefined) ?? params) },
     };
     return messages.create(params, { ...options, ...(ready as object) }) as never;
   };
-  return { messages: { create, countTokens: (params, options) => messages.countTokens(params, options) } };
-}
-
-function endpoint({ baseURL, apiKey, anthropicKey }: Config): ClientOptions {
-  if (baseURL === undefined) return { apiKey: anthropicKey };
-  // An explicit key stops the SDK from looking for the Anthropic one, and its extra headers may hold one too.
-  const extra = process.env.ANTHROPIC_CUSTOM_HEADERS?.match(/^[^:\n]+(?=:)/gm) ?? [];
-  const defaultHeaders = Object.fromEntries(extra.map((name) => [name.trim(), undefined]));
-  return { baseURL, apiKey: apiKey ?? "none", defaultHeaders };
+  const ask: Ask = (path, body, signal) =>
+    body
+      ? base.post(path, { body, signal, maxRetries: 0, timeout: WORK_MS })
+      : base.get(path, { signal, maxRetries: 0, timeout: PAGE_MS });
+  return {
+    ask,
+    messages: { create, countTokens: (params, options) => messages.countTokens(params, options) },
+  };
 }
 
 /** Node's own fetch compiles a WebAssembly parser, which costs start-up time and tens of megabytes. */
-async function send(
-  url: string | URL | Request,
-  { parts, ...init }: RequestInit & { parts?: Buffer[] } = {},
-) {
+async function send(url: string, { parts, ...init }: RequestInit & { parts?: Buffer[] }) {
   const proxied = await proxyFetch();
   if (proxied) return proxied(url, parts ? { ...init, body: Buffer.concat(parts) } : init);
-  const agent = String(url).startsWith("https:") ? https.globalAgent : http.globalAgent;
+  const agent = url.startsWith("https:") ? https.globalAgent : http.globalAgent;
   if (!parts) return lightFetch(url, { ...init, agent });
   const body = new Minipass();
   for (const part of parts) body.write(part);

@@ -1,59 +1,70 @@
-// Turns a request into the Messages API's parameters.
+// Turns a request into the Messages API's parameters and headers.
 import type {
-  ContentBlockParam,
   MessageCreateParamsStreaming,
   MessageParam,
   TextBlockParam,
+  ThinkingConfigParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Message } from "../core/blocks.ts";
 import type { ModelRequest } from "./model.ts";
+import { plainPrompt } from "./plain.ts";
 
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
+const NOTES_BETA = "thinking-display-updates-2026-08-18";
+const THINKING_BUDGET = { least: 1024, most: 10_000 };
 
 export function paramsOf(request: ModelRequest): MessageCreateParamsStreaming {
-  const { model, system, situation, tools, messages, effort, outputSchema, container } = request;
-  const common = {
-    model,
-    max_tokens: request.maxTokens,
-    stream: true as const,
-    ...(tools.length > 0 && { tools }),
-  };
-  if (request.plain) {
-    return {
-      ...common,
-      system: `${system}\n\n${situation}`.trim(),
-      messages: plainMessages(messages) as MessageParam[],
-    };
-  }
+  const { endpoint, effort, outputSchema, container } = request;
+  const { system, tools, messages } =
+    endpoint.dialect === "plain" ? plainPrompt(request, endpoint) : cachedPrompt(request);
   const format = outputSchema && { format: { type: "json_schema" as const, schema: outputSchema } };
-  // One marker ends the part that runs share, and the top-level one follows the conversation's end.
-  const blocks: TextBlockParam[] = [{ type: "text", text: system, ...CACHE }];
-  if (situation) blocks.push({ type: "text", text: situation });
+  const thinking = thinkingOf(request);
   return {
-    ...common,
-    ...CACHE,
+    model: endpoint.modelId,
+    max_tokens: request.maxTokens,
+    stream: true,
+    ...(tools.length > 0 && { tools }),
+    ...(endpoint.cache === "automatic" && CACHE),
     ...((effort || format) && { output_config: { effort, ...format } }),
+    ...(thinking && { thinking }),
     ...(container && { container }),
-    system: blocks,
+    system,
     messages: messages as MessageParam[],
   };
 }
 
-const plainLists = new WeakMap<Message[], Message[]>();
-
-/** One list that grows with the conversation, so that its JSON is kept too. */
-function plainMessages(messages: Message[]): Message[] {
-  const plain = plainLists.get(messages) ?? [];
-  plainLists.set(messages, plain);
-  for (const message of messages.slice(plain.length))
-    plain.push({ ...message, content: message.content.map(spelledOut) });
-  return plain;
+export function headersOf({ endpoint, thinking }: ModelRequest): Record<string, string> {
+  return {
+    ...endpoint.headers,
+    ...(thinking === "notes" && { "anthropic-beta": NOTES_BETA }),
+    // llama.cpp resets a connection that is used again.
+    ...(endpoint.local && { connection: "close" }),
+  };
 }
 
-function spelledOut(block: ContentBlockParam): ContentBlockParam {
-  if (block.type !== "tool_result" || !block.is_error || !Array.isArray(block.content)) return block;
-  const content = block.content.map((inner, i) =>
-    i === 0 && inner.type === "text" ? { ...inner, text: `Error: ${inner.text}` } : inner,
-  );
-  return { type: "tool_result", tool_use_id: block.tool_use_id, content };
+/** One marker ends the part that runs share, and another follows the conversation's end. */
+function cachedPrompt({ endpoint, system, situation, tools, messages }: ModelRequest) {
+  const blocks: TextBlockParam[] = [{ type: "text", text: system, ...CACHE }];
+  if (situation) blocks.push({ type: "text", text: situation });
+  return { system: blocks, tools, messages: endpoint.cache === "markers" ? marked(messages) : messages };
+}
+
+function marked(messages: Message[]): Message[] {
+  const markLast = <T>(list: T[], mark: (item: T) => T) => [
+    ...list.slice(0, -1),
+    ...list.slice(-1).map(mark),
+  ];
+  return markLast(messages, ({ role, content }) => ({
+    role,
+    content: markLast(content, (block) => ({ ...block, ...CACHE })),
+  }));
+}
+
+function thinkingOf({ endpoint, thinking, maxTokens }: ModelRequest): ThinkingConfigParam | undefined {
+  if (!thinking) return undefined;
+  // Only the SDK's beta types have "updates".
+  const display = (thinking === "notes" ? "updates" : "summarized") as "summarized";
+  if (endpoint.thinking === "adaptive") return { type: "adaptive", display };
+  const budget = Math.min(THINKING_BUDGET.most, Math.floor(maxTokens / 2));
+  return budget >= THINKING_BUDGET.least ? { type: "enabled", budget_tokens: budget } : undefined;
 }

@@ -1,9 +1,10 @@
-// What a model costs and how much it takes, from config/prices.json and the user's overrides.
+// What a request costs, from config/prices.json and the user's overrides.
 import table from "../../config/prices.json" with { type: "json" };
-import type { Config } from "../config/types.ts";
 import type { Usage } from "../core/facts.ts";
 import { promptTokens } from "../core/state.ts";
+import type { Attempt } from "./model.ts";
 
+/** Dollars per million tokens. */
 interface Rates {
   input: number;
   output: number;
@@ -11,70 +12,83 @@ interface Rates {
   cacheRead: number;
 }
 
-interface Entry extends Rates {
-  windowTokens: number;
-  maxTokens: number;
+interface TieredRates extends Rates {
   /** Rates for the whole of a request whose prompt is above a size. */
   long?: Rates & { aboveTokens: number };
 }
 
-export interface Tariff extends Entry {
+export interface Price extends TieredRates {
   webSearchUsd: number;
-  /** Neither the table nor the config has this model. */
-  guessed: boolean;
+  /** Multiplies the rates: a cloud's regional endpoints cost more. */
+  factor: number;
+  /** The largest factor that a reply may turn out to have. */
+  worstFactor: number;
 }
 
 /** Above what the models are known to write. It bounds the cost of output that was never reported. */
 export const TOP_TOKENS_PER_SECOND = 200;
+/** For keeping a request within one region. */
+export const REGIONAL_FACTOR = 1.1;
+export const FAST_FACTOR = 2;
+export const WEB_SEARCH_USD = table.webSearchUsd;
+/** What one web search or fetch adds to the prompt, going by recorded replies. */
+const TOKENS_PER_WEB_USE = 40_000;
+/** A write to the one-hour cache, against the input rate. */
+const HOUR_WRITE_FACTOR = 2;
 
-const models = new Map<string, Entry>(Object.entries(table.models));
+export const MODELS = new Map<string, TieredRates & { windowTokens: number; maxTokens: number }>(
+  Object.entries(table.models),
+);
 
-export function tariffOf(
-  model: string,
-  config: Pick<Config, "prices" | "webSearchUsd" | "context" | "maxTokens">,
-): Tariff {
-  // A dated snapshot costs what its alias does.
-  const known = models.get(model) ?? models.get(model.replace(/-\d{8}$/, ""));
-  const own = Object.hasOwn(config.prices, model) ? config.prices[model] : undefined;
-  const highest = (rate: keyof Rates) => Math.max(...[...models.values()].map((entry) => entry[rate]));
-  const rates = own
-    ? { cacheWrite: own.input * 1.25, cacheRead: own.input * 0.1, ...own }
-    : (known ?? {
-        input: highest("input"),
-        output: highest("output"),
-        cacheWrite: highest("cacheWrite"),
-        cacheRead: highest("cacheRead"),
-      });
-  return {
-    ...rates,
-    windowTokens: config.context.windowTokens ?? known?.windowTokens ?? 200_000,
-    maxTokens: known?.maxTokens ?? config.maxTokens,
-    webSearchUsd: config.webSearchUsd ?? table.webSearchUsd,
-    guessed: !own && !known,
-  };
+export const FREE: Rates = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0 };
+
+const highest = (rate: keyof Rates) => Math.max(...[...MODELS.values()].map((entry) => entry[rate]));
+
+/** For a model whose price is unknown, so that a dollar limit still holds. */
+export const HIGHEST: Rates = {
+  input: highest("input"),
+  output: highest("output"),
+  cacheWrite: highest("cacheWrite"),
+  cacheRead: highest("cacheRead"),
+};
+
+export function withCacheRates(rates: Pick<Rates, "input" | "output"> & Partial<Rates>): Rates {
+  const { input, output, cacheWrite = input * 1.25, cacheRead = input * 0.1 } = rates;
+  return { input, output, cacheWrite, cacheRead };
 }
 
-function ratesAt(tariff: Tariff, tokens: number): Rates {
-  return tariff.long && tokens > tariff.long.aboveTokens ? tariff.long : tariff;
+function ratesAt(rates: TieredRates, tokens: number): Rates {
+  return rates.long && tokens > rates.long.aboveTokens ? rates.long : rates;
 }
 
-export function costOf(usage: Usage, tariff: Tariff): number {
-  const rates = ratesAt(tariff, promptTokens(usage));
+function tokensUsd(usage: Usage, tiered: TieredRates, hourWrites = 0): number {
+  const rates = ratesAt(tiered, promptTokens(usage));
   const perMillion =
     usage.input * rates.input +
     usage.output * rates.output +
-    usage.cacheWrite * rates.cacheWrite +
+    (usage.cacheWrite - hourWrites) * rates.cacheWrite +
+    hourWrites * rates.input * HOUR_WRITE_FACTOR +
     usage.cacheRead * rates.cacheRead;
-  return perMillion / 1e6 + usage.webSearches * tariff.webSearchUsd;
+  return perMillion / 1e6;
+}
+
+export function costOf({ usage, billing = {} }: Pick<Attempt, "usage" | "billing">, price: Price): number {
+  const { hourWrites, factor = 1, extra = [] } = billing;
+  const tokens = extra.reduce(
+    (sum, part) => sum + tokensUsd(part.usage, part.model ? (MODELS.get(part.model) ?? HIGHEST) : price),
+    tokensUsd(usage, price, hourWrites),
+  );
+  return tokens * price.factor * factor + usage.webSearches * price.webSearchUsd;
 }
 
 /** The most that a request can cost: a cache entry may have lapsed, so none is counted on. */
-export function worstCase(tariff: Tariff, tokens: number, webSearches: number) {
-  const rates = ratesAt(tariff, tokens);
+export function worstCase(price: Price, tokens: number, webUses: number) {
+  const prompt = tokens + webUses * TOKENS_PER_WEB_USE;
+  const rates = ratesAt(price, prompt);
+  const usd = (rate: number) => (rate * price.worstFactor) / 1e6;
   return {
     fixedUsd:
-      (tokens * Math.max(rates.input, rates.cacheWrite, rates.cacheRead)) / 1e6 +
-      webSearches * tariff.webSearchUsd,
-    usdPerOutputToken: rates.output / 1e6,
+      prompt * usd(Math.max(rates.input, rates.cacheWrite, rates.cacheRead)) + webUses * price.webSearchUsd,
+    usdPerOutputToken: usd(rates.output),
   };
 }

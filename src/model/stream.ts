@@ -1,26 +1,31 @@
 // Gathers a stream's events into a reply. The SDK's own helper completes cut JSON silently, so it is not used.
 import type {
-  Usage as ApiUsage,
+  ContentBlock,
   ContentBlockParam,
+  RawContentBlockDeltaEvent,
+  RawMessageDeltaEvent,
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Usage } from "../core/facts.ts";
-import { isObject } from "../core/json.ts";
-import { NO_USAGE } from "../core/state.ts";
-import type { Listeners, Reply } from "./model.ts";
+import { parseJson } from "../bridge/foreign-json.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import type { Attempt, Listeners, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
+import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
 
-/** Stop reasons after which the reply is used as it is, so its calls must be whole. */
-const WHOLE = ["tool_use", "end_turn", "stop_sequence", "pause_turn"];
+export interface Gathered extends Reply {
+  /** A call's arguments were cut, or are no JSON object. */
+  brokenCall: boolean;
+}
 
 export class ReplyStream {
-  #usage: Usage = NO_USAGE;
+  #reported: ReportedUsage = {};
   #blocks = new Map<number, ContentBlockParam>();
   #inputs = new Map<number, string>();
   #open = new Set<number>();
   #end: Omit<Reply, "content"> | undefined;
-  #streamedChars = 0;
   #startedAt: number | undefined;
+  /** The text, thinking and arguments, in the pieces that they came in. */
+  readonly pieces: string[] = [];
   readonly #maxTokens: number;
   readonly #listeners: Listeners;
 
@@ -30,11 +35,14 @@ export class ReplyStream {
   }
 
   /** A stream that broke never said how much it had written, and thinking is not streamed whole. */
-  get usage(): Usage {
-    if (this.#end || this.#startedAt === undefined) return this.#usage;
-    const byTime = ((performance.now() - this.#startedAt) / 1000) * TOP_TOKENS_PER_SECOND;
-    const estimate = Math.ceil(Math.max(this.#usage.output, this.#streamedChars / 3, byTime));
-    return { ...this.#usage, output: Math.min(estimate, this.#maxTokens) };
+  get spent(): Pick<Attempt, "usage" | "billing"> {
+    const usage = usageOf(this.#reported);
+    if (!this.#end && this.#startedAt !== undefined) {
+      const byTime = ((performance.now() - this.#startedAt) / 1000) * TOP_TOKENS_PER_SECOND;
+      const estimate = Math.ceil(Math.max(usage.output, this.pieces.join("").length / 3, byTime));
+      usage.output = Math.min(estimate, this.#maxTokens);
+    }
+    return { usage, billing: billingOf(this.#reported) };
   }
 
   add(event: RawMessageStreamEvent): void {
@@ -43,11 +51,13 @@ export class ReplyStream {
         this.#count(event.message.usage);
         this.#startedAt = performance.now();
         this.#listeners.onStart?.();
+        // A reply that the API had ready comes whole.
+        for (const [index, block] of (event.message.content ?? []).entries()) this.#begin(index, block);
+        if (event.message.stop_reason) this.#finish(event.message);
         break;
       case "content_block_start":
-        this.#blocks.set(event.index, event.content_block as ContentBlockParam);
+        this.#begin(event.index, event.content_block);
         this.#open.add(event.index);
-        if (event.content_block.type === "text") this.#listeners.onText?.(event.content_block.text ?? "");
         break;
       case "content_block_delta":
         this.#extend(event);
@@ -55,65 +65,69 @@ export class ReplyStream {
       case "content_block_stop":
         this.#open.delete(event.index);
         break;
-      case "message_delta": {
-        const { stop_reason, stop_details, container } = event.delta;
-        const details = [stop_details?.category, stop_details?.explanation].filter(Boolean).join(": ");
-        this.#end = { stop: stop_reason ?? null, details: details || undefined, container: container?.id };
+      case "message_delta":
+        this.#finish(event.delta);
         this.#count(event.usage);
         break;
-      }
     }
   }
 
   /** Throws if the stream stopped short. */
-  reply(): Reply {
+  reply(): Gathered {
     if (!this.#end) throw new Error("The reply's stream ended early.");
-    const whole = WHOLE.includes(this.#end.stop ?? "");
+    let brokenCall = false;
     for (const [index, block] of this.#blocks) {
       if (!("input" in block)) continue;
       const json = this.#inputs.get(index);
-      const input = json ? parsed(json) : block.input;
+      const given = json ? parseJson(json) : block.input;
+      // Small models put the whole object in a string.
+      const input = typeof given === "string" ? parseJson(given) : given;
       if (isObject(input) && !this.#open.has(index)) block.input = input;
-      else if (whole) throw new Error("The reply held a tool call whose JSON was cut or malformed.");
+      else brokenCall = true;
     }
-    return { content: [...this.#blocks.values()], ...this.#end };
+    return { content: [...this.#blocks.values()], ...this.#end, brokenCall };
   }
 
-  #extend({ index, delta }: Extract<RawMessageStreamEvent, { type: "content_block_delta" }>): void {
-    const block = this.#blocks.get(index);
-    if (delta.type === "input_json_delta") {
-      this.#inputs.set(index, (this.#inputs.get(index) ?? "") + delta.partial_json);
-      this.#streamedChars += delta.partial_json.length;
-    } else if (delta.type === "text_delta" && block?.type === "text") {
-      block.text += delta.text;
-      this.#streamedChars += delta.text.length;
-      this.#listeners.onText?.(delta.text);
-    } else if (delta.type === "citations_delta" && block?.type === "text") {
-      block.citations = [...(block.citations ?? []), delta.citation];
-    } else if (delta.type === "thinking_delta" && block?.type === "thinking") {
-      block.thinking += delta.thinking;
-      this.#streamedChars += delta.thinking.length;
-    } else if (delta.type === "signature_delta" && block?.type === "thinking") {
-      block.signature = delta.signature;
-    }
+  #begin(index: number, block: ContentBlock): void {
+    // llama.cpp starts a call with no input.
+    const whole = block.type === "tool_use" ? { ...block, input: block.input ?? {} } : block;
+    this.#blocks.set(index, whole as ContentBlockParam);
+    if (block.type === "text") this.#listeners.onText?.(block.text ?? "");
   }
 
-  #count(usage: { [Key in keyof ApiUsage]?: ApiUsage[Key] | null } | undefined): void {
-    const before = this.#usage;
-    this.#usage = {
-      input: usage?.input_tokens ?? before.input,
-      output: usage?.output_tokens ?? before.output,
-      cacheWrite: usage?.cache_creation_input_tokens ?? before.cacheWrite,
-      cacheRead: usage?.cache_read_input_tokens ?? before.cacheRead,
-      webSearches: usage?.server_tool_use?.web_search_requests ?? before.webSearches,
+  #finish({ stop_reason, stop_details, container }: RawMessageDeltaEvent["delta"]): void {
+    const details = [stop_details?.category, stop_details?.explanation].filter(Boolean).join(": ");
+    this.#end = {
+      stop: stop_reason ?? null,
+      details: details || undefined,
+      container: container?.id ?? this.#end?.container,
     };
   }
-}
 
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
+  #extend({ index, delta }: RawContentBlockDeltaEvent): void {
+    const block = this.#blocks.get(index);
+    if (!block) throw new Error("The reply's stream went on with a block that it had not begun.");
+    if (delta.type === "input_json_delta") {
+      this.#inputs.set(index, (this.#inputs.get(index) ?? "") + delta.partial_json);
+      this.pieces.push(delta.partial_json);
+    } else if (delta.type === "citations_delta") {
+      if (block.type === "text") block.citations = [...(block.citations ?? []), delta.citation];
+    } else if (delta.type === "signature_delta") {
+      if (block.type === "thinking") block.signature = delta.signature;
+    } else {
+      // Text, thinking and kinds yet to come all carry more of the block's own fields.
+      const { type, ...fields } = delta;
+      const target = block as unknown as JsonObject;
+      for (const [key, value] of Object.entries(fields)) {
+        if (typeof value === "string") this.pieces.push(value);
+        target[key] = typeof value === "string" ? `${target[key] ?? ""}${value}` : (value ?? target[key]);
+      }
+      if (delta.type === "text_delta") this.#listeners.onText?.(delta.text);
+    }
+  }
+
+  #count(usage: object | undefined): void {
+    const given = Object.entries(usage ?? {}).filter(([, value]) => value !== null);
+    this.#reported = { ...this.#reported, ...Object.fromEntries(given) };
   }
 }

@@ -4,6 +4,7 @@ import { availableParallelism } from "node:os";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Setup } from "../core/facts.ts";
 import { unlessAborted } from "../platform/abort.ts";
+import { connect } from "./connect.ts";
 import type { Echo } from "./echo.ts";
 import { buildRequest } from "./request.ts";
 import type { Run } from "./run.ts";
@@ -22,9 +23,12 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
   // Servers that would leave the host no core of its own start after the request has left.
   const crowded = catalog.shelves.length >= availableParallelism();
   if (!crowded) void run.parts.servers.catalog();
-  await run.parts.model.load?.();
-  const guess = setupFor(run, catalog);
-  const { request, size } = buildRequest(run, {}, guess);
+  const unfit = await connect(run);
+  if (unfit) return { ending: unfit };
+  // A wrong guess would cost a local model minutes, or pay for web searches.
+  if (run.endpoint.local || run.parts.config.serverTools.length > 0) return undefined;
+  const guess = await setupFor(run, catalog);
+  const request = buildRequest(run, {}, guess);
   const wrong = new AbortController();
   const signal = AbortSignal.any([run.signal, wrong.signal]);
   let onStart = () => {};
@@ -36,7 +40,7 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
     echo.onRetry();
     onStart();
   };
-  const sending = send(run, request, size, { signal, onStart, onRetry, onText: echo.onText });
+  const sending = send(run, request, { signal, onStart, onRetry, onText: echo.onText });
   sending.then(onStart, onStart);
 
   await Promise.race([counted, setImmediate().then(() => sleep(HEAD_START_MS))]);

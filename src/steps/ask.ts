@@ -1,49 +1,50 @@
 // The model step: send the conversation, and record the reply with what its stop reason calls for.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { checkValue } from "../bridge/validate.ts";
-import { isThinking, passagesOf } from "../core/blocks.ts";
+import { isBlank, isThinking, passagesOf } from "../core/blocks.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Next } from "../core/facts.ts";
 import type { History } from "../core/history.ts";
 import { type JsonObject, mapStrings } from "../core/json.ts";
 import type { State } from "../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../core/stop-reasons.ts";
+import { unfenced } from "../core/text.ts";
 import { askEarly } from "./ask-early.ts";
 import { isCrowded } from "./compact.ts";
 import { Echo } from "./echo.ts";
 import { recover } from "./recover.ts";
-import { buildRequest, replyCaps, wasCut } from "./request.ts";
+import { buildRequest, thinkingShown, wasCut } from "./request.ts";
 import type { Run } from "./run.ts";
 import { type Received, send } from "./send.ts";
-import { ready } from "./tools.ts";
+import { readyToAsk } from "./tools.ts";
 
 export async function ask(run: Run): Promise<State> {
   if (run.history.state.next !== "ask") return run.state();
   const echo = new Echo((event) => run.emit(event));
   let sent = run.history.setup ? undefined : await askEarly(run, echo);
   if (!sent) {
-    const ending = await ready(run);
+    const ending = await readyToAsk(run);
     if (ending) return run.state(ending);
-    const { request, size } = buildRequest(run);
-    if (isCrowded(run, size)) return run.state("compact");
+    const request = buildRequest(run);
+    if (isCrowded(run, request.size)) return run.state("compact");
     echo.release();
-    sent = await send(run, request, size, { signal: run.signal, onText: echo.onText, onRetry: echo.onRetry });
+    sent = await send(run, request, { signal: run.signal, onText: echo.onText, onRetry: echo.onRetry });
   }
   if ("reply" in sent) return run.state(await recordReply(run, sent, echo));
   echo.end(false);
-  return run.state("ending" in sent ? sent.ending : await recover(run, sent.failure));
+  return run.state("ending" in sent ? sent.ending : await recover(run, sent.request, sent.failure));
 }
 
 async function recordReply(run: Run, { reply, usage, costUsd, short }: Received, echo: Echo): Promise<Next> {
   const { history } = run;
   const { stop, details, container } = reply;
   const content = sendable(reply.content, history.callIds, history.length);
-  const { usual, raised } = replyCaps(run);
+  const { usual, raised } = run.endpoint.replyTokens;
   const canGrow = raised > usual && !wasCut(run);
   const verdict = await verdictOn(history, content, { stop, details, canGrow, outOfMoney: short });
   await run.record({
     type: "reply",
-    model: run.modelName,
+    model: run.target.model,
     content,
     stop,
     container,
@@ -52,6 +53,11 @@ async function recordReply(run: Run, { reply, usage, costUsd, short }: Received,
     ...verdict,
   });
   echo.end(verdict.keep);
+  if (verdict.keep && thinkingShown(run) === "notes") {
+    for (const block of content)
+      if (block.type === "thinking" && block.thinking.trim())
+        run.emit({ type: "note", text: block.thinking.trim() });
+  }
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
   return history.state.next;
 }
@@ -77,18 +83,11 @@ export async function verdictOn(
 }
 
 /**
- * A reply from Claude passes through unchanged, bar what the API itself refuses to take back: blank text,
- * and thinking with nothing after it. Other endpoints also reuse call ids and split characters.
+ * A reply from Claude passes through unchanged, bar thinking with nothing after it, which the API refuses to
+ * take back. Other endpoints also reuse call ids and split characters.
  */
-function sendable(blocks: ContentBlockParam[], usedIds: Set<string>, turn: number): ContentBlockParam[] {
-  const content: ContentBlockParam[] = [];
-  for (const [i, block] of blocks.entries()) {
-    const last = content.at(-1);
-    if (block.type !== "text" || block.text.trim()) content.push(block);
-    // Between two cited passages, a blank block is the space that parts them.
-    else if (last?.type === "text" && blocks[i + 1]?.type === "text")
-      content.splice(-1, 1, { ...last, text: last.text + block.text });
-  }
+function sendable(content: ContentBlockParam[], usedIds: Set<string>, turn: number): ContentBlockParam[] {
+  if (content.every((block) => isThinking(block) || isBlank(block))) return [];
   const ids = new Set<string>();
   return content.slice(0, content.findLastIndex((block) => !isThinking(block)) + 1).map((block, i) => {
     if (isThinking(block)) return block;
@@ -103,7 +102,7 @@ function sendable(blocks: ContentBlockParam[], usedIds: Set<string>, turn: numbe
 async function misfit(schema: JsonObject, text: string): Promise<string | undefined> {
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = JSON.parse(unfenced(text));
   } catch (error) {
     return `it is not JSON (${messageOf(error)}).`;
   }

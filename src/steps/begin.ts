@@ -1,12 +1,14 @@
 // Starts a run, or takes one up again: records its flags, the user's message and answers to pending calls.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { configSchema } from "../config/schema.ts";
+import { sizesOf } from "../context/sizes.ts";
 import { preview } from "../context/stored.ts";
 import { textOf } from "../core/blocks.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import { firstLine, realName } from "../core/text.ts";
+import { endpointOf } from "../model/endpoint.ts";
 import { digest } from "../platform/paths.ts";
 import { createRules } from "../policy/rules.ts";
 import { notStarted } from "./outcomes.ts";
@@ -24,6 +26,8 @@ export interface Opening extends Flags {
 }
 
 const INLINE_INPUT_CHARS = 200_000;
+/** Fits any window, so the task is saved without waiting for the endpoint. */
+const SMALL_INPUT_CHARS = 2000;
 
 export async function begin(run: Run, opening: Opening): Promise<void> {
   const { history, parts } = run;
@@ -70,24 +74,20 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
 
   run.emit({ type: "start", runId: run.id });
   for (const warning of config.warnings) run.notice(warning);
-  if (run.tariff.guessed) {
-    const example = `"prices": { ${JSON.stringify(run.modelName)}: { "input": 2, "output": 10 } }`;
-    run.notice(
-      `The price of ${run.modelName} is unknown, so it is counted at the highest known rate. Set it in the config, in dollars per million tokens: ${example}`,
-    );
-  }
 }
 
-async function contentOf(run: Run, { message, input }: Opening): Promise<ContentBlockParam[] | undefined> {
+async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[] | undefined> {
+  const { message, input } = opening;
   const blocks: ContentBlockParam[] =
     typeof message === "string" ? [{ type: "text", text: message }] : [...(message ?? [])];
   if (input?.trim()) {
     let text = run.parts.redactor.clean(input);
     // The tag holds a digest of the text, so the text cannot close it.
     const id = `input-${digest(text).slice(0, 8)}`;
-    if (text.length > Math.min(INLINE_INPUT_CHARS, run.tariff.windowTokens)) {
+    const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, opening) : Infinity;
+    if (text.length > Math.min(INLINE_INPUT_CHARS, windowTokens)) {
       await run.journal.putResult(id, text);
-      text = preview(id, text);
+      text = preview(id, text, sizesOf(run.parts.config, windowTokens));
     }
     blocks.push({
       type: "text",
@@ -98,11 +98,20 @@ async function contentOf(run: Run, { message, input }: Opening): Promise<Content
   return content.length > 0 ? content : undefined;
 }
 
+/** If the endpoint is down, the first request says so. */
+async function windowOf(run: Run, opening: Opening): Promise<number> {
+  const { config, model } = run.parts;
+  const target = run.targetUnder(merged(run.history.flags, opening));
+  const answer = await model.discover?.(target, run.signal);
+  return endpointOf(config, target, answer && "found" in answer ? answer.found : {}).windowTokens;
+}
+
 function merged(old: Flags, next: Flags): Flags {
   const join = (a: string[] = [], b: string[] = []) =>
     a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
   return {
     model: next.model ?? old.model,
+    provider: next.provider ?? old.provider,
     maxTurns: next.maxTurns ?? old.maxTurns,
     maxCostUsd: next.maxCostUsd ?? old.maxCostUsd,
     maxSeconds: next.maxSeconds ?? old.maxSeconds,

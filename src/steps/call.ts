@@ -59,8 +59,7 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
     case "rejected":
       return { status: "error", text: answer.message, notes: [...notes, TOOL_ERROR] };
     case "result": {
-      const plain = run.history.setup?.plain ?? false;
-      const { text, media, data, isError } = await bridgeResult(answer.result, { plain });
+      const { text, media, data, isError } = await bridgeResult(answer.result);
       return {
         status: isError ? "error" : "ok",
         text,

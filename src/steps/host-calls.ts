@@ -1,8 +1,9 @@
-// Carries out the host's own three tools.
+// Carries out the host's own tools.
 import pLimit from "p-limit";
+import { mendArguments } from "../bridge/mend.ts";
 import { checkValue } from "../bridge/validate.ts";
-import { READ_RESULT, RUN_CODE, SEARCH_TOOLS } from "../context/host-tools.ts";
-import { definitionOf, INSTRUCTIONS_ID } from "../context/prompt.ts";
+import { READ_RESULT, RUN_CODE, SEARCH_TOOLS, SUMMARIZE } from "../context/host-tools.ts";
+import { definitionOf, INSTRUCTIONS_ID, loadable } from "../context/prompt.ts";
 import { readStored } from "../context/stored.ts";
 import type { NamedTool } from "../core/facts.ts";
 import { Lanes, type Place } from "../core/lanes.ts";
@@ -20,15 +21,22 @@ const INNER_CALLS_AT_ONCE = 16;
 
 /** Undefined if the call is not to one of the host's tools. */
 export async function callHost(run: Run, call: Call): Promise<Outcome | undefined> {
-  const own = [SEARCH_TOOLS, READ_RESULT, ...(run.parts.config.context.codeMode ? [RUN_CODE] : [])];
-  const tool = own.find(({ name }) => name === call.name);
+  // The prompt decides, since the window that set its tools may have changed since.
+  if (run.history.tools.get(call.name)?.source || !run.history.tools.has(call.name)) return undefined;
+  if (call.name === SUMMARIZE.name) return invalid("No summary was asked for. Go on with the task.");
+  const codeMode = run.parts.config.context.codeMode !== false;
+  const tool = [SEARCH_TOOLS, READ_RESULT, ...(codeMode ? [RUN_CODE] : [])].find(
+    ({ name }) => name === call.name,
+  );
   if (!tool) return undefined;
-  const problem = await checkValue(tool.input_schema, call.input);
-  if (problem) return badArguments(tool.name, problem);
+  const schema = tool.input_schema;
+  const problem = await checkValue(schema, call.input);
+  const input = problem ? mendArguments(call.input, schema) : call.input;
+  if (problem && (await checkValue(schema, input))) return badArguments(tool.name, problem);
   if (run.signal.aborted) return halted(run);
-  if (tool === SEARCH_TOOLS) return search(run, call.input as { query: string; limit?: number });
-  if (tool === READ_RESULT) return read(run, call.input as { id: string; pattern?: string; offset?: number });
-  return code(run, call.id, (call.input as { code: string }).code);
+  if (tool === SEARCH_TOOLS) return search(run, input as { query: string; limit?: number });
+  if (tool === READ_RESULT) return read(run, input as { id: string; pattern?: string; offset?: number });
+  return code(run, call.id, (input as { code: string }).code);
 }
 
 /** A script may call any server, so it runs alone. */
@@ -67,21 +75,16 @@ async function search(run: Run, { query, limit }: { query: string; limit?: numbe
     byAlias ? realName(byAlias) : query,
     most + catalog.tools.length - offered.size,
   );
-  const hits = found
-    .flatMap((tool) => {
-      const named = offered.get(tool.id);
-      return named ? { tool, name: named.name } : [];
-    })
-    .slice(0, most);
+  const best = found.filter((tool) => offered.has(tool.id)).slice(0, most);
+  const hits = loadable(best, run.sizes).map((tool) => ({ tool, name: offered.get(tool.id)?.name ?? "" }));
   if (hits.length === 0)
     return { status: "ok", text: "No tool matches. Try other words, or a server's name." };
 
-  const plain = history.setup?.plain ?? false;
   const unsent = hits.filter(({ name }) => !history.tools.get(name)?.definition);
   if (unsent.length > 0) {
     await run.record({
       type: "tools",
-      tools: unsent.map(({ name, tool }) => ({ name, definition: definitionOf(name, tool, !plain) })),
+      tools: unsent.map(({ name, tool }) => ({ name, definition: definitionOf(name, tool, true) })),
     });
   }
   const deferred = hits.filter(({ name }) => "defer_loading" in (history.tools.get(name)?.definition ?? {}));
@@ -106,7 +109,9 @@ async function read(
   { id, ...where }: { id: string; pattern?: string; offset?: number },
 ): Promise<Outcome> {
   const text = await textFor(run, id);
-  return text === undefined ? invalid(noResult(id)) : { status: "ok", text: await readStored(text, where) };
+  return text === undefined
+    ? invalid(noResult(id))
+    : { status: "ok", text: readStored(text, where, run.sizes.pageBytes) };
 }
 
 async function code(run: Run, id: string, script: string): Promise<Outcome> {

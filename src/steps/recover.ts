@@ -1,35 +1,67 @@
 // After the API refuses a request: change the one thing at fault, or stop. The same request is never sent again.
-import { blocksOf, isMedia, isThinking } from "../core/blocks.ts";
-import type { FactOf, Next } from "../core/facts.ts";
+import { blocksOf, isBlank, isMedia, isThinking } from "../core/blocks.ts";
+import type { Next, Repair } from "../core/facts.ts";
 import { nameOf } from "../core/history.ts";
-import { unsent } from "../core/repair.ts";
+import { blocksAt, unsent } from "../core/repair.ts";
 import { realName } from "../core/text.ts";
-import type { Failure } from "../model/model.ts";
+import type { Failure, ModelRequest } from "../model/model.ts";
 import type { Run } from "./run.ts";
 
-export async function recover(run: Run, { kind, message }: Failure): Promise<Next> {
+/** The API's codes for an image or document that it cannot use. Only a fault with no code is read for its words. */
+const MEDIA_CODE = /^(image|media|document)_/;
+
+export async function recover(run: Run, request: ModelRequest, failure: Failure): Promise<Next> {
+  const { kind, message } = failure;
   if (kind === "too_long") return "compact";
-  const repair = repairFor(run, message);
-  if (!repair) return { outcome: "failed", reason: message };
-  await run.record({ type: "repair", drop: repair.drop, name: repair.name, reason: message });
-  run.notice(`${message}\nGoing on without ${repair.what}.`);
+  const found = repairFor(run, request, failure);
+  if (!found) return { outcome: "failed", reason: message };
+  const { what, ...repair } = found;
+  await run.record({ type: "repair", ...repair, reason: message });
+  // Blank text is no loss to anyone.
+  if (repair.drop !== "blanks") run.notice(`${message}\nGoing on without ${what}.`);
   return "ask";
 }
 
 function repairFor(
   { history }: Run,
-  message: string,
-): (Pick<FactOf<"repair">, "drop" | "name"> & { what: string }) | undefined {
+  request: ModelRequest,
+  { message, code, paths = [] }: Failure,
+): (Repair & { what: string }) | undefined {
   const { messages } = history.conversation;
-  const definition = history.definitions[Number(/\btools\.(\d+)\b/.exec(message)?.[1])];
+  if (blocksAt(messages, paths).some(isMedia))
+    return { drop: "media", paths, what: "the images and documents that it names" };
+  const media = unsent(messages).flatMap(blocksOf).some(isMedia);
+  const latestMedia = { drop: "media", what: "the latest images and documents" } as const;
+  if (code && MEDIA_CODE.test(code)) return media ? latestMedia : undefined;
+
+  const definition = request.tools[Number(/\btools\.(\d+)\b/.exec(message)?.[1])];
   const tool = definition && history.tools.get(nameOf(definition));
   if (tool?.source) return { drop: "tool", name: tool.name, what: `the tool ${realName(tool.source)}` };
 
-  if (/thinking/.test(message) && messages.some(({ content }) => content.some(isThinking))) {
+  const holds = (test: (block: { type: string }) => boolean) =>
+    messages.some(({ content }) => content.some(test));
+  if (/text content blocks/.test(message) && holds(isBlank)) return { drop: "blanks", what: "blank text" };
+  const aboutBlocks = /messages\.\d|signature|thinking`? blocks?/.test(message);
+  const parameters = [
+    ["container", request.container, /container/i, "the code sandbox's earlier files"],
+    [
+      "format",
+      request.outputSchema,
+      /output_config\.format|schema|grammar/i,
+      "the API's own check of the answer's schema",
+    ],
+    ["effort", request.effort, /effort/i, "the effort setting"],
+    [
+      "thinking",
+      !aboutBlocks && request.thinking,
+      /thinking|anthropic-beta/i,
+      "asking for the model's thinking",
+    ],
+  ] as const;
+  const [name, , , what = ""] = parameters.find(([, sent, words]) => sent && words.test(message)) ?? [];
+  if (name) return { drop: "parameter", name, what };
+
+  if (/thinking/.test(message) && holds(isThinking))
     return { drop: "thinking", what: "the model's earlier thinking" };
-  }
-  if (/image|pdf|document|media/i.test(message) && unsent(messages).flatMap(blocksOf).some(isMedia)) {
-    return { drop: "media", what: "the latest images and documents" };
-  }
-  return undefined;
+  return !code && media && /image|pdf|document|media/i.test(message) ? latestMedia : undefined;
 }

@@ -50,10 +50,10 @@ export function resultFact(
 
 export async function recordResult(run: Run, call: Call, outcome: Outcome, tookMs: number): Promise<void> {
   let shown = outcome.text;
-  if (Buffer.byteLength(shown) > run.parts.config.context.storeAboveBytes) {
+  if (Buffer.byteLength(shown) > run.sizes.storeAboveBytes) {
     await run.journal.putResult(call.id, shown);
     // No model reads the result of a call that code made, so its shape is not worked out.
-    shown = call.parent ? firstLine(shown) : preview(call.id, shown);
+    shown = call.parent ? firstLine(shown) : preview(call.id, shown, run.sizes);
   }
   const fact = resultFact(run, call, outcome, tookMs, shown);
   const args = fact.args ?? run.history.conversation.records.get(call.id)?.intent?.args ?? {};

@@ -2,9 +2,10 @@
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import type { Config } from "../config/types.ts";
+import { type Sizes, sizesOf } from "../context/sizes.ts";
 import type { SharedBudget } from "../core/budget.ts";
 import type { AgentEvent, Approval, ApprovalRequest, RunResult } from "../core/events.ts";
-import type { Ending, Fact, FactBody, Next } from "../core/facts.ts";
+import type { Ending, Fact, FactBody, Flags, Next } from "../core/facts.ts";
 import { outOfTime } from "../core/guards.ts";
 import { History } from "../core/history.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -13,8 +14,8 @@ import type { Journal, Store } from "../journal/store.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import type { Pool } from "../mcp/pool.ts";
 import type { Answer, Question } from "../mcp/types.ts";
+import { type Endpoint, endpointOf, type Target } from "../model/endpoint.ts";
 import type { Model } from "../model/model.ts";
-import { type Tariff, tariffOf } from "../model/prices.ts";
 import { unlessAborted } from "../platform/abort.ts";
 import { Policy } from "../policy/policy.ts";
 import type { Redactor } from "../policy/redact.ts";
@@ -56,6 +57,9 @@ export class Run {
   readonly clock = new Clock();
   /** The catalog that the model was last told of. */
   catalog: Catalog | undefined;
+  /** Whether the endpoint has been asked what it is, since the run was opened. */
+  connected = false;
+  #endpoint: Endpoint | undefined;
   #policy: Policy | undefined;
   readonly #abort = new AbortController();
   readonly #oneAtATime = pLimit(1);
@@ -98,12 +102,25 @@ export class Run {
     return this.#policy;
   }
 
-  get modelName(): string {
-    return this.history.flags.model ?? this.history.setup?.model ?? this.parts.config.model;
+  get target(): Target {
+    return this.targetUnder(this.history.flags);
   }
 
-  get tariff(): Tariff {
-    return tariffOf(this.modelName, this.parts.config);
+  targetUnder({ model, provider }: Flags): Target {
+    const { config } = this.parts;
+    return {
+      model: model ?? this.history.setup?.model ?? config.model,
+      provider: provider ?? config.provider,
+    };
+  }
+
+  get endpoint(): Endpoint {
+    this.#endpoint ??= endpointOf(this.parts.config, this.target, this.history.discovered);
+    return this.#endpoint;
+  }
+
+  get sizes(): Sizes {
+    return sizesOf(this.parts.config, this.endpoint.windowTokens);
   }
 
   /** The state for the loop, turned towards `next` if given. A halt ends it once its calls are answered. */
@@ -128,7 +145,9 @@ export class Run {
       this.history.add(fact);
       return fact;
     });
-    if (facts.some((fact) => fact.type === "open")) this.#policy = undefined;
+    if (facts.some(({ type }) => type === "open")) [this.#policy, this.connected] = [undefined, false];
+    if (facts.some(({ type }) => type === "open" || type === "endpoint" || type === "setup"))
+      this.#endpoint = undefined;
     return this.journal.append(facts, durable);
   }
 

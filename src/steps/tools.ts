@@ -1,23 +1,42 @@
 // Keeps what the model knows of the tools in step with the servers, without ever editing the prompt's prefix.
 import { modelName } from "../bridge/names.ts";
-import { definitionOf, makeSetup, sourceOf } from "../context/prompt.ts";
+import { deferredOf, definitionOf, loadable, makeSetup, sourceOf } from "../context/prompt.ts";
+import { textOf } from "../core/blocks.ts";
 import type { Ending, FactBody, NamedTool, Setup } from "../core/facts.ts";
 import { clip } from "../core/text.ts";
 import type { Catalog, CatalogTool } from "../mcp/catalog.ts";
 import { unlessAborted } from "../platform/abort.ts";
+import { connect } from "./connect.ts";
+import { formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 
 const NOTE_CHARS = 4000;
 const DEFERRED_AT_ONCE = 100;
+/** How many tools a local model is given for the words of its task. */
+const PRELOADED = 5;
 
-export function setupFor(run: Run, catalog: Catalog): Setup {
+export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
+  const { endpoint, sizes, parts } = run;
   const now = new Date();
   const today = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-  const { outputSchema } = run.history.header ?? {};
-  const offers = (tool: CatalogTool) => run.policy.offers(tool);
-  return run.parts.redactor.clean(
-    makeSetup(run.parts.config, catalog, { model: run.modelName, offers, today, outputSchema }),
-  );
+  const offered = catalog.tools.filter((tool) => run.policy.offers(tool));
+  const deferred = deferredOf(offered, sizes);
+  // A small model seldom thinks of searching, and each turn takes it a long time.
+  if (endpoint.local && deferred.size > 0) {
+    const task = textOf(run.history.asked[0]?.slice(0, 1) ?? []);
+    const hits = await catalog.search(task, PRELOADED + catalog.tools.length - deferred.size);
+    const waiting = hits.filter((tool) => deferred.has(tool)).slice(0, PRELOADED);
+    for (const tool of loadable(waiting, sizes)) deferred.delete(tool);
+  }
+  const formatted = formatOf(run) !== undefined;
+  const details = { model: run.target.model, endpoint, today, offered, deferred, formatted };
+  return parts.redactor.clean(makeSetup(parts.config, catalog, details));
+}
+
+/** Waits for the endpoint, while the servers start, and then for them. */
+export async function readyToAsk(run: Run): Promise<Ending | undefined> {
+  run.parts.servers.catalog().catch(() => {});
+  return (await connect(run)) ?? ready(run);
 }
 
 /** Waits for the servers. Gives an ending if the run cannot go on with them. */
@@ -52,12 +71,12 @@ async function takeIn(run: Run, catalog: Catalog): Promise<void> {
   run.catalog = catalog;
   const facts = run.history.setup
     ? changes(run, catalog)
-    : [{ type: "setup" as const, ...setupFor(run, catalog) }];
+    : [{ type: "setup" as const, ...(await setupFor(run, catalog)) }];
   if (facts.length > 0) await run.record(facts);
 }
 
 function changes(run: Run, catalog: Catalog): FactBody[] {
-  const { tools: known, setup } = run.history;
+  const { tools: known } = run.history;
   const updates: NamedTool[] = [];
   const [added, gone, reworded]: [string[], string[], string[]] = [[], [], []];
   const seen = new Set<CatalogTool>();
@@ -77,7 +96,7 @@ function changes(run: Run, catalog: Catalog): FactBody[] {
     const name = modelName(tool.server.name, tool.name, taken);
     taken.add(name);
     added.push(name);
-    const send = !setup?.plain && added.length <= DEFERRED_AT_ONCE;
+    const send = run.endpoint.deferral && added.length <= DEFERRED_AT_ONCE;
     updates.push({
       name,
       source: sourceOf(tool),

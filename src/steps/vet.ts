@@ -1,4 +1,5 @@
 // The first half of a call's path: resolve the name and check the arguments. It has no effects.
+import { mendArguments } from "../bridge/mend.ts";
 import { modelName } from "../bridge/names.ts";
 import { type JsonObject, mapStrings } from "../core/json.ts";
 import { didYouMean } from "../core/text.ts";
@@ -30,15 +31,21 @@ export function resolveTool(run: Run, catalog: Catalog, name: string): CatalogTo
 export async function vet(run: Run, catalog: Catalog, call: Call): Promise<Vetted | Outcome> {
   const tool = resolveTool(run, catalog, call.name);
   if (!tool) return missing(run, catalog, call);
+  const vetted = await vetInput(run, tool, call.input);
+  if ("tool" in vetted) return vetted;
+  const mended = await vetInput(run, tool, mendArguments(call.input, tool.inputSchema));
+  return "tool" in mended ? mended : vetted;
+}
 
+async function vetInput(run: Run, tool: CatalogTool, input: unknown): Promise<Vetted | Outcome> {
   const texts = new Map<string, string>();
-  for (const [, handle = "", id = ""] of JSON.stringify(call.input ?? {}).matchAll(HANDLE)) {
+  for (const [, handle = "", id = ""] of JSON.stringify(input ?? {}).matchAll(HANDLE)) {
     if (run.history.failedIds.has(id)) return badArguments(tool.id, `${handle} names a call that failed.`);
     const text = await resultText(run, id);
     if (text === undefined) return badArguments(tool.id, `${handle} names no result of this run.`);
     texts.set(handle, text);
   }
-  const args = mapStrings(tool.toServerArgs(call.input), (text) => texts.get(text) ?? text);
+  const args = mapStrings(tool.toServerArgs(input), (text) => texts.get(text) ?? text);
 
   const mark = markIn(args);
   if (mark) {

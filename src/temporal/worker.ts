@@ -37,13 +37,13 @@ export async function worker(options: WorkerOptions): Promise<number> {
 }
 
 /** A worker's rules join its config's, which a submitter's flags never outrank. */
-function configOf({ config: path, model, allow = [], deny = [] }: WorkerOptions): Config {
+function configOf({ config: path, model, provider, allow = [], deny = [] }: WorkerOptions): Config {
   const config = loadConfig(path);
   const own = config.permissions;
   const permissions = { ...own, allow: [...own.allow, ...allow], deny: [...own.deny, ...deny] };
   // A malformed rule stops the worker now, and not each run later.
   createRules(permissions);
-  return { ...config, permissions, model: model ?? config.model };
+  return { ...config, permissions, model: model ?? config.model, provider: provider ?? config.provider };
 }
 
 async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: WorkerOptions) {

@@ -83,7 +83,7 @@ export function inRun(run: Run, work: () => Promise<RunResult>): Promise<RunResu
     const { totals } = run.history.state;
     const since = (figure: (totals: Totals) => number) => figure(totals) - figure(before);
     span.setAttributes({
-      "gen_ai.request.model": run.modelName,
+      "gen_ai.request.model": run.target.model,
       "gen_ai.usage.input_tokens": since(({ usage }) => promptTokens(usage)),
       "gen_ai.usage.output_tokens": since(({ usage }) => usage.output),
       "toolhelm.outcome": result.outcome,

@@ -124,7 +124,7 @@ test("the total limit holds over runs in flight, a crash and a rerun", async () 
   hang = false;
   const { json, stderr } = await here.batch();
   expect(json).toMatchObject({ exitCode: 4, costUsd: 4, counts: { done: 4 }, left: 8 });
-  expect(stderr).toMatch(/\$2.01 is set aside/);
+  expect(stderr).toMatch(/\$2.21 is set aside/);
   expect(here.api.requests).toHaveLength(6);
   expect((await here.batch("--max-total-cost", "20")).json).toMatchObject({ exitCode: 0, costUsd: 12 });
 });

@@ -21,4 +21,8 @@ if (!existsSync(node)) {
   process.exit(2);
 }
 run(process.execPath, ["scripts/build.mjs", "--no-types"], { cwd: join(here, "../..") });
-run(node, [join(here, "main.ts"), ...process.argv.slice(2)]);
+const [first, ...rest] = process.argv.slice(2);
+run(
+  node,
+  first === "models" ? [join(here, "models.ts"), ...rest] : [join(here, "main.ts"), ...process.argv.slice(2)],
+);

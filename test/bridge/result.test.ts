@@ -4,11 +4,10 @@ import fc from "fast-check";
 import { imageMeta } from "image-meta";
 import sharp from "sharp";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { bridgeResult, mediaTokens } from "../../src/bridge/result.ts";
+import { bridgeResult as bridge, mediaTokens } from "../../src/bridge/result.ts";
 import { readImage, readPdf } from "../support/api/media.ts";
 import { awkwardText, seeded } from "./schemas.ts";
 
-const bridge = (raw, plain = false) => bridgeResult(raw, { plain });
 const of = (...content) => bridge({ content });
 const text = (value) => ({ type: "text", text: value });
 const image = (bytes, mimeType = "image/png") => ({
@@ -163,13 +162,12 @@ describe("PDFs", () => {
   });
 
   test.each([
-    ["101 pages", pdf(101), false],
-    ["encrypted", pdf(1, "/Encrypt 9 0 R"), false],
-    ["cut short", pdf(1).subarray(0, -6), false],
-    ["12 MB", pdf(1, " ".repeat(12e6)), false],
-    ["takes no PDFs", pdf(1), true],
-  ])("one is described if: %s", async (reason, bytes, plain) => {
-    const result = await bridge({ content: [file(bytes, "application/pdf")] }, plain);
+    ["101 pages", pdf(101)],
+    ["encrypted", pdf(1, "/Encrypt 9 0 R")],
+    ["cut short", pdf(1).subarray(0, -6)],
+    ["12 MB", pdf(1, " ".repeat(12e6))],
+  ])("one is described if: %s", async (reason, bytes) => {
+    const result = await bridge({ content: [file(bytes, "application/pdf")] });
     expect(result).toMatchObject({ text: expect.stringContaining(reason), media: [] });
   });
 });
@@ -195,12 +193,12 @@ test("whatever a server returns, the API accepts what is sent", async () => {
     isError: fc.boolean(),
   });
   await fc.assert(
-    fc.asyncProperty(fc.oneof(raw, junk), fc.boolean(), async (given, plain) => {
-      const { text, media, isError } = await bridge(given, plain);
+    fc.asyncProperty(fc.oneof(raw, junk), async (given) => {
+      const { text, media, isError } = await bridge(given);
       expect(text.isWellFormed()).toBe(true);
       expect(text.trim() !== "" || (text === "" && media.length > 0)).toBe(true);
       for (const item of media) {
-        expect(isError || (plain && item.type === "document")).toBe(false);
+        expect(isError).toBe(false);
         const { tokens } = (item.type === "image" ? readImage : readPdf)(item, "result");
         expect(mediaTokens(item)).toBeGreaterThanOrEqual(tokens);
       }

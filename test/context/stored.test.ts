@@ -1,8 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { preview, readStored } from "../../src/context/stored.ts";
+import { sizesOf } from "../../src/context/sizes.ts";
+import * as stored from "../../src/context/stored.ts";
 import { seeded } from "../bridge/schemas.ts";
 
+const sizes = sizesOf({ context: {} }, 200_000);
+const preview = (id, text) => stored.preview(id, text, sizes);
+const readStored = (text, where) => stored.readStored(text, where, sizes.pageBytes);
 const rows = Array.from({ length: 3000 }, (_, id) => ({
   id,
   name: `user ${id}`,

@@ -87,7 +87,7 @@ test("a full disk stops the run before another call, and it resumes once there i
 
 test("a request that was in flight at a kill counts against the dollar limit", async () => {
   const api = await standIn(() => ({ content: [text("thinking aloud")], fault: "stall" }));
-  const { start, cli } = project({ limits: { maxCostUsd: 0.06 } }, { api });
+  const { start, cli } = project({ limits: { maxCostUsd: 0.07 } }, { api });
   const { child, done } = start(["run", "go"], { input: "word ".repeat(4000) });
   await vi.waitFor(() => expect(api.requests).toHaveLength(1), 20_000);
   child.kill("SIGKILL");

@@ -72,12 +72,21 @@ test("a loose bound on the prompt does not stop a run that can be paid for", asy
   expect((await agent.run("go", { input: "word ".repeat(8000), maxCostUsd: 0.05 })).outcome).toBe("done");
 });
 
-test("every allowed web search is allowed for", async () => {
-  const { agent, api } = await agentWith([], {
+test("web searches are allowed for with the pages that they bring, and are fewer if dollars are", async () => {
+  // As much as the recorded replies of the API show: 40,000 tokens a search.
+  const greedy = ({ tools }) => {
+    const uses = tools.at(-1).max_uses;
+    const usage = { input_tokens: 40_000 * uses, server_tool_use: { web_search_requests: uses } };
+    return { content: "Found.", usage };
+  };
+  const { agent, api, of } = await agentWith(greedy, {
     serverTools: [{ type: "web_search_20250305", name: "web_search", max_uses: 20 }],
   });
-  expect(await agent.run("go", { maxCostUsd: 0.2 })).toMatchObject({ limit: "cost" });
-  expect(api.requests).toEqual([]);
+  expect((await agent.run("go", { maxCostUsd: 0.5 })).costUsd).toBeLessThan(0.5);
+  expect(of("notice")[0].text).toContain("room for 3 uses");
+  expect(await agent.run("go", { maxCostUsd: 0.1 })).toMatchObject({ limit: "cost" });
+  await agent.run("go");
+  expect(api.requests.map(({ tools }) => tools.at(-1).max_uses)).toEqual([3, 20]);
 });
 
 test("an unknown model costs the highest rate until its price is set", async () => {

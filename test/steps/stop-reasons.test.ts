@@ -15,13 +15,16 @@ test.each(["end_turn", "stop_sequence"])("%s finishes", async (stop) => {
   expect(await agent.run("go")).toMatchObject({ outcome: "done", answer: "Hi", turns: 1 });
 });
 
-test("an empty reply finishes, and is not sent back", async () => {
-  const { agent, api } = await agentWith([{ content: [], stop: "end_turn" }, "again"]);
-  const first = await agent.run("go");
-  expect(first).toMatchObject({ outcome: "done", answer: "" });
-  await agent.resume(first.runId, "more");
-  expect(api.requests[1].messages.map(({ role }) => role)).toEqual(["user", "user"]);
-});
+test.each([[[]], [[text(" \n")]]])(
+  "an empty reply is no answer, and is not sent back: %j",
+  async (content) => {
+    const empty = { content, stop: "end_turn" };
+    const { agent, api } = await agentWith([empty, "Done.", empty, empty, empty, empty]);
+    expect(await agent.run("go")).toMatchObject({ outcome: "done", answer: "Done." });
+    expect(api.requests[1].messages.map(({ role }) => role)).toEqual(["user", "user"]);
+    expect(await agent.run("go")).toMatchObject({ outcome: "incomplete", answer: "", turns: 4 });
+  },
+);
 
 test("a cut call never runs: the limit is raised once, then the model is told why", async () => {
   const cut = () => ({ content: [write()], stop: "max_tokens" });
@@ -137,16 +140,19 @@ test("a message waits until a server tool's open call has its result", async () 
 });
 
 test.each([
-  ["refusal", [text("no")]],
-  ["end_turn", []],
+  ["refusal", [[text("no")]]],
+  ["end_turn", [[], [], []]],
 ])(
   "a paused turn that ends in %s with nothing kept does not block the next message",
-  async (stop, content) => {
+  async (stop, contents) => {
     const paused = { content: [serverToolUse("web_search", { query: "q" })], stop: "pause_turn" };
-    const { agent, api } = await agentWith([paused, { content, stop }, "fresh"], { serverTools });
+    const { agent, api } = await agentWith(
+      [paused, ...contents.map((content) => ({ content, stop })), "fresh"],
+      { serverTools },
+    );
     await agent.run("go");
     expect((await agent.resume("last", "something else")).answer).toBe("fresh");
-    expect(lastText(api.requests[2])).toBe("something else");
+    expect(lastText(api.requests.at(-1))).toBe("something else");
   },
 );
 
@@ -156,8 +162,11 @@ test("an answer keeps the spaces between cited blocks, and its passages over a p
     content: [text("It costs 12"), text(" "), text("in 5 shops."), search],
     stop: "pause_turn",
   };
-  const { agent } = await agentWith([first, [serverToolResult(search), text("Buy it.")]], { serverTools });
+  const script = [first, [serverToolResult(search), text("Buy it.")]];
+  const { agent, api } = await agentWith(script, { serverTools }, { api: { thinking: false } });
   expect((await agent.run("go")).answer).toBe("It costs 12 in 5 shops.\n\nBuy it.");
+  // The blank block went back as it came, and was taken out only once the API had refused it.
+  expect(api.refused.splice(0)).toEqual([expect.stringContaining("non-whitespace")]);
 });
 
 test("cut prose that is not continued is not done", async () => {

@@ -45,7 +45,7 @@ export async function obey(line: string, session: Session, work: Work): Promise<
     const near = didYouMean(name, [...COMMANDS.keys(), ...prompts.map(({ id }) => `/${id}`)]);
     throw new ToolhelmError("usage", `There is no command ${name}.${near} /help lists them.`);
   }
-  const { servers, config } = session.host.parts;
+  const { servers } = session.host.parts;
   const args = argumentsOf(
     rest,
     prompt.arguments.map((one) => one.name),
@@ -54,7 +54,6 @@ export async function obey(line: string, session: Session, work: Work): Promise<
     promptMessage(servers, prompt.id, args, {
       signal,
       elicit: elicit && (async (question, withdrawn) => elicit(question, withdrawn)),
-      plain: config.plain,
     }),
   );
   return session.send(message, work);

@@ -1,5 +1,7 @@
 // Reads any host's config as one of toolhelm's, with its variables still unexpanded.
+
 import { dirname, resolve } from "node:path";
+import { PROVIDERS } from "../../core/facts.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { nearest } from "../../core/text.ts";
 import { type Document, labelled, type Path, type Report } from "../document.ts";
@@ -85,6 +87,7 @@ export function translate(document: Document, file: string | undefined, current:
 function ourSettings(root: JsonObject, host: Host): JsonObject {
   const isOurs = (key: string, value: unknown) => {
     if (key === "model") return typeof value === "string" && /^claude-[\w.-]+$/.test(value);
+    if (key === "provider") return PROVIDERS.some((provider) => provider === value);
     if (key === "$schema" || (key === "context" && host === "Gemini CLI")) return false;
     if (Object.hasOwn(configSchema.shape, key)) return true;
     return (

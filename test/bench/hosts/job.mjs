@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 export const task = process.argv[2];
 export const config = JSON.parse(readFileSync(process.argv[3], "utf8"));
 export const maxTurns = Number(process.argv[4]);
-export const maxTokens = 16_000;
+export const maxTokens = config.maxTokens ?? 16_000;
 export const cacheControl = { type: "ephemeral" };
 
 /** Connects to every server side by side. */

@@ -7,7 +7,9 @@ import { cacheControl, config, eachServer, maxTokens, maxTurns, task } from "./j
 
 const servers = await eachServer(async (name, server) => {
   const client = await createMCPClient({ transport: new StdioTransport(server) });
-  const tools = Object.entries(await client.tools());
+  const tools = Object.entries(await client.tools()).filter(
+    ([tool]) => server.includeTools?.includes(tool) ?? true,
+  );
   return { client, tools: tools.map(([tool, definition]) => [`${name}__${tool}`, definition]) };
 });
 const { text } = await generateText({

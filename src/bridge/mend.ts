@@ -1,0 +1,49 @@
+// Mends the slips in a call's arguments that can have only one meaning.
+import { isObject, type JsonObject } from "../core/json.ts";
+import { isTooDeep, parseJson } from "./foreign-json.ts";
+import { simpleSchema } from "./simple-schema.ts";
+import { listOf, mapOf } from "./subschemas.ts";
+
+/** Parsing would round such a number, or lose it. */
+const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+
+/** For arguments that fail their check, and only to be used if the result passes it. */
+export function mendArguments(input: unknown, schema: JsonObject): unknown {
+  return isTooDeep(input) ? input : mend(input, simpleSchema(schema));
+}
+
+function mend(value: unknown, schema: JsonObject): unknown {
+  const forms = formsOf(schema);
+  const fitting = (it: unknown) => forms.filter((form) => admits(form, it));
+  // An object, list, number or boolean that was sent as its JSON, where no string is allowed.
+  if (typeof value === "string" && fitting(value).length === 0 && !LONG_NUMBER.test(value)) {
+    const parsed = parseJson(value);
+    const same = typeof parsed !== "number" || String(parsed) === value;
+    const usable = parsed !== undefined && typeof parsed !== "string" && same && !isTooDeep(parsed);
+    return usable && fitting(parsed).length > 0 ? mend(parsed, schema) : value;
+  }
+  const [form, another] = fitting(value);
+  if (!form || another) return value;
+  if (Array.isArray(value)) return value.map((item) => mend(item, mapOf(form.items)));
+  if (!isObject(value)) return value;
+  const properties = mapOf(form.properties);
+  const entries = Object.entries(value).flatMap(([key, inner]) => {
+    const field = mapOf(Object.hasOwn(properties, key) ? properties[key] : form.additionalProperties);
+    const leftOut =
+      inner === null &&
+      !listOf(form.required).includes(key) &&
+      !formsOf(field).some((it) => admits(it, null));
+    return leftOut ? [] : [[key, mend(inner, field)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function formsOf(schema: JsonObject): JsonObject[] {
+  return schema.anyOf ? listOf(schema.anyOf).map(mapOf).flatMap(formsOf) : [schema];
+}
+
+function admits(form: JsonObject, value: unknown): boolean {
+  const kindOf = (it: unknown) => (it === null ? "null" : Array.isArray(it) ? "array" : typeof it);
+  const kinds = form.enum ? listOf(form.enum).map(kindOf) : [form.type ?? kindOf(value)].flat();
+  return kinds.includes(kindOf(value)) || (Number.isInteger(value) && kinds.includes("integer"));
+}

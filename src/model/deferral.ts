@@ -1,0 +1,43 @@
+// Deferred tools for an endpoint that would put them all in the prompt: each is sent once it is called for.
+import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import { blocksOf, type Message } from "../core/blocks.ts";
+import { isDeferred, nameOf } from "../core/history.ts";
+import { folding } from "./folding.ts";
+import type { Prompt } from "./model.ts";
+
+/** The host's tools that are of no use until the host points to them. */
+const ON_DEMAND = /\b(search_tools|read_result)\b/g;
+
+const scan = folding(
+  () => ({ messages: [] as Message[], named: new Set<string>() }),
+  ({ messages, named }, message) => {
+    for (const block of blocksOf(message)) {
+      if (block.type === "tool_reference") named.add(block.tool_name);
+      if (block.type === "tool_use") named.add(block.name);
+      if (block.type === "text") for (const name of block.text.match(ON_DEMAND) ?? []) named.add(name);
+    }
+    messages.push({ ...message, content: message.content.map(withoutReferences) });
+  },
+);
+
+/** `lean` also holds back the host's own tools, which a small model tries whether or not they can help. */
+export function withoutDeferral(prompt: Prompt, lean: boolean): Prompt {
+  const { messages, named } = scan(prompt.messages);
+  const waits = (tool: ToolUnion) =>
+    isDeferred(tool) || (lean && nameOf(tool).match(ON_DEMAND) && !prompt.system.includes(nameOf(tool)));
+  const tools = prompt.tools
+    .filter((tool) => named.has(nameOf(tool)) || !waits(tool))
+    .map((tool) => {
+      if (!isDeferred(tool)) return tool;
+      const { defer_loading, ...loaded } = tool;
+      return loaded;
+    });
+  return { ...prompt, tools, messages };
+}
+
+function withoutReferences(block: ContentBlockParam): ContentBlockParam {
+  if (block.type !== "tool_result" || !Array.isArray(block.content)) return block;
+  const names = block.content.flatMap((inner) => (inner.type === "tool_reference" ? inner.tool_name : []));
+  if (names.length === 0) return block;
+  return { ...block, content: [{ type: "text", text: `Loaded and ready to call: ${names.join(", ")}` }] };
+}

@@ -1,0 +1,113 @@
+// Asks an endpoint what it is, how large its window is and what its model takes.
+import type { APIError } from "@anthropic-ai/sdk";
+import type { ModelInfo } from "@anthropic-ai/sdk/resources/models";
+import { type Discovered, EFFORTS } from "../core/facts.ts";
+import { claudeIn } from "./claude.ts";
+import { type Ask, discoverOllama } from "./ollama.ts";
+import { MODELS } from "./prices.ts";
+
+/** OpenAI's list of models, which every local server gives, with the fields that some add. */
+interface Listing {
+  object?: string;
+  data?: { id: string; owned_by?: string; max_model_len?: number; context_length?: number }[] | null;
+}
+
+/** `custom` is whether the address is other than Anthropic's own. Throws if the endpoint is down. */
+export async function discover(ask: Ask, model: string, custom: boolean): Promise<Discovered> {
+  /** Undefined if the endpoint has no such page, or keeps it from us. */
+  const maybe: Ask = (path, body) =>
+    ask<never>(path, body).catch((error: Partial<APIError>) => {
+      // A server that is starting or loading cannot yet say what it is, and must not pass for an unknown one.
+      const down = /^APIConnection/.test(error.name ?? "") || [502, 503].includes(error.status ?? 0);
+      if (down && custom) throw error;
+      return undefined as never;
+    });
+  const listing = custom ? await maybe<Listing | undefined>("/v1/models") : undefined;
+  const models = Array.isArray(listing?.data) ? listing.data : [];
+  const entry = models.find(({ id }) => id === model);
+  const servedBy = (owner: string) => models.some(({ owned_by }) => owned_by === owner);
+
+  if (servedBy("llamacpp")) return llamaCpp(ask, model);
+  if (servedBy("vllm")) return { server: "vLLM", local: true, windowTokens: entry?.max_model_len };
+  if (listing?.object === "list") {
+    const isOllama = Array.isArray((await maybe<{ models?: unknown } | undefined>("/api/ps"))?.models);
+    const found = isOllama
+      ? await discoverOllama(ask, model)
+      : ((await lmStudio(maybe, model)) ?? (await liteLlm(maybe, model)));
+    if (found) return found;
+  }
+  if (entry?.context_length) return { windowTokens: entry.context_length };
+  const isNew = /^claude-/.test(model) && !MODELS.has(claudeIn(model)?.name ?? "");
+  return isNew ? modelsApi(maybe, model) : {};
+}
+
+async function llamaCpp(ask: Ask, model: string): Promise<Discovered> {
+  const props = await ask<{
+    default_generation_settings?: { n_ctx?: number };
+    chat_template_caps?: { supports_tools?: boolean };
+    modalities?: { vision?: boolean };
+  }>(`/props?model=${encodeURIComponent(model)}`);
+  return {
+    server: "llama.cpp",
+    local: true,
+    windowTokens: props.default_generation_settings?.n_ctx || undefined,
+    abilities: {
+      tools: props.chat_template_caps?.supports_tools ?? true,
+      images: props.modalities?.vision ?? false,
+    },
+  };
+}
+
+async function lmStudio(maybe: Ask, model: string): Promise<Discovered | undefined> {
+  interface Entry {
+    key: string;
+    loaded_instances?: { id: string; config?: { context_length?: number } }[];
+    capabilities?: { vision?: boolean };
+  }
+  const models = (await maybe<{ models?: Entry[] } | undefined>("/api/v1/models"))?.models;
+  if (!Array.isArray(models) || !models.some((one) => one.loaded_instances)) return undefined;
+  const entry = models.find(
+    (one) => one.key === model || one.loaded_instances?.some(({ id }) => id === model),
+  );
+  const loaded = entry?.loaded_instances?.find(({ id }) => id === model) ?? entry?.loaded_instances?.[0];
+  return {
+    server: "LM Studio",
+    local: true,
+    windowTokens: loaded?.config?.context_length,
+    abilities: { images: entry?.capabilities?.vision ?? false },
+  };
+}
+
+/** A gateway: it may run on this machine, but its models are not free. */
+async function liteLlm(maybe: Ask, model: string): Promise<Discovered | undefined> {
+  type Entry = { model_group: string } & Partial<
+    Record<`max_${"input" | "output"}_tokens` | `${"input" | "output"}_cost_per_token`, number | null>
+  >;
+  const groups = (await maybe<{ data?: Entry[] } | undefined>("/model_group/info"))?.data;
+  if (!Array.isArray(groups)) return undefined;
+  const entry = groups.find((one) => one.model_group === model);
+  const [input, output] = [entry?.input_cost_per_token, entry?.output_cost_per_token];
+  return {
+    server: "LiteLLM",
+    windowTokens: entry?.max_input_tokens ?? undefined,
+    maxTokens: entry?.max_output_tokens ?? undefined,
+    // It gives zero for a price that it does not know.
+    prices: input && output ? { input: input * 1e6, output: output * 1e6 } : undefined,
+  };
+}
+
+/** For a Claude model that is newer than the price table. */
+async function modelsApi(maybe: Ask, model: string): Promise<Discovered> {
+  const info = await maybe<ModelInfo | undefined>(`/v1/models/${encodeURIComponent(model)}`);
+  const can = info?.capabilities;
+  return {
+    windowTokens: info?.max_input_tokens ?? undefined,
+    maxTokens: info?.max_tokens ?? undefined,
+    abilities: can
+      ? {
+          structuredOutput: can.structured_outputs?.supported ?? true,
+          efforts: EFFORTS.filter((effort) => can.effort?.[effort]?.supported),
+        }
+      : undefined,
+  };
+}

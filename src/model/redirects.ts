@@ -1,0 +1,23 @@
+// Follows the redirects that keep a request as it is, without taking its credentials to another origin.
+
+const MOST_HOPS = 5;
+const HARMLESS = /^(accept|content-type|user-agent|anthropic-(version|beta))$/i;
+
+type Fetch<Init> = (url: string, init: Init) => Promise<Response>;
+
+export function followingRedirects<Init extends RequestInit>(send: Fetch<Init>) {
+  return async (first: string | URL | Request, given?: RequestInit): Promise<Response> => {
+    let [url, init] = [new URL(String(first)), { ...given, redirect: "manual" } as Init];
+    for (let hops = 0; ; hops++) {
+      const response = await send(url.href, init);
+      const location = [307, 308].includes(response.status) && response.headers.get("location");
+      const next = location ? URL.parse(location, url.href) : null;
+      // A step from https to http would show the prompt to the network.
+      if (!next || hops === MOST_HOPS || ![url.protocol, "https:"].includes(next.protocol)) return response;
+      await response.arrayBuffer();
+      if (next.origin !== url.origin)
+        init = { ...init, headers: [...(init.headers as Headers)].filter(([name]) => HARMLESS.test(name)) };
+      url = next;
+    }
+  };
+}

@@ -1,0 +1,54 @@
+// Keeps a prompt from being cut unnoticed, as Ollama and others do when it passes their window.
+import { isThinking } from "../core/blocks.ts";
+import type { Usage } from "../core/facts.ts";
+import { promptTokens } from "../core/state.ts";
+import type { Failure, ModelRequest } from "./model.ts";
+import { plainPrompt } from "./plain.ts";
+
+/** Fewer than this could not hold even a small call. */
+const LEAST_REPLY = 128;
+/** Servers keep a few places of the window for themselves. */
+const SPARE = 8;
+const SMALLEST_WINDOW = 2048;
+/** Prose and code have 3 to 5 bytes a token. */
+const MOST_BYTES_PER_TOKEN = 12;
+
+/** A local server's own count is free, and it alone is sure. */
+export function mustCount({ endpoint, size, maxTokens }: ModelRequest): boolean {
+  return endpoint.local && size.atMost + maxTokens + SPARE > endpoint.windowTokens;
+}
+
+/** The longest reply that fits after a prompt of `tokens`. */
+export function roomAfter(tokens: number, { endpoint, maxTokens }: ModelRequest): number | Failure {
+  const room = Math.min(maxTokens, endpoint.windowTokens - tokens - SPARE);
+  if (room >= Math.min(LEAST_REPLY, maxTokens)) return room;
+  const message = `A prompt of ${tokens} tokens leaves no room in a window of ${endpoint.windowTokens}.`;
+  return { kind: "too_long", message };
+}
+
+/** For an endpoint that could not count beforehand: whether its usage shows that it read only a part. */
+export function cutShownBy(usage: Usage, request: ModelRequest): Failure | undefined {
+  const { endpoint, size, messages } = request;
+  const read = promptTokens(usage);
+  if (read === 0 || (endpoint.windowKnown && size.atMost <= endpoint.windowTokens)) return undefined;
+  // Chat templates leave out earlier thinking, which also makes a prompt shrink.
+  const shrank = read < size.atLeast && !messages.some(({ content }) => content.some(isThinking));
+  const full = endpoint.windowKnown
+    ? read >= endpoint.windowTokens
+    : read >= SMALLEST_WINDOW && Number.isInteger(Math.log2(read)) && size.likely > read;
+  const tooFew =
+    size.likely > Math.max(SMALLEST_WINDOW, read) && wordBytes(request) > read * MOST_BYTES_PER_TOKEN;
+  if (!shrank && !full && !tooFew) return undefined;
+  const message = `The endpoint read ${read} tokens of a prompt of about ${size.likely}, so it has cut the prompt, and its reply is not used.`;
+  if (endpoint.windowKnown) return { kind: "too_long", message };
+  return {
+    kind: "fatal",
+    message: `${message} Set context.windowTokens to the size of its window, or give it a larger one.`,
+  };
+}
+
+/** Runs of one character, such as blanks and rules, take next to no tokens, and pictures are not text. */
+function wordBytes(request: ModelRequest): number {
+  const { system, messages } = plainPrompt(request, { ...request.endpoint, images: false });
+  return JSON.stringify([system, messages]).replace(/(.)\1+/g, "$1").length;
+}
