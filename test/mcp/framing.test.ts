@@ -58,6 +58,16 @@ test("a line that never ends is reported", () => {
   expect(frame("x".repeat(410), 10, 100).floods).toBe(1);
 });
 
+test("a tail that shortens traces keeps the top of each, however the text is cut", () => {
+  const frames = (count) => Array.from({ length: count }, (_, n) => `  at f${n} (a.js:1:1)`);
+  const text = ["first", ...frames(50), "second", ...frames(4), "last"].join("\n");
+  for (const pieces of [[text], [...text]]) {
+    const tail = new Tail({ shortenTraces: true });
+    for (const piece of pieces) tail.write(piece);
+    expect(tail.lines()).toEqual(["first", ...frames(4), "  (more frames)", "second", ...frames(4), "last"]);
+  }
+});
+
 test("a tail keeps a bounded number of bounded lines", () => {
   const tail = new Tail();
   for (let n = 0; n < 100; n++) tail.write(`line ${n}\r\n\n`);

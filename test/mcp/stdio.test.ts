@@ -123,6 +123,22 @@ describe("crashes", () => {
     expect(calls().map(({ name }) => name)).toEqual(["crash", "ping", "ping"]);
   });
 
+  test.each([
+    [
+      "Go",
+      "panic: out of cheese\n\ngoroutine 7 [running]:\n",
+      "example.com/shop.(*Till).ring[...]({0x86fcf8, 0x1})\n\t/src/till.go:21 +0x263\n",
+      "created by main.main in goroutine 1\n\t/src/main.go:9",
+    ],
+    ["Node", "Error: out of cheese\n", "    at ring (/src/till.js:21:3)\n", "\nNode.js v20.19.0"],
+    ["Java", "java.lang.Error: out of cheese\n", "\tat shop.Till.ring(Till.java:21)\n", "\t... 3 more"],
+  ])("a long %s stack trace does not push its cause out of the report", async (_, cause, frame, end) => {
+    const trace = `${cause}${frame.repeat(30)}${end}\n`;
+    const { failure } = await open({ command: "sh", args: ["-c", 'printf %s "$0" >&2', trace] }).list();
+    expect(failure).toContain(`${cause.replace("\n\n", "\n")}${frame}`);
+    expect(failure).toContain("(more frames)");
+  });
+
   test("a trusted read-only call is repeated once on a new process", async () => {
     const run = ({ mark }, { require }) => {
       const fs = require("node:fs");

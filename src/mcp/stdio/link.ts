@@ -25,7 +25,7 @@ export class StdioLink implements Link {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #family: Family | undefined;
   readonly #framer: Framer;
-  readonly #stderr = new Tail();
+  readonly #stderr = new Tail({ shortenTraces: true });
   readonly #stray = new Tail();
   readonly #exited: Promise<void>;
   readonly #drained: Promise<void>;
