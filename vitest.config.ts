@@ -9,6 +9,8 @@ const project = (name, more = {}) => ({
 const env = { NODE_EXTRA_CA_CERTS: "" };
 // These need fresh modules: they register a global tracer provider, or import helpers that add hooks.
 const ALONE = ["test/{tracing,config,serve,server,servers}/**/*.test.ts", "test/mcp/protocol.test.ts"];
+// Tests run without these, but uv and go may need them to fetch packages.
+const proxies = Object.fromEntries(Object.entries(process.env).filter(([name]) => /_proxy$/i.test(name)));
 
 export default defineConfig({
   test: {
@@ -27,7 +29,7 @@ export default defineConfig({
         env,
       }),
       project("alone", { include: ALONE, env }),
-      project("services"),
+      project("services", { provide: { proxies } }),
       project("soak"),
       project("conformance"),
     ],
