@@ -23,13 +23,14 @@ export default defineConfig({
     projects: [
       project("default", {
         include: ["test/**/*.test.ts"],
-        exclude: ["test/{services,conformance,soak}/**", "**/node_modules/**", ...ALONE],
+        exclude: ["test/{services,models,conformance,soak}/**", "**/node_modules/**", ...ALONE],
         // Files share a worker's modules, which spares loading the SDKs for each.
         isolate: false,
         env,
       }),
       project("alone", { include: ALONE, env }),
       project("services", { provide: { proxies } }),
+      project("models", { testTimeout: 600_000, hookTimeout: 1_800_000 }),
       project("soak"),
       project("conformance"),
     ],

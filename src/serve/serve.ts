@@ -24,7 +24,7 @@ export interface Service {
 
 const HTTP_OPTIONS = ["http", "port", "host", "tokenFile", "allowHost", "allowOrigin"] as const;
 const AGENT_OPTIONS = [
-  ...(["config", "model", "maxTurns", "maxCost", "timeout", "allow", "deny", "dryRun"] as const),
+  ...(["config", "model", "provider", "maxTurns", "maxCost", "timeout", "allow", "deny", "dryRun"] as const),
   ...(["description", "concurrency", "maxDepth", "maxTotalCost"] as const),
 ];
 

@@ -46,7 +46,7 @@ function launch(program, args, env, cwd?) {
   return { child, ended };
 }
 
-async function serve(program, args, env, url, readyPath) {
+async function serve(program, args, env, url, readyPath, signal) {
   mkdirSync(cache, { recursive: true });
   const { child, ended } = launch(program, args, env);
   for (;;) {
@@ -54,7 +54,7 @@ async function serve(program, args, env, url, readyPath) {
     if (early) throw new Error(early.why);
     if ((await fetch(url + readyPath).catch(() => undefined))?.ok) break;
   }
-  return { url, stop: () => (child.kill() ? ended : undefined) };
+  return { url, stop: () => (child.kill(signal) ? ended : undefined) };
 }
 
 /** With no `window`, Ollama chooses its own. */
@@ -66,7 +66,7 @@ export async function startOllama(window?) {
     OLLAMA_NO_CLOUD: "1",
     ...(window && { OLLAMA_CONTEXT_LENGTH: String(window) }),
   };
-  return { env, ...(await serve("ollama", ["serve"], env, `http://${host}`, "/api/version")) };
+  return { env, ...(await serve("ollama", ["serve"], env, `http://${host}`, "/api/version", "SIGTERM")) };
 }
 
 /** `tools: false` gives it a template that has no place for tools. */
@@ -79,7 +79,7 @@ export async function startLlamaCpp(window, { tools = true } = {}) {
     ...["--port", port, "--ctx-size", window, "--parallel", 1, "--temp", 0],
     ...(tools ? ["--chat-template-file", join(here, "tools.jinja")] : []),
   ];
-  return serve("llama-server", args.map(String), {}, `http://127.0.0.1:${port}`, "/health");
+  return serve("llama-server", args.map(String), {}, `http://127.0.0.1:${port}`, "/health", "SIGKILL");
 }
 
 /** Downloads the weights (3.4 GB) once. Ollama turns them into the GGUF file that both servers run. */

@@ -6,7 +6,8 @@ import { afterAll, vi } from "vitest";
 
 const before = { ...process.env };
 for (const name of Object.keys(process.env)) {
-  if (/^(ANTHROPIC_|OTEL_|XDG_|TOOLHELM_|(HTTPS?|ALL|NO)_PROXY$)/i.test(name)) delete process.env[name];
+  if (/^(ANTHROPIC_|AWS_|GOOGLE_|CLOUD_ML_|OTEL_|XDG_|TOOLHELM_|(HTTPS?|ALL|NO)_PROXY$)/i.test(name))
+    delete process.env[name];
 }
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "th-")));
 process.env.TMPDIR = scratch;

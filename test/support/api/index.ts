@@ -23,6 +23,8 @@ const DEFAULTS = {
   windowTokens: undefined,
   /** Let nonstandard schema keywords pass, for hosts that forward schemas untouched. */
   anyKeyword: false,
+  /** Other paths, each with its JSON or a function of the request that gives it. */
+  pages: {},
   /** Called for each request with the `performance.now()` of its last byte and of its answer. */
   onTiming: undefined,
 };
@@ -84,7 +86,7 @@ function createHandler(script, options, log) {
 
 /**
  * `script` is a list of replies, or `(body, { index, turn }) => reply`. A reply is a string, a block, a list
- * of blocks, `{ content, stop?, stopDetails?, usage?, fault? }`, or an HTTP error:
+ * of blocks, `{ content, stop?, stopDetails?, container?, usage?, fault? }`, or an HTTP error:
  * `{ status, headers?, message?, type?, errorCode?, details? }`. Faults strike midway through the content:
  * "drop", "eof", "stall", "error", "unknown-event", "bad-json" and "cut-json".
  */
@@ -95,6 +97,11 @@ export async function startApi(script, options = {}) {
     const chunks = [];
     request.on("data", (chunk) => chunks.push(chunk));
     request.on("end", async () => {
+      const page = options.pages?.[request.url.split("?")[0]];
+      if (page) {
+        const answer = typeof page === "function" ? page(request) : page;
+        return answer.status ? sendError(response, answer) : sendJson(response, answer);
+      }
       if (request.method !== "POST" || !/\/v1\/messages(\/count_tokens)?(\?|$)/.test(request.url)) {
         return sendError(response, { status: 404, message: "Not found" });
       }

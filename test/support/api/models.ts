@@ -22,6 +22,10 @@ export function traitsOf(model) {
     maxOutput: old ? 64_000 : 128_000,
     maxMedia: old ? 100 : 600,
     minCacheable: MIN_CACHEABLE[name] ?? 512,
+    efforts:
+      name === "haiku-4-5"
+        ? []
+        : ["low", "medium", "high", ...(version >= 4.6 ? ["max"] : []), ...(version > 4.6 ? ["xhigh"] : [])],
     prefill: old,
     forcedChoice: !alwaysThinks || version === 5,
     systemRole: version >= 4.8 && name !== "sonnet-5",

@@ -49,6 +49,13 @@ export function checkParameters(body, headers, counting) {
   if (thinking && !traits.thinking.includes(thinking.type)) {
     refuse(`"thinking.type.${thinking.type}" is not supported for this model.`);
   }
+  if (thinking?.display === "updates" && !beta?.includes("thinking-display-updates"))
+    refuse("thinking.adaptive.display: Input should be 'summarized' or 'omitted'");
+  if (
+    thinking?.type === "enabled" &&
+    !(thinking.budget_tokens >= 1024 && (counting || thinking.budget_tokens < max))
+  )
+    refuse("thinking.enabled.budget_tokens: it must be at least 1024, and less than max_tokens");
   if (
     thinking?.block_binding &&
     (thinking.type === "disabled" || !beta?.includes("thinking-binding-controls"))
@@ -72,8 +79,7 @@ export function checkParameters(body, headers, counting) {
       { effort: "string?", format: "dictionary?", ...(beta && { task_budget: "any?" }) },
       "output_config",
     );
-    if (output.effort)
-      checkOneOf(output.effort, ["low", "medium", "high", "xhigh", "max"], "output_config.effort");
+    if (output.effort) checkOneOf(output.effort, traits.efforts, "output_config.effort");
     if (output.format)
       checkFields(output.format, { type: "string", schema: "dictionary" }, "output_config.format");
   }

@@ -66,6 +66,7 @@ export function compose(reply, body, { binding, windowLeft, inputUsage }, option
     stop_reason: full ? overflow : stop,
     stop_sequence: stop === "stop_sequence" ? (body.stop_sequences?.[0] ?? null) : null,
     stop_details: reply.stopDetails ?? null,
+    container: reply.container ? { id: reply.container } : null,
     usage: {
       ...inputUsage,
       output_tokens: Math.min(room, Math.max(1, Math.ceil(bytes / options.bytesPerToken))),

@@ -48,7 +48,10 @@ function blockEvents({ cutJson, ...block }, index, fault) {
 }
 
 /** The stream in two parts, split after the first delta of the last block: where faults strike. */
-function streamOf({ content, stop_reason, stop_sequence, stop_details, usage, ...message }, fault) {
+function streamOf(
+  { content, stop_reason, stop_sequence, stop_details, container, usage, ...message },
+  fault,
+) {
   const lastCall = content.findLastIndex((block) => block.input);
   const blocks = content.map((block, i) => blockEvents(block, i, i === lastCall ? fault : undefined));
   const last = blocks.pop() ?? [];
@@ -64,7 +67,11 @@ function streamOf({ content, stop_reason, stop_sequence, stop_details, usage, ..
     ],
     [
       ...last.slice(2),
-      { type: "message_delta", delta: { stop_reason, stop_sequence, stop_details }, usage: totals },
+      {
+        type: "message_delta",
+        delta: { stop_reason, stop_sequence, stop_details, container },
+        usage: totals,
+      },
       { type: "message_stop" },
     ],
   ].map((events) => events.map(event).join(""));

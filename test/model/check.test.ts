@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { standIn } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
+
+const counting = (answer) => standIn([], { pages: { "/v1/messages/count_tokens": answer } });
+
+test("check tries the key and the model without a paid request", async () => {
+  const api = await standIn([]);
+  const { code, stdout } = await project({}, { api }).cli("check");
+  expect(stdout).toContain("✓ claude-sonnet-5-6 answers on the Claude API: a window of 1000000 tokens");
+  expect([code, api.requests]).toEqual([0, []]);
+});
+
+test.each([
+  [{ status: 401, message: "invalid x-api-key" }, 2, /✗ .*401: invalid x-api-key[\s\S]*ANTHROPIC_API_KEY/],
+  [{ status: 404, message: "model: claude-sonnet-5-6" }, 1, /✗ .*404[\s\S]*Check the model's name/],
+  [{ status: 400, message: "Your credit balance is too low." }, 1, /✗ .*credit balance/],
+])("%j is reported", async (answer, exitCode, words) => {
+  const { cli } = project({}, { api: await counting(answer) });
+  const { code, stdout } = await cli("check");
+  expect(stdout).toMatch(words);
+  expect(code).toBe(exitCode);
+  expect((await cli("check", "--offline")).code).toBe(0);
+});
+
+test("a gateway that cannot count is called untried, not working", async () => {
+  const { url } = await counting({ status: 404 });
+  const { code, stdout } = await project({ baseURL: url }).cli("check");
+  expect(stdout).toMatch(/! .*the model is untried/);
+  expect([code, stdout.includes("✓")]).toEqual([0, false]);
+});
+
+test("a missing key is a warning", async () => {
+  const { code, stdout } = await project({}).cli("check");
+  expect(stdout).toContain("! ANTHROPIC_API_KEY is not set");
+  expect(code).toBe(0);
+});
