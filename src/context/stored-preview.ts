@@ -18,14 +18,21 @@ export function preview(id: string, text: string, { previewBytes, codeMode }: Si
   ]
     .filter(Boolean)
     .join("\n");
-  const room = Math.max(300, previewBytes - Buffer.byteLength(opening) - "\nStart:\n\nEnd:\n".length);
+  // A small model heeds only what it read last, and otherwise takes the sample for the whole.
+  const closing = codeMode
+    ? ""
+    : `\n[Most of it is not shown. To find something in it, call read_result with id "${id}" and a word as pattern.]`;
+  const room = Math.max(
+    300,
+    previewBytes - Buffer.byteLength(opening + closing) - "\nStart:\n\nEnd:\n".length,
+  );
   const start = head(text, Math.floor(room * 0.7));
   const end = tail(text.slice(start.length), Math.floor(room * 0.3));
   // Whole lines read better, unless most of the sample would go.
   const [lastBreak, firstBreak] = [start.lastIndexOf("\n"), end.indexOf("\n")];
   const first = lastBreak > start.length / 2 ? start.slice(0, lastBreak) : start;
   const last = firstBreak < end.length / 2 ? end.slice(firstBreak + 1) : end;
-  return `${opening}\nStart:\n${first}${last ? `\nEnd:\n${last}` : ""}`.toWellFormed();
+  return `${opening}\nStart:\n${first}${last ? `\nEnd:\n${last}` : ""}${closing}`.toWellFormed();
 }
 
 function shapeOf(text: string): string | undefined {

@@ -62,7 +62,7 @@ export function judge(reply: Stopped): Verdict {
     case MALFORMED_CALL:
       return {
         keep: false,
-        note: "Your last reply was dropped: its tool call could not be read, so nothing was run. Call one of your tools by its exact name, with a JSON object of arguments.",
+        note: "Your last reply was dropped: its tool call could not be read, so nothing was run. Call one of your tools by its exact name, with a JSON object of arguments. If the task is done, say what you did.",
         next: again(
           "The model's tool calls could not be read. Use a model, and a chat template, made for calling tools.",
         ),

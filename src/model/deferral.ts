@@ -25,9 +25,13 @@ export function withoutDeferral(prompt: Prompt, lean: boolean): Prompt {
   const { messages, named } = scan(prompt.messages);
   const waits = (tool: ToolUnion) =>
     isDeferred(tool) || (lean && nameOf(tool).match(ON_DEMAND) && !prompt.system.includes(nameOf(tool)));
+  // In the order of loading, so that the server's cache holds up to the newest.
+  const order = [...named];
   const tools = prompt.tools
     .filter((tool) => named.has(nameOf(tool)) || !waits(tool))
-    .map((tool) => {
+    .map((tool) => ({ tool, place: waits(tool) ? order.indexOf(nameOf(tool)) : -1 }))
+    .sort((a, b) => a.place - b.place)
+    .map(({ tool }) => {
       if (!isDeferred(tool)) return tool;
       const { defer_loading, ...loaded } = tool;
       return loaded;

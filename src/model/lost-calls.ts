@@ -1,6 +1,6 @@
 // Tells a finished answer from a call that went wrong on its way, which a local server passes off as one.
 import { parseJson } from "../bridge/foreign-json.ts";
-import { textOf } from "../core/blocks.ts";
+import { hostNote, textOf } from "../core/blocks.ts";
 import { nameOf } from "../core/history.ts";
 import { isObject } from "../core/json.ts";
 import { unfenced } from "../core/text.ts";
@@ -16,6 +16,9 @@ export function hasLostCall(request: ModelRequest, { content }: Reply, pieces: s
   if (request.tools.length === 0 || content.some((block) => block.type === "tool_use")) return false;
   const text = textOf(content, "");
   if (CALL_MARK.test(text.replace(/```[\s\S]*?```|`[^`\n]*`/g, ""))) return true;
+  // Told of a lost call, a small model may only say those words back.
+  const told = textOf(request.messages.at(-1)?.content ?? []);
+  if (told.startsWith(hostNote("")) && text.length > 40 && told.includes(text.trim())) return true;
   const [first] = [parseJson(unfenced(text))].flat();
   const isCall = isObject(first) && ("arguments" in first || "parameters" in first);
   if (isCall && request.tools.some((tool) => nameOf(tool) === first.name)) return true;

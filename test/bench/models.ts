@@ -1,4 +1,4 @@
-// Pass counts on a real model: the everyday suite through toolhelm and the Vercel AI SDK, on llama.cpp.
+// Pass counts on a real model: the everyday suite through toolhelm and the Vercel AI SDK.
 // node test/bench/start.mjs models [--catalog FOLDER] [--host NAME] [--case PATTERN] [--window N] [--ollama]
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";

@@ -175,6 +175,12 @@ test.each([
   expect(server.calls()).toEqual([]);
 });
 
+test("nor are the host's own words about it, said back", async () => {
+  const parrot = (body, { index }) =>
+    index % 2 ? textOf(body.messages.at(-1)).replace("[toolhelm] ", "") : '<tool_call>{"name"';
+  expect(await (await local(parrot)).agent.run("go")).toMatchObject({ outcome: "incomplete", answer: "" });
+});
+
 test("an answer may speak of such a call", async () => {
   const answer = 'Qwen writes `<tool_call>{"name": "x"}`.';
   const { agent } = await local([answer]);

@@ -40,7 +40,7 @@ export function scenarios(reach) {
 
     test("answers from a file, through the unmodified filesystem server, for nothing", async () => {
       const { run, facts } = await on("read", start, filesystem("read_text_file", "list_directory"));
-      const result = await run("Read the file meeting.txt. Which room is the meeting in?");
+      const result = await run("Read the file ./meeting.txt. Which room is the meeting in?");
       expect(result).toMatchObject({ exitCode: 0, costUsd: 0, answer: expect.stringContaining("Juniper") });
       expect(facts()).toContainEqual(expect.objectContaining({ tool: "fs.read_text_file", status: "ok" }));
     });
@@ -83,6 +83,13 @@ export function scenarios(reach) {
       reason: expect.stringContaining("cannot call tools"),
     });
     expect(asked()).toBe(0);
+  });
+
+  test("a call that Ollama drops is not taken for the end of the work", async () => {
+    const { cli, facts } = await on("dropped", { server: "Ollama" }, filesystem("list_directory"));
+    const task = 'Call the tool launch_rocket with the argument "speed" set to 5.';
+    expect((await cli("run", task, "--max-turns", "1")).code).toBe(4);
+    expect(facts()).toContainEqual(expect.objectContaining({ stop: "malformed_tool_use", keep: false }));
   });
 
   test("Ollama says which model it lacks", async () => {
