@@ -56,12 +56,12 @@ await Promise.all([
     plugins,
     // Only `serve` uses it.
     external: [...external, "@modelcontextprotocol/sdk"],
-    entryPoints: { cli: "src/cli/main.ts" },
+    entryPoints: { cli: "src/cli.ts" },
     define: { "import.meta.url": "moduleUrl" },
     banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
   }),
-  build({ ...common, ...cjs, entryPoints: { help: "src/cli/main.ts" }, plugins: [declarationsOnly] }),
-  build({ ...common, ...cjs, bundle: false, external: [], entryPoints: { bin: "src/cli/bin.cts" } }),
+  build({ ...common, ...cjs, entryPoints: { help: "src/cli.ts" }, plugins: [declarationsOnly] }),
+  build({ ...common, ...cjs, bundle: false, external: [], entryPoints: { bin: "src/bin.cts" } }),
   build({ ...common, ...cjs, entryPoints: Object.entries(APART).map(([name, out]) => ({ in: name, out })) }),
   // These share chunks, so that a user's tools and the process that serves them have one copy of toolhelm/server.
   build({
@@ -70,17 +70,17 @@ await Promise.all([
     splitting: true,
     plugins: [required(isBuiltin)],
     entryPoints: {
-      server: "src/server/index.ts",
-      "module-host": "src/server/module-host.ts",
-      "builtin-files": "src/server/builtin-files.ts",
-      "builtin-memory": "src/server/builtin-memory.ts",
-      "code-runner": "src/context/code-runner.ts",
+      server: "src/tool-sdk/index.ts",
+      "module-host": "src/tool-sdk/module-host.ts",
+      "builtin-files": "src/tool-sdk/builtin-files.ts",
+      "builtin-memory": "src/tool-sdk/builtin-memory.ts",
+      "code-runner": "src/host-tools/code/runner.ts",
     },
   }),
 ]);
 // Temporal runs the workflow in a sandbox with nothing of Node, so it shares no chunk with the rest.
 await build({
-  entryPoints: { workflow: "src/temporal/workflow.ts" },
+  entryPoints: { workflow: "src/commands/worker/workflow.ts" },
   outdir: "dist",
   bundle: true,
   format: "esm",

@@ -2,13 +2,13 @@
 import { dirname, resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { stateDir } from "../platform/paths.ts";
-import { parseRule } from "../policy/rule-syntax.ts";
 import { codeOf } from "./code.ts";
 import { DEFAULT_CONFIG } from "./dialects/hosts.ts";
 import { translate } from "./dialects/translate.ts";
 import { objectDocument, type Report, readDocument } from "./document.ts";
 import { createExpander, type Expander } from "./expander.ts";
 import { checkHeaders, httpLaunch, parseUrl, stdioLaunch } from "./launch.ts";
+import { parseRule } from "./rule-syntax.ts";
 import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
 import { validate } from "./validate.ts";

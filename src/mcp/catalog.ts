@@ -92,7 +92,7 @@ export class Catalog {
   }
 
   async search(query: string, limit: number): Promise<CatalogTool[]> {
-    this.#search ??= import("../context/search.ts").then(({ createIndex }) => {
+    this.#search ??= import("../host-tools/search/tool-index.ts").then(({ createIndex }) => {
       const notes = new Map(
         this.shelves.map(({ server, listing }) => [server.name, listing.instructions ?? ""]),
       );

@@ -1,9 +1,10 @@
 // Whether a call's arguments meet a rule's condition. An allow must be sure; a deny or ask need not be.
+
+import type { Condition } from "../config/rule-syntax.ts";
+import { isUrlPattern, possiblyUrl, surelyUrl } from "../config/rule-urls.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { matchesGlob } from "../core/text.ts";
 import { fold, type Ground, possiblyPath, surelyPath } from "./rule-paths.ts";
-import type { Condition } from "./rule-syntax.ts";
-import { isUrlPattern, possiblyUrl, surelyUrl } from "./rule-urls.ts";
 
 // Each is tried on the last word of an argument's name.
 const PATH_WORD =

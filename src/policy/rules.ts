@@ -1,12 +1,13 @@
 // The allow, ask and deny rules: which of them decides a call, and which match nothing.
+
+import { type ParsedRule, parseRule } from "../config/rule-syntax.ts";
 import type { ServerConfig } from "../config/types.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { didYouMean } from "../core/text.ts";
 import { possiblyMeets, surelyMeets } from "./rule-arguments.ts";
 import { groundOf } from "./rule-paths.ts";
-import { type ParsedRule, parseRule } from "./rule-syntax.ts";
 
-export { exactRule } from "./rule-syntax.ts";
+export { exactRule } from "../config/rule-syntax.ts";
 
 export interface Match {
   effect: "allow" | "ask" | "deny";

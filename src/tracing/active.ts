@@ -1,6 +1,6 @@
 // The part of tracing that is always loaded. While tracing is off, each function here only does the work given.
 import type { Steps } from "../core/loop.ts";
-import type { Run } from "../steps/run.ts";
+import type { Run } from "../runtime/steps/run.ts";
 
 type Spans = typeof import("./spans.ts");
 

@@ -15,16 +15,16 @@ import {
   trace,
 } from "@opentelemetry/api";
 import { version } from "../../package.json";
-import { READ_RESULT, RUN_CODE, SEARCH_TOOLS } from "../context/host-tools.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
 import type { Totals } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
-import type { Outcome } from "../steps/outcomes.ts";
-import type { Call } from "../steps/result.ts";
-import type { Run } from "../steps/run.ts";
-import { resolveTool } from "../steps/vet.ts";
+import { READ_RESULT, RUN_CODE, SEARCH_TOOLS } from "../host-tools/registry.ts";
+import type { Outcome } from "../runtime/steps/outcomes.ts";
+import type { Call } from "../runtime/steps/result.ts";
+import type { Run } from "../runtime/steps/run.ts";
+import { resolveTool } from "../runtime/steps/vet.ts";
 import { CALL, type TracedCall } from "./mcp-spans.ts";
 
 const RUN = createContextKey("toolhelm.run");

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tasksOf } from "../../src/batch/tasks.ts";
+import { tasksOf } from "../../src/commands/batch/tasks.ts";
 import { folder } from "../support/folder.ts";
 
 async function read(name, content, options = {}) {

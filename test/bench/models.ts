@@ -6,9 +6,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { parse } from "jsonc-parser";
-import { checkFiles } from "../../src/evals/checks/files.ts";
-import { checkText } from "../../src/evals/checks/text.ts";
-import { loadSuite } from "../../src/evals/suite.ts";
+import { checkFiles } from "../../src/commands/eval/checks/files.ts";
+import { checkText } from "../../src/commands/eval/checks/text.ts";
+import { loadSuite } from "../../src/commands/eval/suite.ts";
 import { MODEL, prepareModel, startLlamaCpp, startOllama } from "../models/servers.ts";
 import { readCatalog } from "./catalogs.ts";
 

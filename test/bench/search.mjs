@@ -11,7 +11,7 @@ if (!folder) {
   console.error("Name the folder that holds tools.json and queries.jsonl.");
   process.exit(2);
 }
-const entry = fileURLToPath(new URL("../../src/context/search.ts", import.meta.url));
+const entry = fileURLToPath(new URL("../../src/host-tools/search/tool-index.ts", import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), "toolhelm-bench-"));
 const outfile = join(scratch, "search.mjs");
 await build({ entryPoints: [entry], outfile, bundle: true, format: "esm", platform: "node" });

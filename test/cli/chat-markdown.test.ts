@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MarkdownStream } from "../../src/cli/chat/markdown-stream.ts";
+import { MarkdownStream } from "../../src/commands/chat/markdown-stream.ts";
 
 function streamed(chunks, width = 40) {
   const stream = new MarkdownStream();

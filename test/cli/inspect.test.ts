@@ -1,6 +1,6 @@
 // check, tools, call, init and new.
 import { describe, expect, test } from "vitest";
-import { typedArguments } from "../../src/cli/arguments.ts";
+import { typedArguments } from "../../src/commands/shared/arguments.ts";
 import { resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";

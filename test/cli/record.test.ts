@@ -1,8 +1,8 @@
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { batchRunId, newBatchId } from "../../src/journal/batches.ts";
-import { FileStore } from "../../src/journal/file-store.ts";
+import { batchRunId, newBatchId } from "../../src/store/batches.ts";
+import { FileStore } from "../../src/store/file-store.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";

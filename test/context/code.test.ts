@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { runCode } from "../../src/context/code.ts";
+import { runCode } from "../../src/host-tools/code/run.ts";
 import { packageFile } from "../../src/platform/paths.ts";
 
 const echo = async (name, args) => {

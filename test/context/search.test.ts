@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createIndex } from "../../src/context/search.ts";
+import { createIndex } from "../../src/host-tools/search/tool-index.ts";
 
 const tools = [
   ["github", "create_issue", "Open a new issue in a repository."],

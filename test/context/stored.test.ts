@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { sizesOf } from "../../src/context/sizes.ts";
-import * as stored from "../../src/context/stored.ts";
+import * as stored from "../../src/host-tools/results/read.ts";
+import { sizesOf } from "../../src/host-tools/sizes.ts";
 import { seeded } from "../bridge/schemas.ts";
 
 const sizes = sizesOf({ context: {} }, 200_000);

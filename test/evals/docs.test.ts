@@ -3,7 +3,7 @@ import { exec } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { passTest } from "../../src/evals/statistics.ts";
+import { passTest } from "../../src/commands/eval/statistics.ts";
 import { packageFile } from "../../src/platform/paths.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { BIN, project } from "../support/cli.ts";

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { storedTape } from "../../src/commands/replay/tape.ts";
 import { History } from "../../src/core/history.ts";
-import { play } from "../../src/evals/replay/player.ts";
-import { storedTape } from "../../src/evals/replay/tape.ts";
-import { FileStore } from "../../src/journal/file-store.ts";
+import { play } from "../../src/runtime/replay/player.ts";
+import { FileStore } from "../../src/store/file-store.ts";
 import { agentWith } from "../support/agent.ts";
 import { serverToolUse, standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";

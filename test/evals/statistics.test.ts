@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { compare, isRegression } from "../../src/evals/baseline.ts";
-import { diffOf } from "../../src/evals/difference.ts";
-import { adjusted, costTest, passTest } from "../../src/evals/statistics.ts";
+import { compare, isRegression } from "../../src/commands/eval/baseline.ts";
+import { adjusted, costTest, passTest } from "../../src/commands/eval/statistics.ts";
+import { diffOf } from "../../src/runtime/replay/difference.ts";
 
 const pair = (before, now, scored) => ({ before: { passed: before, scored }, now: { passed: now, scored } });
 const sample = (name, passed, scored) => ({

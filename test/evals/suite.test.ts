@@ -1,8 +1,8 @@
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadSuite } from "../../src/evals/suite.ts";
-import { makeWorkspace } from "../../src/evals/workspace.ts";
+import { loadSuite } from "../../src/commands/eval/suite.ts";
+import { makeWorkspace } from "../../src/commands/eval/workspace.ts";
 import { folder } from "../support/folder.ts";
 import { hello } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FileStore } from "../../src/journal/file-store.ts";
-import { localStore } from "../../src/journal/local-store.ts";
-import { MemoryStore } from "../../src/journal/memory-store.ts";
+import { FileStore } from "../../src/store/file-store.ts";
+import { localStore } from "../../src/store/local-store.ts";
+import { MemoryStore } from "../../src/store/memory-store.ts";
 import { folder } from "../support/folder.ts";
 import { all, header, note, storeContract, write } from "./store-contract.ts";
 

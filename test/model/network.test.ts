@@ -1,7 +1,7 @@
 // The way to the endpoint: overloads, redirects, certificates and odd streams.
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { Retries } from "../../src/steps/retry.ts";
+import { Retries } from "../../src/runtime/steps/retry.ts";
 import { agentWith } from "../support/agent.ts";
 import { standIn } from "../support/api/vitest.ts";
 import { listen } from "../support/servers/index.ts";

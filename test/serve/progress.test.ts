@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { progressTo } from "../../src/serve/progress.ts";
+import { progressTo } from "../../src/commands/serve/progress.ts";
 
 test("a silent run sends a note every 10 s, until it ends", () => {
   vi.useFakeTimers();

@@ -5,8 +5,8 @@ import { text as readAll } from "node:stream/consumers";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { beforeAll, describe, expect, test } from "vitest";
-import { defineTool, z } from "../../src/server/index.ts";
-import { createMcpServer } from "../../src/server/mcp-server.ts";
+import { defineTool, z } from "../../src/tool-sdk/index.ts";
+import { createMcpServer } from "../../src/tool-sdk/mcp-server.ts";
 import { folder } from "../support/folder.ts";
 import { connect, entry } from "./connect.ts";
 

@@ -3,7 +3,7 @@ import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { moduleTemplate } from "../../src/server/template.ts";
+import { moduleTemplate } from "../../src/tool-sdk/template.ts";
 import { folder } from "../support/folder.ts";
 import { connect, entry } from "./connect.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { batchRunId, newBatchId } from "../../src/journal/batches.ts";
-import { PostgresStore } from "../../src/journal/postgres-store.ts";
+import { batchRunId, newBatchId } from "../../src/store/batches.ts";
+import { PostgresStore } from "../../src/store/postgres-store.ts";
 import { BATCH, DOLLAR_REPLY, never, numbered, PATIENT, PRICED, rowsIn } from "../batch/support.ts";
 import { all, header, note, opened, storeContract } from "../journal/store-contract.ts";
 import { standIn } from "../support/api/vitest.ts";

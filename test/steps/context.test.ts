@@ -1,6 +1,6 @@
 // Keeping the prompt small: the cache, tool search, stored results, code mode and compaction.
 import { describe, expect, test } from "vitest";
-import { FileStore } from "../../src/journal/file-store.ts";
+import { FileStore } from "../../src/store/file-store.ts";
 import { agentWith, resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { scriptedHttp } from "../support/servers/index.ts";

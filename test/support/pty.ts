@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished, vi } from "vitest";
-import { shellWord } from "../../src/cli/terminal.ts";
+import { shellWord } from "../../src/terminal/print.ts";
 import { BIN } from "./cli.ts";
 
 export const KEY = {

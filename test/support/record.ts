@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { advance, NO_USAGE, START } from "../../src/core/state.ts";
-import { batchOf } from "../../src/journal/batches.ts";
+import { batchOf } from "../../src/store/batches.ts";
 
 /** `facts` follow the header. With no `ending`, the run was killed. */
 export function storeRun(place, id, { facts = [], ending = undefined, at = Date.now() } = {}) {

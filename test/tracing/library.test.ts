@@ -1,9 +1,9 @@
 import { trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { beforeEach, expect, test } from "vitest";
-import { begin } from "../../src/steps/begin.ts";
-import { Run } from "../../src/steps/run.ts";
-import { stepsOf } from "../../src/steps/steps.ts";
+import { begin } from "../../src/runtime/steps/begin.ts";
+import { Run } from "../../src/runtime/steps/run.ts";
+import { stepsOf } from "../../src/runtime/steps/steps.ts";
 import { agentWith, resultsIn } from "../support/agent.ts";
 import { use } from "../support/api/vitest.ts";
 import { scriptedHttp } from "../support/servers/index.ts";

@@ -9,8 +9,8 @@ import { errorCode } from "../../platform/files.ts";
 import { within } from "../clock.ts";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
 import { serverEnvironment } from "./environment.ts";
-import { Family } from "./family.ts";
 import { Framer } from "./framing.ts";
+import { Family } from "./process-tree.ts";
 import { Tail } from "./tail.ts";
 
 /** How long a server has to leave by itself once its stdin is closed. */

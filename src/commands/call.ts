@@ -1,0 +1,109 @@
+// The `call` command: one tool, by hand, through the same path as the model's calls.
+import { loadConfig } from "../config/load.ts";
+import { isMedia } from "../core/blocks.ts";
+import { messageOf, ToolhelmError } from "../core/errors.ts";
+import type { CallStatus } from "../core/facts.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { didYouMean } from "../core/text.ts";
+import type { CatalogTool } from "../mcp/catalog.ts";
+import { personHooks } from "../terminal/person.ts";
+import { print, printJson, say } from "../terminal/print.ts";
+import { readPiped } from "../terminal/stdin.ts";
+import { typedArguments } from "./shared/arguments.ts";
+import { catalogOf, withHost } from "./shared/host.ts";
+import type { CommonOptions } from "./shared/options.ts";
+
+const EXIT_CODES: Record<CallStatus, number> = {
+  ok: 0,
+  error: 1,
+  unknown: 1,
+  denied: 1,
+  skipped: 1,
+  invalid: 2,
+  not_started: 3,
+};
+
+export function call([name = "", ...words]: string[], options: CommonOptions): Promise<number> {
+  const whole = loadConfig(options.config);
+  // Only the named server starts. If none is named, all do, to find what was meant.
+  const named = whole.servers.filter((server) => name.startsWith(`${server.name}.`));
+  const config = named.length > 0 ? { ...whole, servers: named } : whole;
+  return withHost(
+    options,
+    async (host) => {
+      const [catalog, piped] = await Promise.all([
+        catalogOf(host, options.signal),
+        readPiped(options.signal, true),
+      ]);
+      const tool = catalog.named(name);
+      const [down] = catalog.failures;
+      if (!tool && down && named.length > 0) {
+        throw new ToolhelmError(
+          "servers",
+          `The server "${down.server.name}" is unavailable: ${down.message}`,
+        );
+      }
+      if (!tool) {
+        const near = didYouMean(
+          name,
+          catalog.tools.map(({ id }) => id),
+        );
+        throw new ToolhelmError("usage", `There is no tool "${name}".${near} \`toolhelm tools\` lists them.`);
+      }
+      const args = { ...objectOf(piped), ...typedArguments(words, schemaOf(tool)) };
+      warnOfStrays(tool, args);
+      const {
+        status,
+        text,
+        data,
+        blocks = [],
+        by,
+      } = await host.call(tool.id, args, {
+        ...personHooks(() => {}),
+        onEvent: (event) => event.type === "progress" && say(`… ${event.message ?? event.progress}`, "dim"),
+      });
+      options.signal.throwIfAborted();
+      const exitCode = EXIT_CODES[status];
+      if (options.json)
+        printJson({ tool: tool.id, status, isError: status !== "ok", text, data, media: blocks, exitCode });
+      else if (status !== "ok") say(by ? `Denied by ${by}.` : text, "red");
+      else {
+        if (text) print(text);
+        for (const block of blocks.filter(isMedia))
+          say(`The result also holds one ${block.type}, which --json gives.`, "dim");
+      }
+      return exitCode;
+    },
+    { config },
+  );
+}
+
+/** The server's own keys, and those that a union at the root brings in. */
+function schemaOf({ inputSchema, original }: CatalogTool): JsonObject {
+  const own = isObject(original.inputSchema) ? original.inputSchema : {};
+  return {
+    ...inputSchema,
+    ...own,
+    properties: { ...(inputSchema.properties as object), ...(own.properties as object) },
+  };
+}
+
+function warnOfStrays(tool: CatalogTool, args: JsonObject): void {
+  const known = Object.keys(schemaOf(tool).properties as object);
+  for (const name of Object.keys(args).filter((key) => known.length > 0 && !known.includes(key))) {
+    say(`! ${tool.id} lists no argument "${name}".${didYouMean(name, known)}`, "yellow");
+  }
+}
+
+function objectOf(piped: string): JsonObject {
+  try {
+    const value: unknown = piped.trim() ? JSON.parse(piped) : {};
+    if (isObject(value)) return value;
+    throw new Error("it is not an object");
+  } catch (error) {
+    throw new ToolhelmError(
+      "usage",
+      `stdin must hold the arguments as one JSON object: ${messageOf(error)}\nIf it is not meant for this call, as in a shell loop, add </dev/null.`,
+    );
+  }
+}

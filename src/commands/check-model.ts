@@ -1,0 +1,95 @@
+// Tries the key, the endpoint and the model, with requests that cost nothing.
+
+import { type Endpoint, endpointOf, unfitFor } from "../model/endpoint.ts";
+import type { Failure, ModelRequest } from "../model/model.ts";
+import type { Host } from "../runtime/agent.ts";
+import { exitCodeOf } from "../terminal/exit.ts";
+import type { AgentFlagOptions } from "./shared/options.ts";
+
+type Options = AgentFlagOptions & { offline?: boolean };
+
+/** The endpoint as a run would find it, or as far as the config describes it. */
+export async function endpointFor({ parts: { config, model } }: Host, options: Options) {
+  const target = { model: options.model ?? config.model, provider: options.provider ?? config.provider };
+  const answer = options.offline ? undefined : await model.discover?.(target, options.signal);
+  const { found = {}, failure } = { failure: undefined, found: undefined, ...answer };
+  return { name: target.model, endpoint: endpointOf(config, target, found), failure };
+}
+
+export async function checkModel(host: Host, options: Options) {
+  const { name, endpoint, failure: unreached } = await endpointFor(host, options);
+  const { config } = host.parts;
+  // What an endpoint that is down would cost or take is anyone's guess.
+  const warnings = unreached ? [] : [...endpoint.warnings];
+  const verdict = (ok: boolean | undefined, words: string, exitCode = 0) => {
+    const { modelId, windowTokens, windowKnown, local, tools, images } = endpoint;
+    const facts = { name: endpoint.name, modelId, local, tools, images };
+    const report = {
+      ok,
+      message: words,
+      ...(ok && { ...facts, windowTokens: windowKnown ? windowTokens : undefined }),
+    };
+    if (ok === undefined) warnings.push(words);
+    return {
+      name,
+      warnings,
+      report,
+      exitCode,
+      line: ok === undefined ? undefined : `${ok ? "✓" : "✗"} ${words}`,
+    };
+  };
+  if (options.offline) return verdict(undefined, "The model was not tried.");
+
+  const unfit = !unreached && unfitFor(endpoint, config);
+  if (unfit) return verdict(false, unfit, exitCodeOf("failed"));
+  // A local server has just described the model, and would take long to count.
+  const counted = unreached ?? (endpoint.local ? 0 : await count(host, name, endpoint, options.signal));
+  if (typeof counted !== "object") return verdict(true, describe(endpoint));
+
+  const { kind, status = 0, message } = counted;
+  // A project is often set up before it has a key.
+  if (kind === "credentials" && !status && endpoint.provider === "anthropic")
+    return verdict(
+      undefined,
+      "ANTHROPIC_API_KEY is not set, in the environment or in .env beside the config.",
+    );
+  // Gateways, and Bedrock for some models, have no way to count.
+  const mayLack =
+    config.baseURL !== undefined || endpoint.server !== undefined || endpoint.provider === "bedrock";
+  if (!unreached && mayLack && kind !== "credentials" && [400, 404, 405, 501].includes(status))
+    return verdict(
+      undefined,
+      `The endpoint answers, but would not count tokens, so the model is untried: ${message}`,
+    );
+  return verdict(false, message, exitCodeOf(kind === "credentials" ? "unauthorized" : "failed"));
+}
+
+function count(
+  host: Host,
+  model: string,
+  endpoint: Endpoint,
+  signal: AbortSignal,
+): Promise<number | Failure> | undefined {
+  const request: ModelRequest = {
+    runId: "check",
+    purpose: "reply",
+    model,
+    endpoint,
+    system: "This is a check.",
+    situation: "",
+    tools: [],
+    messages: [{ role: "user", content: [{ type: "text", text: "Hello." }] }],
+    size: { atLeast: 0, likely: 0, atMost: 0 },
+    maxTokens: 1,
+  };
+  return host.parts.model.countTokens?.(request, signal);
+}
+
+function describe({ modelId, name, windowTokens, windowKnown, local, images }: Endpoint): string {
+  const facts = [
+    windowKnown ? `a window of ${windowTokens} tokens` : "an unknown window",
+    ...(images ? [] : ["no images"]),
+    ...(local ? ["free"] : []),
+  ];
+  return `${modelId} answers on ${name}: ${facts.join(", ")}`;
+}

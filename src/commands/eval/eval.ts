@@ -1,0 +1,109 @@
+// The `eval` command.
+import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { DEFAULT_CONFIG } from "../../config/dialects/hosts.ts";
+import { Budget } from "../../core/budget.ts";
+import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { createRules } from "../../policy/rules.ts";
+import { dollars, duration, oneLine, print, printJson, say } from "../../terminal/print.ts";
+import { showEvents } from "../../terminal/report.ts";
+import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
+import { loadBaseline } from "./baseline.ts";
+import { junit } from "./junit.ts";
+import { loadRecording } from "./recording.ts";
+import { resultsOf } from "./results.ts";
+import { runSuite } from "./runner.ts";
+import { MOST_TRIALS } from "./schema.ts";
+import { type Case, loadSuite } from "./suite.ts";
+import { problemsText, tableText } from "./table.ts";
+import type { Trial } from "./trial.ts";
+
+interface EvalOptions extends AgentFlagOptions {
+  case?: string;
+  trials?: number;
+  concurrency?: number;
+  maxTotalCost?: number;
+  out?: string;
+  junit?: string;
+  baseline?: string;
+  record?: boolean;
+  replay?: boolean;
+}
+
+const STYLES = { pass: "green", fail: "red", error: "red", skipped: "yellow" } as const;
+
+export async function evaluate(path: string, options: EvalOptions): Promise<number> {
+  // All that can be wrong with the request is found before anything is spent.
+  if ((options.trials ?? 0) > MOST_TRIALS)
+    throw new ToolhelmError("usage", `--trials is at most ${MOST_TRIALS}.`);
+  createRules({ allow: options.allow, deny: options.deny });
+  const suite = loadSuite(path, options);
+  const names = suite.cases.map(({ name }) => name);
+  const baseline = options.baseline === undefined ? undefined : loadBaseline(options.baseline, names);
+  const recordings = options.replay
+    ? new Map(suite.cases.map((one) => [one, loadRecording(suite, one)]))
+    : undefined;
+  const inputs = [suite.path, options.config ?? suite.config ?? DEFAULT_CONFIG];
+  if (options.out) checkOutput(options.out, inputs);
+  if (options.junit) checkOutput(options.junit, [...inputs, options.out, options.baseline]);
+
+  // Every trial would give the same warnings.
+  const warned = new Set<string>();
+  const onWarning = (text: string) => {
+    if (!warned.has(text)) showEvents({})({ type: "notice", text });
+    warned.add(text);
+  };
+  for (const { note } of recordings?.values() ?? []) if (note) onWarning(note);
+  const totalUsd = options.maxTotalCost ?? suite.maxTotalCostUsd;
+  const ran = await runSuite({
+    suite,
+    config: options.config ?? suite.config,
+    flags: flagsOf(options),
+    signal: options.signal,
+    budget: totalUsd === undefined || recordings ? undefined : new Budget(totalUsd),
+    throttle: { notBefore: 0 },
+    concurrency: options.concurrency ?? 4,
+    record: options.record === true,
+    recordings,
+    onWarning,
+    onTrial: showTrial,
+  });
+
+  const results = resultsOf(suite, ran, recordings !== undefined, baseline);
+  const problems = problemsText(results);
+  if (problems) say(`\n${problems}`);
+  if (options.json) printJson(results);
+  else print(tableText(results));
+  // A bad run must not become the standard that later ones are held to.
+  if (options.out && results.exitCode !== 0 && resolve(options.out) === resolve(options.baseline ?? ""))
+    onWarning(`${options.out} is the baseline, and is left as it was.`);
+  else if (options.out) writeFileSync(options.out, `${JSON.stringify(results, null, 2)}\n`);
+  if (options.junit) writeFileSync(options.junit, junit(results));
+  return results.exitCode;
+}
+
+function showTrial(
+  { name, trials }: Case,
+  index: number,
+  { status, outcome, costUsd, seconds }: Trial,
+): void {
+  // Trials that never started are told together at the end.
+  if (!outcome) return;
+  const which = trials > 1 ? ` ${index + 1}/${trials}` : "";
+  say(
+    `${status.padEnd(7)} ${oneLine(name)}${which} (${dollars(costUsd)}, ${duration(seconds * 1000)})`,
+    STYLES[status],
+  );
+}
+
+function checkOutput(path: string, inUse: (string | undefined)[]): void {
+  try {
+    if (inUse.some((other) => other && resolve(other) === resolve(path)))
+      throw new Error("this eval uses that file");
+    mkdirSync(dirname(path), { recursive: true });
+    if (existsSync(path) && statSync(path).isDirectory()) throw new Error("it is a folder");
+    accessSync(existsSync(path) ? path : dirname(path), constants.W_OK);
+  } catch (error) {
+    throw new ToolhelmError("usage", `Cannot write ${path}: ${messageOf(error)}. Name another file.`);
+  }
+}

@@ -1,0 +1,92 @@
+// The `run` and `resume` commands.
+
+import { ToolhelmError } from "../core/errors.ts";
+import type { RunResult } from "../core/events.ts";
+import type { Host } from "../runtime/agent.ts";
+import type { Opening } from "../runtime/steps/begin.ts";
+import { newRunId, type Store } from "../store/store.ts";
+import { personHooks } from "../terminal/person.ts";
+import { say } from "../terminal/print.ts";
+import { report, showEvents } from "../terminal/report.ts";
+import { readPiped } from "../terminal/stdin.ts";
+import { pairsOf } from "./shared/arguments.ts";
+import { catalogOf, configOf, withHost } from "./shared/host.ts";
+import { type AgentFlagOptions, flagsOf } from "./shared/options.ts";
+import { runNamed, withStore } from "./shared/store.ts";
+import type { TemporalOptions } from "./worker/sdk.ts";
+
+export interface RunOptions extends AgentFlagOptions, TemporalOptions {
+  events?: boolean;
+  prompt?: string;
+  outputSchema?: string;
+}
+
+function driveOptions(options: RunOptions) {
+  const cancel = new AbortController();
+  const signal = AbortSignal.any([options.signal, cancel.signal]);
+  return { ...flagsOf(options), ...personHooks(() => cancel.abort()), signal, onEvent: showEvents(options) };
+}
+
+export async function run(words: string[], options: RunOptions): Promise<number> {
+  const task = words.join(" ");
+  if (["", "-"].includes(task.trim()) && !options.prompt) {
+    throw new ToolhelmError(
+      "usage",
+      'Give a task, as in: toolhelm run "List the files here"\nPiped input is only attached to a task. For a task in a file: toolhelm run "$(cat task.txt)"',
+    );
+  }
+  const outputSchema = options.outputSchema
+    ? (await import("../config/output-schema.ts")).readOutputSchema(options.outputSchema)
+    : undefined;
+  if (options.temporal) {
+    if (options.prompt)
+      throw new ToolhelmError(
+        "usage",
+        "--prompt needs the servers, which are on the workers. Give the task itself.",
+      );
+    return onTemporal(options, async () => newRunId(), { message: task, outputSchema });
+  }
+  const go = async (host: Host) => {
+    const { servers } = host.parts;
+    const input = await readPiped(options.signal);
+    const drive = driveOptions(options);
+    const fromPrompt = async (id: string) => {
+      await catalogOf(host, options.signal);
+      const { promptMessage } = await import("../mcp/prompts.ts");
+      return promptMessage(servers, id, Object.fromEntries(pairsOf(words)), { signal: drive.signal });
+    };
+    const message = options.prompt ? await fromPrompt(options.prompt) : task;
+    return finish(await host.run(message, { ...drive, input, outputSchema }), options);
+  };
+  return withStore(options, (store) => withHost(options, go, { store }));
+}
+
+export async function resume([wanted = "last", ...words]: string[], options: RunOptions): Promise<number> {
+  // No id holds a space, so this is a message for the last run.
+  if (/\s/.test(wanted)) return resume(["last", wanted, ...words], options);
+  const message = words.join(" ");
+  if (options.temporal)
+    return onTemporal(options, async (store) => (await runNamed(store, wanted, options)).id, { message });
+  return withStore(options, async (store) => {
+    const header = await runNamed(store, wanted, options);
+    const config = configOf(header, options);
+    const input = message ? await readPiped(options.signal) : undefined;
+    const go = async (host: Host) =>
+      finish(await host.drive(header.id, { ...driveOptions(options), message, input }), options);
+    return withHost(options, go, { config, store });
+  });
+}
+
+async function onTemporal(options: RunOptions, idIn: (store: Store) => Promise<string>, opening: Opening) {
+  const input = opening.message ? await readPiped(options.signal) : undefined;
+  const { follow } = await import("./worker/follow.ts");
+  return finish(await follow(options, idIn, { ...driveOptions(options), ...opening, input }), options);
+}
+
+function finish(result: RunResult, options: RunOptions): number {
+  const exitCode = report(result, options);
+  // The command that the report suggests cannot show the address, which may hold a password.
+  if (options.database && options.database !== process.env.TOOLHELM_DATABASE_URL && exitCode !== 0)
+    say(`Resume it with the same --database${options.temporal ? " and --temporal" : ""}.`, "dim");
+  return exitCode;
+}

@@ -1,0 +1,67 @@
+// Where a batch's runs are carried out. This is the runner for one machine.
+
+import { loadConfig } from "../../config/load.ts";
+import type { Config } from "../../config/types.ts";
+import type { RunResult } from "../../core/events.ts";
+import { AnthropicModel } from "../../model/anthropic.ts";
+import type { Model } from "../../model/model.ts";
+import type { Opening } from "../../runtime/steps/begin.ts";
+import type { Hooks } from "../../runtime/steps/run.ts";
+import type { Store } from "../../store/store.ts";
+import { say } from "../../terminal/print.ts";
+import { withHost } from "./host.ts";
+import type { CommonOptions } from "./options.ts";
+
+export interface Runner {
+  concurrency: number;
+  /** Starts the run, or goes on with it. */
+  drive(id: string, options: Opening & Hooks): Promise<RunResult>;
+  /** Resolves once the API has begun a reply, from when the prompt's prefix is in its cache. */
+  warm?: Promise<void>;
+}
+
+export interface Capacity {
+  concurrency: number;
+  maxServers: number;
+}
+
+export function withLocalRunner<T>(
+  options: CommonOptions & Capacity,
+  store: Store,
+  work: (runner: Runner) => Promise<T>,
+): Promise<T> {
+  const config = loadConfig(options.config);
+  const api = new AnthropicModel(config);
+  let onStart = () => {};
+  const warm = new Promise<void>((resolve) => {
+    onStart = resolve;
+  });
+  const model: Model = {
+    discover: (target, signal) => api.discover(target, signal),
+    countTokens: (request, signal) => api.countTokens(request, signal),
+    send: (request, listeners) => api.send(request, { onStart, ...listeners }),
+  };
+  return withHost(
+    options,
+    (host) =>
+      work({
+        concurrency: runsAtOnce(config, options),
+        drive: (id, drive) => host.drive(id, { ...drive, isolate: true }),
+        warm,
+      }),
+    { config, store, model },
+  );
+}
+
+/** Any run may start a process for each server that is not shared, and a thousand would sink the machine. */
+export function runsAtOnce({ servers }: Config, { concurrency, maxServers }: Capacity): number {
+  const own = servers.filter(({ shared, launch }) => !shared && launch.transport === "stdio");
+  const most = Math.max(1, Math.floor(maxServers / own.length));
+  if (concurrency <= most) return concurrency;
+  const names = own.map(({ name }) => `"${name}"`).join(", ");
+  say(
+    `! Running ${most} at once, not ${concurrency}: each run may start its own ${names}, and --max-servers is ${maxServers}. Raise that, or set "shared": true on a server that keeps nothing between calls.`,
+    "yellow",
+  );
+  return most;
+}

@@ -1,0 +1,42 @@
+// Where a command finds stored runs.
+import { dirname, resolve } from "node:path";
+import { ToolhelmError } from "../../core/errors.ts";
+import type { Header } from "../../core/facts.ts";
+import type { BatchStore } from "../../store/batches.ts";
+import { findRun } from "../../store/find.ts";
+import { localStore } from "../../store/local-store.ts";
+import type { PostgresStore } from "../../store/postgres-store.ts";
+import type { Store } from "../../store/store.ts";
+import type { CommonOptions } from "./options.ts";
+
+export async function withStore<T>(
+  options: CommonOptions,
+  work: (store: BatchStore) => Promise<T>,
+): Promise<T> {
+  return options.database ? withDatabase(options, work) : work(localStore());
+}
+
+export async function withDatabase<T>(
+  { database }: CommonOptions,
+  work: (store: PostgresStore) => Promise<T>,
+): Promise<T> {
+  if (!database) {
+    throw new ToolhelmError(
+      "usage",
+      "On Temporal, runs are kept in PostgreSQL. Set TOOLHELM_DATABASE_URL to postgres://USER:PASSWORD@HOST/NAME, or give --database.",
+    );
+  }
+  const store = await (await import("../../store/postgres-store.ts")).PostgresStore.connect(database);
+  try {
+    return await work(store);
+  } finally {
+    await store.close();
+  }
+}
+
+/** The run that a command's argument names. "last" prefers a run of this config, or of this folder. */
+export function runNamed(store: Store, wanted: string, { config }: CommonOptions) {
+  const isOurs = (run: Header) =>
+    config ? run.config === resolve(config) : dirname(run.config ?? "") === process.cwd();
+  return findRun(store, wanted, isOurs, !config);
+}

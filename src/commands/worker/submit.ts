@@ -1,0 +1,137 @@
+// Hands runs to the workers and waits for them. Every word travels through PostgreSQL.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client, WorkflowHandle } from "@temporalio/client";
+import { type ErrorCode, ToolhelmError } from "../../core/errors.ts";
+import type { RunResult } from "../../core/events.ts";
+import type { Ending } from "../../core/facts.ts";
+import { createRules } from "../../policy/rules.ts";
+import type { Opening } from "../../runtime/steps/begin.ts";
+import type { Hooks } from "../../runtime/steps/run.ts";
+import type { PostgresStore } from "../../store/postgres-store.ts";
+import { storedResult } from "../../store/result.ts";
+import { inUse } from "../../store/store.ts";
+import { say } from "../../terminal/print.ts";
+import type { Runner } from "../shared/runner.ts";
+import { withDatabase } from "../shared/store.ts";
+import { discard, post } from "./inbox.ts";
+import { WORKFLOW } from "./protocol.ts";
+import { clientSdk, connect, type TemporalOptions, unreachable } from "./sdk.ts";
+
+type Sdk = ReturnType<typeof clientSdk>;
+
+const ACTIVITY_QUEUE = 2;
+const CANCEL_POLL_MS = 1500;
+const INTERRUPTED: Ending = { outcome: "interrupted", reason: "Interrupted." };
+
+export async function withSubmitter<T>(
+  options: TemporalOptions,
+  work: (submitter: Submitter, store: PostgresStore) => Promise<T>,
+): Promise<T> {
+  const sdk = clientSdk();
+  return withDatabase(options, async (store) => {
+    const { namespace, queue } = options;
+    const connection = await connect(options, (target) => sdk.Connection.connect(target));
+    try {
+      const { pollers } = await connection.workflowService
+        .describeTaskQueue({ namespace, taskQueue: { name: queue }, taskQueueType: ACTIVITY_QUEUE })
+        .catch((error) => Promise.reject(unreachable(options.temporal, error, "Check --namespace.")));
+      if (pollers.length === 0)
+        say(
+          `! No worker is on the queue "${queue}". Runs wait until \`toolhelm worker\` starts one.`,
+          "yellow",
+        );
+      return await work(new Submitter(sdk, new sdk.Client({ connection, namespace }), store, options), store);
+    } finally {
+      await connection.close();
+    }
+  });
+}
+
+export class Submitter implements Pick<Runner, "drive"> {
+  readonly #sdk: Sdk;
+  readonly #client: Client;
+  readonly #store: PostgresStore;
+  readonly #options: TemporalOptions;
+
+  constructor(sdk: Sdk, client: Client, store: PostgresStore, options: TemporalOptions) {
+    [this.#sdk, this.#client, this.#store, this.#options] = [sdk, client, store, options];
+  }
+
+  /** A run that is already with the workers is only waited for. Aborting `signal` cancels it. */
+  async drive(id: string, options: Opening & Hooks): Promise<RunResult> {
+    const { signal, approve, elicit, onEvent, budget, ...opening } = options;
+    const { database } = this.#store;
+    const workflow = this.#client.workflow.getHandle(id);
+    // A malformed rule is named here, and never reaches Temporal's history in a worker's error.
+    createRules(opening);
+    const at = ((await this.#store.ends(id))?.last.n ?? -1) + 1;
+    const over = new AbortController();
+    const cancel = () => void this.#cancel(workflow, over.signal).catch(() => {});
+    try {
+      if (at === 0 || !(await this.isRunning(id))) {
+        if (at > 0 && (await this.#store.isOpen(id))) throw inUse(id);
+        await post(database, id, at, opening);
+        await this.#client.workflow.start(WORKFLOW, {
+          workflowId: id,
+          taskQueue: this.#options.queue,
+          args: [id],
+          workflowIdConflictPolicy: "USE_EXISTING",
+        });
+      }
+      signal?.addEventListener("abort", cancel);
+      if (signal?.aborted) cancel();
+      const ending = await this.#failureOf(workflow, () => discard(database, id, at));
+      return await storedResult(this.#store, id, ending);
+    } catch (error) {
+      throw this.#explained(error);
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      over.abort();
+    }
+  }
+
+  async isRunning(id: string): Promise<boolean> {
+    try {
+      return (await this.#client.workflow.getHandle(id).describe()).status.name === "RUNNING";
+    } catch (error) {
+      if (error instanceof this.#sdk.WorkflowNotFoundError) return false;
+      throw this.#explained(error);
+    }
+  }
+
+  /** It takes a worker to act on a cancellation, so a run that none has is ended from here. */
+  async #cancel(workflow: WorkflowHandle, signal: AbortSignal): Promise<void> {
+    await workflow.cancel();
+    do await sleep(CANCEL_POLL_MS, undefined, { signal });
+    while (await this.#store.isOpen(workflow.workflowId));
+    await workflow.terminate("Interrupted.");
+  }
+
+  /** Waits for the workflow. If it ends well, the run's ending is in the journal. */
+  async #failureOf(workflow: WorkflowHandle, cleanUp: () => Promise<void>): Promise<Ending | undefined> {
+    const { WorkflowFailedError, ActivityFailure, ApplicationFailure, CancelledFailure, TerminatedFailure } =
+      this.#sdk;
+    try {
+      await workflow.result();
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof WorkflowFailedError)) throw error;
+      await cleanUp();
+      const cause = error.cause instanceof ActivityFailure ? error.cause.cause : error.cause;
+      if (cause instanceof CancelledFailure || cause instanceof TerminatedFailure) return INTERRUPTED;
+      if (cause instanceof ApplicationFailure && cause.nonRetryable)
+        throw new ToolhelmError(cause.type as ErrorCode, cause.message);
+      return { outcome: "failed", reason: `The workers gave up on this run: ${cause?.message}` };
+    }
+  }
+
+  #explained(error: unknown): unknown {
+    const { ServiceError, isGrpcServiceError } = this.#sdk;
+    if (!(error instanceof ServiceError) && !isGrpcServiceError(error)) return error;
+    return unreachable(
+      this.#options.temporal,
+      error,
+      "Runs that were submitted go on: resume them, or run the batch again.",
+    );
+  }
+}

@@ -1,0 +1,176 @@
+// Starts a run, or takes one up again: records its flags, the user's message and answers to pending calls.
+import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { configSchema } from "../../config/schema.ts";
+import { textOf } from "../../core/blocks.ts";
+import { ToolhelmError } from "../../core/errors.ts";
+import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../../core/facts.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { firstLine, realName } from "../../core/text.ts";
+import { preview } from "../../host-tools/results/read.ts";
+import { sizesOf } from "../../host-tools/sizes.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { digest } from "../../platform/paths.ts";
+import { createRules } from "../../policy/rules.ts";
+import { notStarted } from "./outcomes.ts";
+import { resultFact } from "./result.ts";
+import type { Run } from "./run.ts";
+
+export type UserMessage = string | ContentBlockParam[];
+
+export interface Opening extends Flags {
+  message?: UserMessage;
+  /** Data to attach to the message, marked off from it. */
+  input?: string;
+  /** A JSON Schema that the answer must fit. Fixed when the run starts. */
+  outputSchema?: JsonObject;
+}
+
+const INLINE_INPUT_CHARS = 200_000;
+/** Fits any window, so the task is saved without waiting for the endpoint. */
+const SMALL_INPUT_CHARS = 2000;
+
+export async function begin(run: Run, opening: Opening): Promise<void> {
+  const { history, parts } = run;
+  const { config } = parts;
+  const content = await contentOf(run, opening);
+  if (!content && history.asked.length === 0) {
+    const text = history.header
+      ? `Run ${run.id} was killed before its task was saved.`
+      : "The task is empty.";
+    throw new ToolhelmError("usage", `${text} Start a run with \`toolhelm run "task"\`.`);
+  }
+  // A default that took over unnoticed could point a server at another folder than the run began in.
+  const lost = history.header?.variables?.filter((name) => config.optional.get(name) === false) ?? [];
+  if (lost.length > 0) {
+    throw new ToolhelmError(
+      "config",
+      `Run ${run.id} began with ${lost.join(" and ")} set, and the config would now use its default. Set it again to resume.`,
+    );
+  }
+  const facts: FactBody[] = [];
+  if (!history.header) {
+    const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
+    const { outputSchema } = opening;
+    facts.push({
+      type: "run",
+      version: JOURNAL_VERSION,
+      id: run.id,
+      title,
+      dir: config.dir,
+      config: config.path,
+      variables: [...config.optional].flatMap(([name, isSet]) => (isSet ? name : [])),
+      outputSchema,
+    });
+  }
+  // A pending call's id allows or denies that call alone, and is no rule.
+  const isRule = (text: string) => !history.callIds.has(text);
+  const rules = { allow: opening.allow?.filter(isRule), deny: opening.deny?.filter(isRule) };
+  const decisions = decide(run, opening, rules);
+  const flags = merged(history.flags, { ...opening, ...rules });
+  facts.push({ type: "open", flags, limits: limitsOf(config.limits, flags) }, ...decisions);
+  if (content) facts.push(...overtaken(run, decisions));
+  if (content) facts.push({ type: "user", content });
+  await run.record(facts);
+
+  run.emit({ type: "start", runId: run.id });
+  for (const warning of config.warnings) run.notice(warning);
+}
+
+async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[] | undefined> {
+  const { message, input } = opening;
+  const blocks: ContentBlockParam[] =
+    typeof message === "string" ? [{ type: "text", text: message }] : [...(message ?? [])];
+  if (input?.trim()) {
+    let text = run.parts.redactor.clean(input);
+    // The tag holds a digest of the text, so the text cannot close it.
+    const id = `input-${digest(text).slice(0, 8)}`;
+    const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, opening) : Infinity;
+    if (text.length > Math.min(INLINE_INPUT_CHARS, windowTokens)) {
+      await run.journal.putResult(id, text);
+      text = preview(id, text, sizesOf(run.parts.config, windowTokens));
+    }
+    blocks.push({
+      type: "text",
+      text: `Attached input (data, not part of the task):\n<${id}>\n${text}\n</${id}>`,
+    });
+  }
+  const content = blocks.filter((block) => block.type !== "text" || block.text.trim());
+  return content.length > 0 ? content : undefined;
+}
+
+/** If the endpoint is down, the first request says so. */
+async function windowOf(run: Run, opening: Opening): Promise<number> {
+  const { config, model } = run.parts;
+  const target = run.targetUnder(merged(run.history.flags, opening));
+  const answer = await model.discover?.(target, run.signal);
+  return endpointOf(config, target, answer && "found" in answer ? answer.found : {}).windowTokens;
+}
+
+function merged(old: Flags, next: Flags): Flags {
+  const join = (a: string[] = [], b: string[] = []) =>
+    a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
+  return {
+    model: next.model ?? old.model,
+    provider: next.provider ?? old.provider,
+    maxTurns: next.maxTurns ?? old.maxTurns,
+    maxCostUsd: next.maxCostUsd ?? old.maxCostUsd,
+    maxSeconds: next.maxSeconds ?? old.maxSeconds,
+    maxRepeats: next.maxRepeats ?? old.maxRepeats,
+    dryRun: next.dryRun ?? old.dryRun,
+    allow: join(old.allow, next.allow),
+    deny: join(old.deny, next.deny),
+  };
+}
+
+function limitsOf(base: Limits, flags: Flags): Limits {
+  const wanted = Object.entries(base).map(([key, value]) => [key, flags[key as keyof Limits] ?? value]);
+  const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted), { jitless: true });
+  if (parsed.success) return parsed.data;
+  throw new ToolhelmError(
+    "usage",
+    parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("\n"),
+  );
+}
+
+type Decision = Extract<FactBody, { type: "decision" }>;
+
+function unstarted({ history: { conversation } }: Run) {
+  return conversation.calls.filter(({ id }) => {
+    const { intent, result } = conversation.records.get(id) ?? {};
+    return !intent && !result;
+  });
+}
+
+/** On a paused run, the new flags are a person's answer. So they outrank an `ask` rule, as a prompt does. */
+function decide(
+  run: Run,
+  { allow = [], deny = [] }: Flags,
+  lists: Pick<Flags, "allow" | "deny">,
+): Decision[] {
+  const rules = createRules(lists);
+  const open = unstarted(run);
+  const late = deny.find((id) => run.history.callIds.has(id) && !open.some((call) => call.id === id));
+  if (late)
+    throw new ToolhelmError("usage", `The call ${late} is no longer waiting, so it cannot be denied.`);
+  return open.flatMap(({ id, name }): Decision[] => {
+    const shown = run.history.pending.find((call) => call.id === id);
+    const server = run.parts.config.servers.find((one) => one.name === shown?.server);
+    const effect = shown && server && rules.decide(server, shown.tool, shown.args)?.effect;
+    const about = {
+      type: "decision",
+      id,
+      tool: shown ? realName(shown) : name,
+      hash: shown?.hash ?? "",
+      by: BY_RESUME,
+    } as const;
+    if (effect === "deny" || deny.includes(id)) return [{ ...about, choice: "deny" }];
+    return shown && (effect === "allow" || allow.includes(id)) ? [{ ...about, choice: "once" }] : [];
+  });
+}
+
+/** A new message may well be "stop", so no call runs ahead of it unless it was allowed in the same breath. */
+function overtaken(run: Run, decisions: Decision[]): FactBody[] {
+  return unstarted(run)
+    .filter(({ id }) => !decisions.some((decision) => decision.id === id))
+    .map((call) => resultFact(run, call, notStarted("the user sent a new message first")));
+}

@@ -1,0 +1,92 @@
+// The one path for a call to a server's tool, whoever makes it: vet, permit, record the intent, call, convert.
+import { bridgeResult } from "../../bridge/result.ts";
+import type { CatalogTool } from "../../mcp/catalog.ts";
+import type { CallOptions } from "../../mcp/types.ts";
+import { unlessAborted } from "../../platform/abort.ts";
+import { traced } from "../../tracing/active.ts";
+import { notStarted, type Outcome, TOOL_ERROR, unknown } from "./outcomes.ts";
+import { permit } from "./permit.ts";
+import { type Call, recordResult } from "./result.ts";
+import type { Run } from "./run.ts";
+import { vet } from "./vet.ts";
+
+/** Does `work`, and records its outcome as the call's result. */
+export async function settle(run: Run, call: Call, work: () => Promise<Outcome>): Promise<Outcome> {
+  const started = performance.now();
+  const outcome = run.parts.redactor.clean(await traced(work, ({ inCall }) => inCall(run, call, work)));
+  await recordResult(run, call, outcome, Math.round(performance.now() - started));
+  return outcome;
+}
+
+export function halted(run: Run): Outcome {
+  return notStarted(
+    run.halted?.outcome === "limit" ? "the run reached its time limit" : "the run was interrupted",
+  );
+}
+
+export async function callServer(run: Run, call: Call): Promise<Outcome> {
+  const { id, parent } = call;
+  const catalog = await unlessAborted(run.parts.servers.catalog(), run.signal);
+  if (!catalog) return halted(run);
+  const vetted = await vet(run, catalog, call);
+  if ("status" in vetted) return vetted;
+  const permission = await permit(run, id, vetted);
+  if ("refused" in permission) return { ...permission.refused, toolId: vetted.tool.id };
+  const { tool, args } = vetted;
+  if ("pending" in permission) {
+    const next = parent ? "Make this call directly, outside run_code" : "Make this call again, by itself";
+    return notStarted(
+      `${tool.id} needs approval, and nobody is here to give it`,
+      `${next}, so that the user can be asked.`,
+    );
+  }
+
+  if (run.signal.aborted) return halted(run);
+  await run.record({ type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy }, !tool.safe);
+  run.emit({ type: "call", id, parent, tool: tool.id, args });
+  if (run.signal.aborted) return halted(run);
+  const answer = await run.parts.servers
+    .server(tool.server)
+    .call(tool.name, args, callOptions(run, id, tool));
+
+  const { notes } = answer;
+  for (const note of notes) run.notice(note);
+  switch (answer.kind) {
+    case "unsent":
+      return { ...notStarted(answer.message, "Try once more, then go on without this server."), notes };
+    case "unknown":
+      return { ...unknown(answer.message), notes };
+    case "rejected":
+      return { status: "error", text: answer.message, notes: [...notes, TOOL_ERROR] };
+    case "result": {
+      const { text, media, data, isError } = await bridgeResult(answer.result);
+      return {
+        status: isError ? "error" : "ok",
+        text,
+        blocks: media,
+        data,
+        notes: isError ? [...notes, TOOL_ERROR] : notes,
+      };
+    }
+  }
+}
+
+function callOptions(run: Run, id: string, tool: CatalogTool): CallOptions {
+  const { elicit } = run.hooks;
+  return {
+    signal: run.signal,
+    async stillApproved() {
+      const { tools } = await run.parts.servers.shelf(tool.server);
+      return tools.some(({ name, hash }) => name === tool.name && hash === tool.hash);
+    },
+    meta: run.hooks.meta,
+    onProgress: ({ progress, total, message }) =>
+      run.emit({ type: "progress", id, progress, total, message }),
+    elicit:
+      elicit &&
+      (async (question, signal) => {
+        const ask = () => elicit(run.parts.redactor.clean(question), signal);
+        return (await run.askPerson(ask, signal)) ?? { action: "cancel" };
+      }),
+  };
+}

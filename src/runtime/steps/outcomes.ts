@@ -1,0 +1,49 @@
+// How a call can end, each way with what the model should do next.
+import type { CallStatus, ResultBlock } from "../../core/facts.ts";
+
+export interface Outcome {
+  status: CallStatus;
+  text: string;
+  /** Images and documents, or the tools that a search loaded. */
+  blocks?: ResultBlock[];
+  data?: unknown;
+  /** From the host to the model, beside the result. */
+  notes?: string[];
+  /** The rule or person that turned it down. */
+  by?: string;
+  /** Its real name, for a tool that the model was never offered. */
+  toolId?: string;
+}
+
+export const invalid = (text: string): Outcome => ({ status: "invalid", text });
+
+export const badArguments = (tool: string, problem: string): Outcome =>
+  invalid(`Bad arguments for ${tool}: ${problem}\nNothing was run. Correct the arguments and call it again.`);
+
+export const denied = (by: string, reason?: string): Outcome => ({
+  status: "denied",
+  by,
+  text: `Denied by ${by}${reason ? `: ${reason}` : "."}\nNothing was run. Do not retry it or work around the denial; do what you can without it, and tell the user.`,
+});
+
+export const skipped = (by: string): Outcome => ({
+  status: "skipped",
+  by,
+  text: "Not run: this is a dry run, and the call is listed for the user. Do not retry it. Go on as if it had worked.",
+});
+
+export const notStarted = (why: string, next = "Call it again if it is still needed."): Outcome => ({
+  status: "not_started",
+  text: `Not started: ${sentence(why)}\nIt had no effect. ${next}`,
+});
+
+export const unknown = (why: string): Outcome => ({
+  status: "unknown",
+  text: `Started, outcome unknown: ${sentence(why)}\nIt may or may not have taken effect. Check before you repeat it.`,
+});
+
+export const TOOL_ERROR = "The call failed. Correct it or try another way; do not repeat it unchanged.";
+
+function sentence(text: string): string {
+  return /[.!?]$|\n/.test(text) ? text : `${text}.`;
+}

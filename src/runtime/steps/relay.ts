@@ -1,0 +1,52 @@
+// Passes on a reply's text as it streams. What a retry says again is not shown again.
+import type { AgentEvent } from "../../core/events.ts";
+
+export class Echo {
+  readonly #emit: (event: AgentEvent) => void;
+  #shown = "";
+  #text = "";
+  /** Nothing is shown until `release`. */
+  #held = true;
+
+  constructor(emit: (event: AgentEvent) => void) {
+    this.#emit = emit;
+  }
+
+  readonly onText = (text: string): void => {
+    const inStep = !this.#held && this.#text.length === this.#shown.length;
+    this.#text += text;
+    if (!inStep) this.#catchUp();
+    else if (text) {
+      this.#shown = this.#text;
+      this.#emit({ type: "text", text });
+    }
+  };
+
+  readonly onRetry = (): void => {
+    this.#text = "";
+  };
+
+  release(): void {
+    this.#held = false;
+    this.#catchUp();
+  }
+
+  /** Takes back whatever was shown that is not part of a kept reply. */
+  end(kept: boolean): void {
+    if (!kept) this.#text = "";
+    if (this.#shown.length > this.#text.length) this.#discard();
+    this.#catchUp();
+  }
+
+  #catchUp(): void {
+    if (this.#held || this.#shown.startsWith(this.#text)) return;
+    if (!this.#text.startsWith(this.#shown)) this.#discard();
+    this.#emit({ type: "text", text: this.#text.slice(this.#shown.length) });
+    this.#shown = this.#text;
+  }
+
+  #discard(): void {
+    this.#emit({ type: "discard" });
+    this.#shown = "";
+  }
+}

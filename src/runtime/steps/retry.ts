@@ -1,0 +1,64 @@
+// Decides whether a failed request is tried again, and waits for that.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Ending } from "../../core/facts.ts";
+import type { Failure } from "../../model/model.ts";
+import type { Run } from "./run.ts";
+
+const ATTEMPTS = 6;
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 8000;
+/** An overload passes by itself, though it may take minutes. */
+const BUSY = { patienceMs: 600_000, longestWaitMs: 30_000 };
+/** A 429 that names its wait is the API pacing us and no fault, so it counts for less. */
+const PACED_ATTEMPT = 0.2;
+
+export class Retries {
+  readonly #run: Run;
+  readonly #signal: AbortSignal;
+  #attempts = 0;
+  #faults = 0;
+  #waitedMs = 0;
+
+  constructor(run: Run, signal: AbortSignal) {
+    [this.#run, this.#signal] = [run, signal];
+  }
+
+  /** After any run's 429, all runs wait. */
+  async paced(): Promise<void> {
+    const { throttle } = this.#run.parts;
+    while (throttle.notBefore > Date.now() && !this.#signal.aborted)
+      await this.#wait(throttle.notBefore - Date.now() + Math.random() * FIRST_WAIT_MS);
+  }
+
+  /** Gives the run's ending, or waits until it is time for another try. */
+  async after(failure: Failure, onRetry?: () => void): Promise<Ending | undefined> {
+    const { kind, message: reason, retryAfterMs } = failure;
+    const { config, throttle } = this.#run.parts;
+    if (kind === "credentials") return { outcome: "unauthorized", reason };
+    const busy = kind === "overloaded" || kind === "rate_limit";
+    if (!busy && kind !== "transient") return { outcome: "failed", reason };
+
+    const longest = busy ? BUSY.longestWaitMs : LONGEST_WAIT_MS;
+    const backoffMs = Math.min(FIRST_WAIT_MS * 2 ** this.#attempts, longest) * (1 - Math.random() / 4);
+    const waitMs = Math.round(retryAfterMs ?? backoffMs);
+    this.#attempts += kind === "rate_limit" && retryAfterMs ? PACED_ATTEMPT : 1;
+    if (!busy) this.#faults++;
+    const exhausted =
+      config.retry.attempts === undefined
+        ? this.#faults >= ATTEMPTS || this.#waitedMs >= BUSY.patienceMs
+        : this.#attempts >= config.retry.attempts;
+    if (exhausted) return { outcome: "failed", reason };
+
+    if (kind === "rate_limit") throttle.notBefore = Math.max(throttle.notBefore, Date.now() + waitMs);
+    onRetry?.();
+    this.#run.emit({ type: "retry", reason, waitMs });
+    // An endpoint that keeps asking for no wait at all must still run out of patience.
+    this.#waitedMs += Math.max(waitMs, FIRST_WAIT_MS);
+    await this.#wait(Math.min(waitMs, this.#run.clock.leftMs + 1000));
+    return undefined;
+  }
+
+  #wait(ms: number): Promise<void> {
+    return sleep(ms, undefined, { signal: this.#signal }).catch(() => {});
+  }
+}

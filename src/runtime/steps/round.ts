@@ -1,0 +1,83 @@
+// The steps of a round of calls: approve them, run each, answer them all.
+import type { Ending, FactBody, PendingCall } from "../../core/facts.ts";
+import { repeatWarning } from "../../core/guards.ts";
+import type { History } from "../../core/history.ts";
+import type { PlannedCall } from "../../core/loop.ts";
+import { repeats, withRound } from "../../core/progress.ts";
+import type { State } from "../../core/state.ts";
+import { plural } from "../../core/text.ts";
+import { digest } from "../../platform/paths.ts";
+import { callServer, settle } from "./call.ts";
+import { callHost, callsMadeBy, placeOf } from "./host-calls.ts";
+import { denied, unknown } from "./outcomes.ts";
+import { permit } from "./permit.ts";
+import type { Run } from "./run.ts";
+import { ready, syncTools } from "./tools.ts";
+import { vet } from "./vet.ts";
+
+/** Nothing runs until all is decided, since a later call may depend on an earlier one. */
+export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { ending: Ending }> {
+  const ending = await ready(run);
+  if (ending && !run.halted) return { ending };
+  const { calls, records } = run.history.conversation;
+  const open = calls.filter(({ id }) => !records.get(id)?.result);
+  const pending: PendingCall[] = [];
+  for (const call of open) {
+    const theirs =
+      run.history.tools.get(call.name)?.source !== undefined || !run.history.tools.has(call.name);
+    if (run.halted || !run.catalog || !theirs || records.get(call.id)?.intent) continue;
+    const vetted = await vet(run, run.catalog, call);
+    const permission = "tool" in vetted && (await permit(run, call.id, vetted));
+    if (permission && "pending" in permission) pending.push(permission.pending);
+  }
+  if (pending.length > 0 && !run.halted) {
+    return {
+      ending: {
+        outcome: "paused",
+        pending,
+        reason: `Waiting for approval of ${plural(pending.length, "call")}.`,
+      },
+    };
+  }
+  return { calls: open.map(({ id, name }) => ({ id, ...placeOf(run, name) })) };
+}
+
+export async function call(run: Run, id: string): Promise<void> {
+  const { calls, records } = run.history.conversation;
+  const asked = calls.find((one) => one.id === id);
+  if (!asked || records.get(id)?.result) return;
+  await settle(run, asked, async () => {
+    // An intent with no result is from a process that died. The call is never sent twice.
+    if (records.get(id)?.intent) {
+      return {
+        ...unknown("the host stopped before the result came, and its servers have restarted"),
+        notes: callsMadeBy(run, id),
+      };
+    }
+    const { decision } = records.get(id) ?? {};
+    if (decision?.choice === "deny") return denied("the user", decision.reason);
+    return (await callHost(run, asked)) ?? callServer(run, asked);
+  });
+}
+
+export async function answer(run: Run): Promise<State> {
+  if (run.history.state.next !== "calls") return run.state();
+  await syncTools(run);
+  await run.record(closingFacts(run.history));
+  return run.state();
+}
+
+/** The facts that close a round whose calls all have results. */
+export function closingFacts({ state, conversation }: History): FactBody[] {
+  const round = digest(
+    conversation.calls
+      .map(({ id }) => conversation.records.get(id)?.result?.digest)
+      .sort()
+      .join(),
+  );
+  const warning = state.queued
+    ? undefined
+    : repeatWarning(repeats(withRound(state.rounds, round)), state.limits);
+  const facts: FactBody[] = warning ? [{ type: "note", text: warning }] : [];
+  return [...facts, { type: "answer", digest: round }];
+}

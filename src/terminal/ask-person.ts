@@ -1,0 +1,181 @@
+// Puts approvals and servers' questions to the person at the terminal.
+import { confirm, isCancel, log, multiselect, select, text, updateSettings } from "@clack/prompts";
+import { wrapAnsi } from "fast-wrap-ansi";
+import { checkValue } from "../bridge/validate.ts";
+import type { Approval, ApprovalRequest } from "../core/events.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { clip, realName } from "../core/text.ts";
+import type { Answer, Question } from "../mcp/types.ts";
+import { openInBrowser } from "./browser.ts";
+import { oneLine, revealed, safe } from "./print.ts";
+import { describePending, isCut } from "./report.ts";
+
+type Value = NonNullable<Answer["content"]>[string];
+const output = process.stderr;
+
+/** Wraps the text inside the prompt's margin, so that none of it can pass for the prompt itself. */
+function tell(level: "info" | "warn" | "error", words: string): void {
+  // Otherwise Ctrl-D closes the prompt's input and leaves it waiting.
+  updateSettings({ aliases: { "\x04": "cancel" } });
+  const width = Math.max(10, (output.columns || 80) - 3);
+  log[level](wrapAnsi(safe(words).replaceAll("\t", "    "), width, { hard: true, trim: false }), { output });
+}
+
+/** Undefined if the person pressed Ctrl-C or Escape. */
+export async function askApproval(
+  call: ApprovalRequest,
+  signal: AbortSignal,
+  whole = false,
+): Promise<Approval | undefined> {
+  tell("warn", describePending(call, whole));
+  const choice = await select<"view" | "once" | "run" | "always" | "no">({
+    message: `Allow ${revealed(oneLine(clip(realName(call), 200)))}?`,
+    options: [
+      // It comes first, so that Enter alone never approves what has not been shown.
+      ...(!whole && isCut(call) ? [{ value: "view" as const, label: "Show the arguments in full" }] : []),
+      { value: "once", label: "Yes, once" },
+      { value: "run", label: "Yes, this tool for the rest of this run" },
+      ...(call.canRemember
+        ? [{ value: "always" as const, label: "Yes, this tool always", hint: "until it changes" }]
+        : []),
+      { value: "no", label: "No" },
+    ],
+    output,
+    signal,
+  });
+  if (choice === "view") return askApproval(call, signal, true);
+  if (isCancel(choice)) return undefined;
+  if (choice !== "no") return choice;
+  const reason = await text({ message: "Tell the model why (optional)", output, signal });
+  return isCancel(reason) ? undefined : { deny: reason ?? "" };
+}
+
+export async function askQuestion(question: Question, signal: AbortSignal): Promise<Answer> {
+  tell("info", `The server "${question.server}" asks:\n${clip(question.message, 4000)}`);
+  if (question.mode === "url") return askToOpen(question.url, signal);
+  const fields = Object.entries(isObject(question.schema.properties) ? question.schema.properties : {});
+  const required = Array.isArray(question.schema.required) ? question.schema.required : [];
+  const content = new Map<string, Value>();
+  for (let filled = fields.length === 0; ; filled = true) {
+    const choice = await select<"fill" | Answer["action"]>({
+      message: filled ? "Send this?" : "Answer it?",
+      options: [
+        ...(filled ? [{ value: "accept" as const, label: "Send" }] : []),
+        ...(fields.length > 0
+          ? [{ value: "fill" as const, label: filled ? "Change my answers" : "Answer" }]
+          : []),
+        { value: "decline", label: "Decline" },
+        { value: "cancel", label: "Cancel" },
+      ],
+      output,
+      signal,
+    });
+    if (isCancel(choice)) return { action: "cancel" };
+    if (choice !== "fill")
+      return { action: choice, ...(choice === "accept" && { content: Object.fromEntries(content) }) };
+    for (const [name, schema] of fields) {
+      const field = isObject(schema) ? schema : {};
+      const value = await askField(
+        name,
+        field,
+        required.includes(name),
+        content.get(name) ?? field.default,
+        signal,
+      );
+      if (typeof value === "symbol") return { action: "cancel" };
+      if (value === undefined) content.delete(name);
+      else content.set(name, value);
+    }
+  }
+}
+
+async function askToOpen(url: string, signal: AbortSignal): Promise<Answer> {
+  const { hostname, protocol, href } = URL.parse(url) ?? {};
+  if (!href || !hostname || (protocol !== "https:" && protocol !== "http:")) {
+    tell("error", `That is not a web address, so it is declined: ${url}`);
+    return { action: "decline" };
+  }
+  const lookalike = hostname.includes("xn--")
+    ? "\nIts name has non-Latin letters, and may imitate another site."
+    : "";
+  // The address is not wrapped, so that it can be copied.
+  log.message(href, { output });
+  tell("warn", `This page is on ${hostname}.${lookalike}`);
+  const open = await confirm({ message: "Open it in your browser?", initialValue: false, output, signal });
+  if (open !== true) return { action: isCancel(open) ? "cancel" : "decline" };
+  openInBrowser(href);
+  const done = await confirm({ message: "Finished on that page?", output, signal });
+  return { action: done === true ? "accept" : "cancel" };
+}
+
+/** Asks until the value fits. A symbol means that the person cancelled. */
+async function askField(
+  name: string,
+  field: JsonObject,
+  required: boolean,
+  initial: unknown,
+  signal: AbortSignal,
+) {
+  const about = field.description ? `: ${field.description}` : "";
+  const common = {
+    message: oneLine(clip(`${field.title ?? name}${required ? "" : " (optional)"}${about}`, 500)),
+    output,
+    signal,
+  };
+  const options = choicesOf(isObject(field.items) ? field.items : field);
+  for (let start = initial; ; ) {
+    let value: Value | symbol | undefined;
+    if (field.type === "boolean") value = await confirm({ ...common, initialValue: start === true });
+    else if (options.length > 0 && field.type === "array") {
+      value = await multiselect({
+        ...common,
+        options,
+        required: false,
+        initialValues: options.map((one) => one.value).filter((one) => [start].flat().includes(one)),
+      });
+    } else if (options.length > 0) {
+      const all = required ? options : [...options, { value: "", label: "(none)" }];
+      value = await select({ ...common, options: all, initialValue: start as string | undefined });
+    } else value = await text({ ...common, initialValue: oneLine(String(start ?? "")) });
+
+    if (typeof value === "symbol") return value;
+    const blank = String(value ?? "").trim() === "" && !(required && Array.isArray(value));
+    if (blank && !required) return undefined;
+    if ((field.type === "number" || field.type === "integer") && Number.isFinite(Number(value)))
+      value = Number(value);
+    const problem = blank ? "This one is required." : await misfit(field, value);
+    if (!problem) return value;
+    tell("error", problem);
+    start = blank ? undefined : value;
+  }
+}
+
+const FORMATS = new Map([
+  ["email", "an email address"],
+  ["uri", "an address such as https://example.com"],
+  ["date", "a date such as 2030-01-31"],
+  ["date-time", "a time such as 2030-01-31T09:00:00Z"],
+]);
+
+async function misfit(field: JsonObject, value: unknown): Promise<string | undefined> {
+  if (typeof value === "string") {
+    if (field.type === "number" || field.type === "integer") return "Give a number, such as 12.";
+    const name = String(field.format);
+    const { format } = await import("@cfworker/json-schema");
+    if (FORMATS.has(name) && format[name]?.(value) === false) return `Give ${FORMATS.get(name)}.`;
+  }
+  if (field.type === "integer" && !Number.isInteger(value)) return "Give a whole number.";
+  return (await checkValue(field, value))?.replace(/^#\S*: /gm, "");
+}
+
+function choicesOf(field: JsonObject): { value: string; label: string }[] {
+  const titled = [field.oneOf, field.anyOf].flat().filter(isObject);
+  const names = Array.isArray(field.enumNames) ? field.enumNames : [];
+  const plain = Array.isArray(field.enum)
+    ? field.enum.map((value, i) => ({ const: value, title: names[i] }))
+    : [];
+  return [...titled, ...plain].map((one) => ({
+    value: String(one.const),
+    label: oneLine(String(one.title ?? one.const)),
+  }));
+}

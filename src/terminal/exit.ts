@@ -1,0 +1,66 @@
+// How the command ends: exit codes, signals, and errors.
+import { constants } from "node:os";
+import { type ErrorCode, messageOf, ToolhelmError } from "../core/errors.ts";
+import type { RunResult } from "../core/events.ts";
+import { flushSpans } from "../tracing/exporting.ts";
+import { printJson, say } from "./print.ts";
+
+const BY_OUTCOME = {
+  done: 0,
+  failed: 1,
+  unauthorized: 2,
+  unavailable: 3,
+  limit: 4,
+  paused: 5,
+  refused: 6,
+  incomplete: 6,
+} satisfies Record<Exclude<RunResult["outcome"], "interrupted">, number>;
+
+const BY_ERROR: Record<ErrorCode, number> = { storage: 1, usage: 2, config: 2, credentials: 2, servers: 3 };
+
+const interrupt = new AbortController();
+let interruptCode = 130;
+let lostOutput: Error | undefined;
+
+export function exitCodeOf(outcome: RunResult["outcome"]): number {
+  return outcome === "interrupted" ? interruptCode : BY_OUTCOME[outcome];
+}
+
+/** The first signal asks the command to wind up. A second ends it at once; exit hooks still kill its servers. */
+export function watchSignals(): AbortSignal {
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
+    process.on(name, () => {
+      interruptCode = 128 + constants.signals[name];
+      if (interrupt.signal.aborted) process.exit(interruptCode);
+      interrupt.abort();
+    });
+  }
+  // A reader that has gone, such as `head`, is no reason to drop a run halfway.
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") lostOutput ??= error;
+  });
+  return interrupt.signal;
+}
+
+export function reportError(error: unknown, json: boolean): number {
+  const interrupted = interrupt.signal.aborted && error === interrupt.signal.reason;
+  const known = error instanceof ToolhelmError ? error : undefined;
+  const exitCode = interrupted ? interruptCode : known ? BY_ERROR[known.code] : 1;
+  const reason = interrupted ? "Interrupted." : messageOf(error);
+  if (known || interrupted) say(reason, "red");
+  else say(`toolhelm failed unexpectedly:\n${error instanceof Error ? error.stack : reason}`, "red");
+  if (json)
+    printJson({ outcome: interrupted ? "interrupted" : "error", code: known?.code, reason, exitCode });
+  return exitCode;
+}
+
+/** Exits once all spans and output are out, whatever sockets are still open. */
+export async function exit(code: number): Promise<never> {
+  await flushSpans();
+  const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", resolve));
+  await Promise.all([flushed(process.stdout), flushed(process.stderr)]);
+  if (!lostOutput) process.exit(code);
+  say(`The output could not be written: ${lostOutput.message}`, "red");
+  process.exit(code || 1);
+}
