@@ -3,19 +3,17 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { build } from "esbuild";
-import {
-  apart,
-  declarationsOnly,
-  lazySchemas,
-  lightHeaders,
-  oneZod,
-  required,
-  withoutUnused,
-} from "./start-up.mjs";
+import { writeNotices } from "./notices.mjs";
+import { apart, declarationsOnly, oneZod, required } from "./plugins.mjs";
 
 const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-// These carry binaries, or are optional.
-const external = ["esbuild", "@jitl/quickjs-wasmfile-release-sync", ...Object.keys(peerDependencies)];
+// These carry binaries, or are optional. minipass-fetch wants iconv-lite only for other charsets than UTF-8.
+const external = [
+  "esbuild",
+  "@jitl/quickjs-wasmfile-release-sync",
+  "iconv-lite",
+  ...Object.keys(peerDependencies),
+];
 const common = {
   outdir: "dist",
   bundle: true,
@@ -23,6 +21,7 @@ const common = {
   target: "node20.19",
   mainFields: ["module", "main"],
   minify: true,
+  metafile: true,
   external,
   logLevel: "warning",
 };
@@ -32,22 +31,25 @@ const esm = {
 };
 const cjs = { format: "cjs", outExtension: { ".js": ".cjs" } };
 
-// The host is one file, since each further one costs start-up time. A module in it runs when first imported.
+// The command is one file, since each further one costs start-up time. A module in it runs when first imported.
 const APART = {
   undici: "undici",
   "undici/lib/dispatcher/agent.js": "undici-agent",
   marked: "marked",
   "@clack/prompts": "prompts",
 };
-const plugins = [oneZod, apart(APART), withoutUnused, lightHeaders, lazySchemas];
+const plugins = [oneZod, apart(APART)];
 
 rmSync("dist", { recursive: true, force: true });
-await Promise.all([
+const bundles = await Promise.all([
+  // The library holds only toolhelm's own code, so that an update of a dependency reaches it.
   build({
     ...common,
-    ...esm,
+    format: "esm",
+    splitting: true,
+    packages: "external",
+    chunkNames: "library-[hash]",
     entryPoints: { index: "src/index.ts" },
-    plugins: [required((path) => isBuiltin(path) || Object.hasOwn(APART, path)), ...plugins],
   }),
   // The command is CommonJS, which spares it the start of Node's module loader.
   build({
@@ -99,6 +101,10 @@ await build({
   ],
   logLevel: "warning",
 });
+writeNotices(
+  bundles.map(({ metafile }) => metafile),
+  "dist/THIRD-PARTY-NOTICES.txt",
+);
 chmodSync("dist/bin.cjs", 0o755);
 if (!process.argv.includes("--no-types")) {
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {

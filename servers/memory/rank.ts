@@ -1,9 +1,9 @@
 // Ranks notes by BM25. It scans them, because building an index would cost a run more than all its recalls.
 import { stemmer } from "stemmer";
+import { bm25 } from "toolhelm/server";
 import type { Note } from "./format.ts";
 
 const MAX_TERMS = 32;
-const [K1, B] = [1.2, 0.75];
 // How much "postgresql" counts in a search for "postgres".
 const PREFIX_WEIGHT = 0.4;
 const FILLER = new Set(
@@ -68,10 +68,10 @@ export function rank(notes: Note[], query: string): Note[] {
       while (startOf(current + 1) <= at) current++;
       counts.set(current, (counts.get(current) ?? 0) + weight);
     });
-    const rarity = Math.log(1 + (notes.length - counts.size + 0.5) / (counts.size + 0.5));
+    const rarity = bm25.rarity(counts.size, notes.length);
     counts.forEach((times, index) => {
-      const bulk = 1 - B + (B * (startOf(index + 1) - startOf(index))) / averageLength;
-      scores.set(index, (scores.get(index) ?? 0) + (rarity * times * (K1 + 1)) / (times + K1 * bulk));
+      const bulk = bm25.bulk(startOf(index + 1) - startOf(index), averageLength);
+      scores.set(index, (scores.get(index) ?? 0) + rarity * bm25.saturated(times / bulk));
     });
   }
   return [...scores].sort((a, b) => b[1] - a[1] || b[0] - a[0]).map((entry) => notes[entry[0]] as Note);

@@ -7,7 +7,9 @@ import { hostPaths, replaceFile, withLock } from "toolhelm/server";
 import { type Note, parse } from "./format.ts";
 
 const given = process.argv[2]?.replace(/^~(?=$|[/\\])/, homedir);
-export const file = resolve(given || join(hostPaths().projectState, "memory"), "notes.md");
+const user = process.env.TOOLHELM_USER;
+const folder = resolve(given || join(hostPaths().projectState, "memory"));
+export const file = join(folder, user ? join("users", user) : "", "notes.md");
 
 interface Contents {
   source: string;

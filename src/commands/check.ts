@@ -1,6 +1,5 @@
 // The `check` command: starts each server, tries the model, and says what is wrong, if anything.
 import { plural } from "../core/text.ts";
-import { Policy } from "../policy/policy.ts";
 import { indent, print, printJson } from "../terminal/print.ts";
 import { checkModel } from "./check-model.ts";
 import { catalogOf, NO_SERVERS, withHost } from "./shared/host.ts";
@@ -12,7 +11,7 @@ export function check(options: AgentFlagOptions & { offline?: boolean }): Promis
     const trying = checkModel(host, options);
     const catalog = await catalogOf(host, options.signal);
     const reports = redactor.clean(
-      catalog.shelves.map(({ server, listing, tools, problems }) => ({
+      catalog.servers.map(({ server, listing, tools, problems }) => ({
         name: server.name,
         ok: !listing.failure,
         failure: listing.failure,
@@ -24,7 +23,7 @@ export function check(options: AgentFlagOptions & { offline?: boolean }): Promis
         strayOutput: servers.server(server).output().stray,
       })),
     );
-    const warnings = [...config.warnings, ...new Policy(config, {}).unmatched(catalog)];
+    const warnings = [...config.warnings, ...host.policy().unmatched(catalog)];
     const model = redactor.clean(await trying);
     warnings.push(...model.warnings);
     if (reports.length === 0) warnings.push(NO_SERVERS);

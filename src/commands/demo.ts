@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { loadConfig } from "../config/load.ts";
 import type { Host } from "../runtime/agent.ts";
 import { MemoryStore } from "../store/memory-store.ts";
+import { newRunId } from "../store/store.ts";
 import { say } from "../terminal/print.ts";
 import { report, showEvents } from "../terminal/report.ts";
 import { demoModel } from "./demo-model.ts";
@@ -42,7 +43,8 @@ export async function demo(options: CommonOptions): Promise<number> {
       "bold",
     );
     say(`Task: ${TASK}\n`);
-    const go = async (host: Host) => report(await host.run(TASK, { onEvent: showEvents(options) }), options);
+    const go = async (host: Host) =>
+      report(await host.drive(newRunId(), { message: TASK, onEvent: showEvents(options) }), options);
     const exitCode = await withHost(options, go, { config, model: demoModel, store: new MemoryStore() });
     say(
       '\nNothing was kept. For a real run: toolhelm init, export ANTHROPIC_API_KEY=…, toolhelm run "your task"',

@@ -5,13 +5,16 @@ import { loadConfig } from "../config/load.ts";
 import type { ServerConfig } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { didYouMean } from "../core/text.ts";
+import type { LoginOptions } from "../mcp/oauth/callback.ts";
 import { login, logout } from "../mcp/oauth/login.ts";
 import { openInBrowser } from "../terminal/browser.ts";
 import { print, printJson, say } from "../terminal/print.ts";
 import type { CommonOptions } from "./shared/options.ts";
+import { recordsFor, withStore } from "./shared/store.ts";
 
 export async function logIn(name: string, options: CommonOptions & { browser?: boolean }): Promise<number> {
-  await login(httpServer(name, options), {
+  const server = httpServer(name, options);
+  const how: LoginOptions = {
     signal: options.signal,
     openUrl(url) {
       say(`To log in to ${name}, open:\n\n${url}\n`);
@@ -29,14 +32,16 @@ export async function logIn(name: string, options: CommonOptions & { browser?: b
         lines.close();
       }
     },
-  });
+  };
+  await withStore(options, ({ records }) => login(server, records, how));
   if (options.json) printJson({ server: name, loggedIn: true });
   else print(`Logged in to ${name}.`);
   return 0;
 }
 
 export async function logOut(name: string, options: CommonOptions): Promise<number> {
-  const had = await logout(httpServer(name, options));
+  const server = httpServer(name, options);
+  const had = await withStore(options, (store) => logout(server, recordsFor(store, options)));
   if (options.json) printJson({ server: name, loggedIn: false });
   else print(had ? `Logged out of ${name}.` : `There was no login to ${name}.`);
   return 0;

@@ -3,7 +3,7 @@
 import { ToolhelmError } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
 import type { Host } from "../runtime/agent.ts";
-import type { Opening } from "../runtime/steps/begin.ts";
+import type { Opening } from "../runtime/options.ts";
 import { newRunId, type Store } from "../store/store.ts";
 import { personHooks } from "../terminal/person.ts";
 import { say } from "../terminal/print.ts";
@@ -56,9 +56,9 @@ export async function run(words: string[], options: RunOptions): Promise<number>
       return promptMessage(servers, id, Object.fromEntries(pairsOf(words)), { signal: drive.signal });
     };
     const message = options.prompt ? await fromPrompt(options.prompt) : task;
-    return finish(await host.run(message, { ...drive, input, outputSchema }), options);
+    return finish(await host.drive(newRunId(), { ...drive, message, input, outputSchema }), options);
   };
-  return withStore(options, (store) => withHost(options, go, { store }));
+  return withHost(options, go);
 }
 
 export async function resume([wanted = "last", ...words]: string[], options: RunOptions): Promise<number> {

@@ -1,12 +1,11 @@
 // The `tools` command: each tool, the rule that decides it, and what each server costs in tokens.
 import { modelName } from "../bridge/names.ts";
 import { firstLine, matchesGlob, plural } from "../core/text.ts";
+import { deferredOf, definitionOf, searchCatalog } from "../host-tools/search/definitions.ts";
 import { sizesOf } from "../host-tools/sizes.ts";
 import type { CatalogTool } from "../mcp/catalog.ts";
 import { promptsOf } from "../mcp/prompts.ts";
 import { roughTokens } from "../model/size.ts";
-import { Policy } from "../policy/policy.ts";
-import { deferredOf, definitionOf } from "../runtime/steps/prompt.ts";
 import { fittedTable, indent, print, printJson, say } from "../terminal/print.ts";
 import { endpointFor } from "./check-model.ts";
 import { catalogOf, NO_SERVERS, withHost } from "./shared/host.ts";
@@ -21,23 +20,25 @@ interface ToolsOptions extends AgentFlagOptions {
 export function tools(options: ToolsOptions): Promise<number> {
   return withHost(options, async (host) => {
     const { config, redactor } = host.parts;
-    const policy = new Policy(config, options);
+    const policy = host.policy(options);
     const catalog = await catalogOf(host, options.signal);
     const { forget, search } = options;
     if (forget !== undefined) {
-      const approved = catalog.tools.filter(
-        (tool) => matchesGlob(forget, tool.id) && policy.pins.get(tool)?.always,
-      );
-      for (const tool of approved) policy.pins.remove(tool);
-      say(`Took back ${plural(approved.length, "approval")}.`);
+      let approved = 0;
+      for (const tool of catalog.tools) {
+        if (!matchesGlob(forget, tool.id) || !(await policy.pins.get(tool))?.always) continue;
+        await policy.pins.remove(tool);
+        approved++;
+      }
+      say(`Took back ${plural(approved, "approval")}.`);
     }
     const { endpoint } = await endpointFor(host, { ...options, offline: config.baseURL === undefined });
     const deferred = deferredOf(
       catalog.tools.filter((tool) => policy.offers(tool)),
       sizesOf(config, endpoint.windowTokens),
     );
-    const describe = (tool: CatalogTool) => {
-      const { effect, by, conditional } = policy.standing(tool);
+    const describe = async (tool: CatalogTool) => {
+      const { effect, by, conditional } = await policy.standing(tool);
       const definition = definitionOf(modelName(tool.server.name, tool.name, new Set()), tool, false);
       return {
         name: tool.id,
@@ -50,10 +51,10 @@ export function tools(options: ToolsOptions): Promise<number> {
         loaded: policy.offers(tool) && !deferred.has(tool),
       };
     };
-    const listed = (
-      search === undefined ? catalog.tools : await catalog.search(search, options.limit ?? 10)
-    ).map(describe);
-    const servers = (search === undefined ? catalog.shelves : []).map(({ server: { name }, listing }) => {
+    const shown =
+      search === undefined ? catalog.tools : await searchCatalog(catalog, search, options.limit ?? 10);
+    const listed = await Promise.all(shown.map(describe));
+    const servers = (search === undefined ? catalog.servers : []).map(({ server: { name }, listing }) => {
       const own = listed.filter((tool) => tool.server === name);
       const sum = (some: typeof own) => some.reduce((total, tool) => total + tool.tokens, 0);
       return {
@@ -75,7 +76,7 @@ export function tools(options: ToolsOptions): Promise<number> {
       ...catalog.failures.map(
         ({ server, message }) => `The server "${server.name}" is unavailable: ${message}`,
       ),
-      ...catalog.shelves.flatMap((shelf) => shelf.problems),
+      ...catalog.servers.flatMap((offer) => offer.problems),
       ...policy.unmatched(catalog),
     ]);
 

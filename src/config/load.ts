@@ -1,7 +1,8 @@
 // Reads a config and makes it ready to use, or throws every mistake in it at once.
 import { dirname, resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
-import { stateDir } from "../platform/paths.ts";
+import { canonical, isObject } from "../core/json.ts";
+import { digest, stateDir } from "../platform/paths.ts";
 import { codeOf } from "./code.ts";
 import { DEFAULT_CONFIG } from "./dialects/hosts.ts";
 import { translate } from "./dialects/translate.ts";
@@ -12,7 +13,7 @@ import { parseRule } from "./rule-syntax.ts";
 import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
 import { validate } from "./validate.ts";
-import { resolvePath } from "./variables.ts";
+import { literal, mapStrings, resolvePath } from "./variables.ts";
 
 interface Project {
   dir: string;
@@ -28,10 +29,10 @@ interface Project {
  */
 export function loadConfig(
   source: string | ConfigInput = DEFAULT_CONFIG,
-  options: { dir?: string } = {},
+  options: { dir?: string; guarded?: string[] } = {},
 ): Config {
   const path = typeof source === "string" ? resolvePath(".", source) : undefined;
-  const document = path ? readDocument(path) : objectDocument(source);
+  const document = path ? readDocument(path) : objectDocument(withLiteralSystem(source));
   const translation = translate(document, path, resolve(options.dir ?? "."));
   const { home } = translation;
   const dir = resolve(options.dir ?? home);
@@ -49,7 +50,7 @@ export function loadConfig(
       return { name, server };
     });
   const code = entries.flatMap(({ server }) => codeOf(server, home));
-  const guarded = [...new Set([path ?? [], expander.files, code].flat())];
+  const guarded = [...new Set([path ?? [], options.guarded ?? [], expander.files, code].flat())];
   const servers = entries
     .filter(({ server }) => !server.disabled)
     .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
@@ -60,12 +61,33 @@ export function loadConfig(
     ...settings,
     path,
     dir,
+    fingerprint: path ? undefined : digest(canonical([dir, settings, entries])),
+    guarded,
     servers,
     secrets,
     optional,
     anthropicKey,
     workspaceId,
     warnings: [...new Set(translation.warnings)],
+  };
+}
+
+/** A program builds its prompt from text that others wrote, in which `${…}` must not fetch a secret. */
+function withLiteralSystem(source: unknown): unknown {
+  return isObject(source) && typeof source.system === "string"
+    ? { ...source, system: literal(source.system) }
+    : source;
+}
+
+/** The config of a session that brings these servers. Their text is taken as it is. */
+export function withServers(config: Config, mcpServers: NonNullable<ConfigInput["mcpServers"]>): Config {
+  const own = loadConfig({ mcpServers: mapStrings(mcpServers, literal) }, config);
+  const kept = config.servers.filter(({ name }) => !Object.hasOwn(mcpServers, name));
+  return {
+    ...config,
+    fingerprint: digest(canonical([config.path, config.fingerprint, own.fingerprint])),
+    servers: [...kept, ...own.servers].sort((a, b) => (a.name < b.name ? -1 : 1)),
+    secrets: new Map([...config.secrets, ...own.secrets]),
   };
 }
 

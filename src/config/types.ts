@@ -29,6 +29,10 @@ export interface Config extends Omit<Settings, "mcpServers" | "$schema"> {
   path: string | undefined;
   /** The project's folder, which relative paths start from. */
   dir: string;
+  /** A digest of the settings, where the path does not say what they are: for an object, or a session's servers. */
+  fingerprint: string | undefined;
+  /** Files that no tool may write. */
+  guarded: string[];
   /** The enabled servers, sorted by name. */
   servers: ServerConfig[];
   /** Values to keep out of logs, journals and prompts, each mapped to the name that it goes by. */

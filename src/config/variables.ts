@@ -31,6 +31,11 @@ export function variableIn(body: string): { name: string; fallback: string | und
   return name === undefined ? undefined : { name, fallback };
 }
 
+/** Text that `expand` gives back as it was. */
+export function literal(text: string): string {
+  return text.replaceAll("${", () => "$${");
+}
+
 export function expand(text: string, scope: Scope): string {
   return text.replace(REFERENCE, (whole, body: string | undefined) => {
     if (whole === "$${") return "${";

@@ -5,7 +5,8 @@ export type ErrorCode =
   | "config"
   | "credentials"
   | "servers" // a server that is needed did not start
-  | "storage"; // the journal is damaged, in use or cannot be written
+  | "busy" // the run is in use
+  | "storage"; // the journal is damaged or cannot be written
 
 /** Its message names the cause and the fix, and is shown without a stack trace. */
 export class ToolhelmError extends Error {

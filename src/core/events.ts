@@ -1,16 +1,19 @@
 // What a run tells its caller: events while it goes, and a result when it ends.
-import type { CallStatus, Ending, PendingCall, Usage } from "./facts.ts";
+import { isMedia } from "./blocks.ts";
+import type { CallStatus, Cause, Ending, PendingCall, ResultBlock, Usage } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
+import type { Outcome } from "./outcomes.ts";
 
-export interface RunResult {
+export interface RunResult<Output = unknown> {
   runId: string;
   outcome: Ending["outcome"];
   /** The model's final text. Empty unless the run is done, or its answer was cut. */
   answer: string;
   /** The answer, parsed and checked, when the run has an output schema. */
-  output?: unknown;
+  output?: Output;
   /** Why the run is not done. */
   reason?: string;
+  cause?: Cause;
   limit?: Extract<Ending, { outcome: "limit" }>["limit"];
   /** The calls that wait for approval. */
   pending?: PendingCall[];
@@ -24,35 +27,56 @@ export interface RunResult {
   usage: Usage;
 }
 
-export type AgentEvent =
+export interface ToolCall {
+  id: string;
+  /** The run_code call that makes this one. */
+  parent?: string;
+  /** `server.tool` */
+  tool: string;
+  args: JsonObject;
+}
+
+export interface ToolResult {
+  status: CallStatus;
+  /** All of it, also where the model gets only a preview. */
+  text: string;
+  /** The structured content. */
+  data?: unknown;
+  media?: Extract<ResultBlock, { type: "image" | "document" }>[];
+}
+
+export function resultOf({ status, text, data, blocks = [] }: Outcome): ToolResult {
+  const media = blocks.filter(isMedia);
+  return { status, text, ...(data !== undefined && { data }), ...(media.length > 0 && { media }) };
+}
+
+export type AgentEvent<Output = unknown> =
   | { type: "start"; runId: string }
   | { type: "text"; text: string }
   /** The text since the last `reply` is not part of the conversation after all. */
   | { type: "discard" }
+  /** A whole block of it, as far as the API shows it. */
+  | { type: "thinking"; text: string }
   /** What the model remarked between its calls, on models that keep that out of their text. */
   | { type: "note"; text: string }
   | { type: "reply"; stop: string | null; usage: Usage; totalUsd: number }
   | { type: "retry"; reason: string; waitMs: number }
-  | { type: "call"; id: string; parent?: string; tool: string; args: JsonObject }
+  | ({ type: "call" } & ToolCall)
   | { type: "progress"; id: string; progress: number; total?: number; message?: string }
-  | {
+  | ({
       type: "result";
-      id: string;
-      parent?: string;
-      tool: string;
-      args: JsonObject;
-      status: CallStatus;
       /** The result's first line. */
       summary: string;
       ms: number;
-    }
+    } & ToolCall &
+      ToolResult)
   | { type: "notice"; text: string }
-  | { type: "end"; result: RunResult };
+  | { type: "end"; result: RunResult<Output> };
 
 export interface ApprovalRequest extends PendingCall {
   /** False when an `ask` rule would overrule a standing approval. */
   canRemember: boolean;
 }
 
-/** `true` is "once", and `false` is a refusal with no reason. */
-export type Approval = boolean | "once" | "run" | "always" | { deny: string };
+/** `true` is "once", and `false` is a refusal with no reason. "later" pauses the run, as if nobody were there. */
+export type Approval = boolean | "once" | "run" | "always" | "later" | { deny: string };

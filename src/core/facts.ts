@@ -65,12 +65,34 @@ export interface PendingCall {
   changes?: string;
 }
 
+/** Why a run failed or is incomplete, for programs. `reason` says it for people. */
+export type Cause =
+  | "shared_budget" // a limit: the dollars that several runs share
+  | "overloaded"
+  | "rate_limit"
+  | "connection"
+  | "billing"
+  | "not_found" // the model or the endpoint
+  | "bad_request"
+  | "unsupported" // by this endpoint
+  | "context_window"
+  | "max_tokens"
+  | "output_schema"
+  | "no_answer"
+  | "malformed_call";
+
 export type Ending =
   | { outcome: "done" }
-  | { outcome: "limit"; limit: "turns" | "cost" | "time" | "repeats"; reason: string }
+  | {
+      outcome: "limit";
+      limit: "turns" | "cost" | "time" | "repeats";
+      cause?: "shared_budget";
+      reason: string;
+    }
   | { outcome: "paused"; pending: PendingCall[]; reason: string }
   | {
       outcome: "failed" | "unauthorized" | "unavailable" | "refused" | "incomplete" | "interrupted";
+      cause?: Cause;
       reason: string;
     };
 
@@ -136,8 +158,12 @@ export interface Header {
   title: string;
   dir: string;
   config?: string;
+  /** The config's fingerprint, where its path does not tell agents apart. */
+  agent?: string;
+  user?: string;
   /** The names of the config's variables that were set in place of their defaults. */
   variables?: string[];
+  /** For the answer to the first message, and to later ones until an `open` says otherwise. */
   outputSchema?: JsonObject;
 }
 
@@ -151,6 +177,8 @@ export interface ReplyFact {
   costUsd: number;
   /** Whether the reply enters the conversation. */
   keep: boolean;
+  /** What the caller's own check found wrong with the answer. */
+  misfit?: string;
   /** What the host says to the model in return. */
   note?: string;
   next: Next;
@@ -177,7 +205,15 @@ export interface ResultFact {
 
 export type FactBody =
   | Header
-  | { type: "open"; flags: Flags; limits: Limits }
+  | {
+      type: "open";
+      flags: Flags;
+      limits: Limits;
+      /** For the answers from here on. Null for none. */
+      outputSchema?: JsonObject | null;
+      /** The names of the servers that the session brought. */
+      servers?: string[];
+    }
   | { type: "user"; content: ContentBlockParam[] }
   | { type: "endpoint"; found: Discovered }
   | ({ type: "setup" } & Setup)

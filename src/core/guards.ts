@@ -29,7 +29,7 @@ export function outOfTime({ maxSeconds }: Limits): Ending {
   };
 }
 
-export function outOfMoney(limitUsd: number, what = "cost limit"): Ending {
+export function outOfMoney(limitUsd: number, what = "cost limit"): Extract<Ending, { outcome: "limit" }> {
   return {
     outcome: "limit",
     limit: "cost",
@@ -38,7 +38,7 @@ export function outOfMoney(limitUsd: number, what = "cost limit"): Ending {
 }
 
 export function outOfTotal(totalUsd: number): Ending {
-  return outOfMoney(totalUsd, "total cost limit");
+  return { ...outOfMoney(totalUsd, "total cost limit"), cause: "shared_budget" };
 }
 
 export function repeatWarning(count: number, { maxRepeats }: Limits): string | undefined {

@@ -14,6 +14,7 @@ import {
   type ReplyFact,
   type Setup,
 } from "./facts.ts";
+import type { JsonObject } from "./json.ts";
 import { advance, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
 
@@ -22,6 +23,9 @@ export class History {
   state: State = START;
   header: FactOf<"run"> | undefined;
   flags: Flags = {};
+  outputSchema: JsonObject | undefined;
+  /** Servers that a session brought, for which the agent's own must never stand in. */
+  readonly broughtServers = new Set<string>();
   discovered: Discovered = {};
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
@@ -53,12 +57,14 @@ export class History {
     this.conversation.add(fact, before, this.state);
     switch (fact.type) {
       case "run":
-        this.header = fact;
+        [this.header, this.outputSchema] = [fact, fact.outputSchema];
         break;
       case "open":
         // Another model may take what this one refused.
         if (fact.flags.model !== this.flags.model) this.refused.clear();
         this.flags = fact.flags;
+        if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
+        for (const name of fact.servers ?? []) this.broughtServers.add(name);
         break;
       case "endpoint":
         this.discovered = fact.found;
@@ -123,7 +129,7 @@ export class History {
   result(ending: Ending): RunResult {
     const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
     const done = ending.outcome === "done";
-    const json = this.header?.outputSchema !== undefined;
+    const json = this.outputSchema !== undefined;
     const { passages } = this.conversation;
     const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");
     const answer = done || (ending.outcome === "incomplete" && !json) ? text : "";

@@ -14,7 +14,7 @@ export interface PlannedCall extends Place {
  */
 export interface Steps {
   /** Gets the model's reply, and judges it by its stop reason. */
-  ask(): Promise<State>;
+  generate(): Promise<State>;
   /** Gets approval for the reply's calls, and lists those that have no result yet. */
   approve(): Promise<{ calls: PlannedCall[] } | { ending: Ending }>;
   /** Gives the call a result, whatever happens. */
@@ -38,7 +38,7 @@ export async function loop(start: State, steps: Steps): Promise<Ending> {
     }
     const limit = reachedLimit(state);
     if (limit) return limit;
-    state = await (state.next === "compact" ? steps.compact() : steps.ask());
+    state = await (state.next === "compact" ? steps.compact() : steps.generate());
   }
   return state.next;
 }

@@ -1,5 +1,5 @@
 // What each stop reason means for the conversation and for the run.
-import type { Ending, ReplyFact } from "./facts.ts";
+import type { Cause, Ending, ReplyFact } from "./facts.ts";
 
 export type Verdict = Pick<ReplyFact, "keep" | "note" | "next">;
 
@@ -30,8 +30,8 @@ const MAX_PAUSES = 10;
 
 export function judge(reply: Stopped): Verdict {
   const keep = reply.hasContent;
-  const again = (reason: string, most = MAX_SETBACKS): Verdict["next"] =>
-    reply.setbacks < most ? "ask" : { outcome: "incomplete", reason };
+  const again = (cause: Cause, reason: string, most = MAX_SETBACKS): Verdict["next"] =>
+    reply.setbacks < most ? "ask" : { outcome: "incomplete", cause, reason };
 
   switch (reply.stop) {
     case "tool_use":
@@ -42,21 +42,25 @@ export function judge(reply: Stopped): Verdict {
       if (reply.continuesCut && !keep) {
         return {
           keep,
-          next: { outcome: "incomplete", reason: "The model's answer was cut, and it did not go on." },
+          next: {
+            outcome: "incomplete",
+            cause: "max_tokens",
+            reason: "The model's answer was cut, and it did not go on.",
+          },
         };
       }
       if (!keep || reply.stop === "tool_use") {
         return {
           keep: false,
           note: "Your last reply held no answer and no valid tool call. Call a tool by its exact name, or give your answer.",
-          next: again("The model's replies held no answer and no valid tool call."),
+          next: again("no_answer", "The model's replies held no answer and no valid tool call."),
         };
       }
       if (reply.schemaProblem === undefined) return { keep, next: { outcome: "done" } };
       return {
         keep,
         note: `That answer does not fit the required JSON schema: ${reply.schemaProblem}\nAnswer again with only the corrected JSON.`,
-        next: again(`The answer does not fit the output schema: ${reply.schemaProblem}`),
+        next: again("output_schema", `The answer does not fit the output schema: ${reply.schemaProblem}`),
       };
 
     case MALFORMED_CALL:
@@ -64,13 +68,15 @@ export function judge(reply: Stopped): Verdict {
         keep: false,
         note: "Your last reply was dropped: its tool call could not be read, so nothing was run. Call one of your tools by its exact name, with a JSON object of arguments. If the task is done, say what you did.",
         next: again(
+          "malformed_call",
           "The model's tool calls could not be read. Use a model, and a chat template, made for calling tools.",
         ),
       };
 
     case "max_tokens": {
       const next =
-        reply.outOfMoney ?? again("The model's replies kept running into the output limit (max_tokens).");
+        reply.outOfMoney ??
+        again("max_tokens", "The model's replies kept running into the output limit (max_tokens).");
       // Cut prose can be continued. A cut call or cut JSON cannot, and is never used.
       if (keep && !reply.hasCalls && !reply.wantsJson) {
         return {
@@ -87,15 +93,21 @@ export function judge(reply: Stopped): Verdict {
 
     case "pause_turn":
       if (reply.hasCalls) return { keep, next: "calls" };
-      return { keep, next: again(`The model's turn was paused more than ${MAX_PAUSES} times.`, MAX_PAUSES) };
+      return {
+        keep,
+        next: again("no_answer", `The model's turn was paused more than ${MAX_PAUSES} times.`, MAX_PAUSES),
+      };
 
     case "model_context_window_exceeded": {
-      const next = again("The model's replies kept running past its context window.");
+      const next = again("context_window", "The model's replies kept running past its context window.");
       return { keep: false, next: next === "ask" ? "compact" : next };
     }
 
     case "schema_enforcement_failed":
-      return { keep: false, next: again("The model could not produce output that fits the schema.") };
+      return {
+        keep: false,
+        next: again("output_schema", "The model could not produce output that fits the schema."),
+      };
 
     case "refusal": {
       const reason = `The model refused${reply.details ? ` (${reply.details})` : ""}.`;
@@ -104,7 +116,7 @@ export function judge(reply: Stopped): Verdict {
 
     default: {
       const reason = `The model stopped for an unknown reason (${reply.stop}), so nothing in its reply was run.`;
-      return { keep: false, next: { outcome: "incomplete", reason } };
+      return { keep: false, next: { outcome: "incomplete", cause: "no_answer", reason } };
     }
   }
 }

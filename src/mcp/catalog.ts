@@ -18,7 +18,7 @@ export interface CatalogTool extends BridgedTool {
   hash: string;
 }
 
-export interface Shelf {
+export interface ServerTools {
   server: ServerConfig;
   listing: Listing;
   tools: CatalogTool[];
@@ -26,7 +26,7 @@ export interface Shelf {
   problems: string[];
 }
 
-export function shelve(server: ServerConfig, listing: Listing): Shelf {
+export function bridgeListing(server: ServerConfig, listing: Listing): ServerTools {
   const wanted = (name: string) =>
     (server.includeTools?.some((pattern) => matchesGlob(pattern, name)) ?? true) &&
     !server.excludeTools.some((pattern) => matchesGlob(pattern, name));
@@ -50,20 +50,19 @@ export function shelve(server: ServerConfig, listing: Listing): Shelf {
 }
 
 export class Catalog {
-  readonly shelves: Shelf[];
+  readonly servers: ServerTools[];
   readonly tools: CatalogTool[];
   readonly failures: { server: ServerConfig; message: string }[];
-  #search: Promise<(query: string, limit: number) => number[]> | undefined;
   readonly #byServer: Map<string, Map<string, CatalogTool>>;
 
-  constructor(shelves: Shelf[]) {
-    this.shelves = shelves;
-    this.tools = shelves.flatMap((shelf) => shelf.tools);
-    this.failures = shelves.flatMap(({ server, listing }) =>
+  constructor(servers: ServerTools[]) {
+    this.servers = servers;
+    this.tools = servers.flatMap((offer) => offer.tools);
+    this.failures = servers.flatMap(({ server, listing }) =>
       listing.failure ? { server, message: listing.failure } : [],
     );
     this.#byServer = new Map(
-      shelves.map((s) => [s.server.name, new Map(s.tools.map((tool) => [tool.name, tool]))]),
+      servers.map((s) => [s.server.name, new Map(s.tools.map((tool) => [tool.name, tool]))]),
     );
   }
 
@@ -86,20 +85,8 @@ export class Catalog {
       .filter(({ server }) => server.required)
       .map(({ server }) => `"${server.name}"`);
     if (required.length > 0) return `The required server ${required.join(" and ")} did not start.`;
-    return this.failures.length > 0 && this.failures.length === this.shelves.length
+    return this.failures.length > 0 && this.failures.length === this.servers.length
       ? "No server started."
       : undefined;
-  }
-
-  async search(query: string, limit: number): Promise<CatalogTool[]> {
-    this.#search ??= import("../host-tools/search/tool-index.ts").then(({ createIndex }) => {
-      const notes = new Map(
-        this.shelves.map(({ server, listing }) => [server.name, listing.instructions ?? ""]),
-      );
-      const documents = this.tools.map((tool) => ({ ...tool, server: tool.server.name, tool: tool.name }));
-      const index = createIndex(documents, notes);
-      return (words, most) => index.search(words, most);
-    });
-    return (await this.#search)(query, limit).flatMap((position) => this.tools[position] ?? []);
   }
 }

@@ -1,4 +1,5 @@
-// The SDK's client, changed to hand results over unchecked: it would refuse a whole list for one bad tool.
+// The SDK's client, with one more method that hands a result over unchecked: the SDK would refuse a whole list
+// for one bad tool. Two private members have no public way, so package.json pins the SDK's version.
 import {
   Client,
   type JSONRPCNotification,
@@ -7,6 +8,7 @@ import {
   type RequestOptions,
   type StandardSchemaV1,
   type Tool,
+  type Transport,
 } from "@modelcontextprotocol/client";
 import { version } from "../../package.json";
 import { messageOf } from "../core/errors.ts";
@@ -33,8 +35,13 @@ const UNCHECKED: StandardSchemaV1<unknown, JsonObject> = {
   "~standard": { version: 1, vendor: "toolhelm", validate: (value) => ({ value: value as JsonObject }) },
 };
 
+/** A request of `raw` is known by a callback of its own, which the SDK passes on to the transport. */
+const claims = new WeakMap<object, (id: number) => void>();
+
 export class RawClient extends Client {
   readonly #warnings: string[];
+  /** The ids of the requests that `raw` waits for. */
+  readonly #rawIds = new Set<number>();
 
   constructor(options: ClientOptions) {
     const warnings: string[] = [];
@@ -46,6 +53,17 @@ export class RawClient extends Client {
     if (options.openTelemetry) this["_instrumentation"] = callsOnly(this["_instrumentation"]);
   }
 
+  override connect(transport: Transport, options?: RequestOptions): Promise<void> {
+    const send = transport.send.bind(transport);
+    // The SDK chooses a request's id, and tells only the transport.
+    transport.send = (message, sending) => {
+      const claim = sending?.onresumptiontoken && claims.get(sending.onresumptiontoken);
+      if (claim && "id" in message) claim(Number(message.id));
+      return send(message, sending);
+    };
+    return super.connect(transport, options);
+  }
+
   /** With `tool`, the arguments that it marks are mirrored into HTTP headers. */
   async raw(
     method: string,
@@ -54,13 +72,23 @@ export class RawClient extends Client {
     tool?: JsonObject,
   ): Promise<JsonObject> {
     const name = String(params.name);
-    const cover = tool
-      ? await this.callTool(
-          { ...params, name },
-          { ...options, toolDefinition: { name, inputSchema: tool.inputSchema as Tool["inputSchema"] } },
-        )
-      : await this.request({ method, params }, UNCHECKED, options);
-    return cover.raw as JsonObject;
+    const marked = { ...options, onresumptiontoken: () => {} };
+    const ids: number[] = [];
+    claims.set(marked.onresumptiontoken, (id) => {
+      ids.push(id);
+      this.#rawIds.add(id);
+    });
+    try {
+      const cover = tool
+        ? await this.callTool(
+            { ...params, name },
+            { ...marked, toolDefinition: { name, inputSchema: tool.inputSchema as Tool["inputSchema"] } },
+          )
+        : await this.request({ method, params }, UNCHECKED, marked);
+      return cover.raw as JsonObject;
+    } finally {
+      for (const id of ids) this.#rawIds.delete(id);
+    }
   }
 
   /** Why the protocol says to hide this tool, if it does. */
@@ -83,14 +111,14 @@ export class RawClient extends Client {
   }
 
   protected override _onresponse(response: JSONRPCResponse): void {
-    // Subscriptions, whose ids are words, are the SDK's own business.
-    if (!("result" in response) || !Number.isInteger(Number(response.id))) {
+    if (!("result" in response)) {
       super._onresponse(response);
       return;
     }
     const raw = response.result;
-    const result = this.getProtocolEra() ? { ...COVER, isError: raw.isError === true, raw } : greeting(raw);
-    super._onresponse({ ...response, result });
+    if (this.#rawIds.has(Number(response.id)))
+      super._onresponse({ ...response, result: { ...COVER, isError: raw.isError === true, raw } });
+    else super._onresponse(this.getProtocolEra() ? response : { ...response, result: greeting(raw) });
   }
 }
 

@@ -1,4 +1,5 @@
 // Time limits: the two clocks of a call, and bounded waits.
+import { Clock } from "../platform/clock.ts";
 import { NoReply } from "./link.ts";
 
 /** Waits for `work`, but no longer than `ms`. */
@@ -19,16 +20,12 @@ export class CallClock {
   readonly #idleSeconds: number;
   readonly #totalSeconds: number;
   readonly #caller: AbortSignal | undefined;
-  #deadline: number;
-  #timer: NodeJS.Timeout | undefined;
-  #pauses = 0;
-  #pausedAt = 0;
+  readonly #clock = new Clock();
 
   constructor(idleSeconds: number, totalSeconds: number, caller?: AbortSignal) {
     this.#idleSeconds = idleSeconds;
     this.#totalSeconds = totalSeconds;
     this.#caller = caller;
-    this.#deadline = performance.now() + totalSeconds * 1000;
     if (caller?.aborted) this.#cancel();
     caller?.addEventListener("abort", this.#cancel);
     this.touch();
@@ -36,32 +33,29 @@ export class CallClock {
 
   /** The server has shown a sign of life. */
   touch(): void {
-    clearTimeout(this.#timer);
-    if (this.#pauses > 0 || this.signal.aborted) return;
-    const left = this.#deadline - performance.now();
-    const idle = this.#idleSeconds * 1000;
+    if (this.signal.aborted) return;
+    const [totalMs, idleMs] = [this.#totalSeconds * 1000, this.#clock.elapsedMs + this.#idleSeconds * 1000];
     const limit =
-      left <= idle
+      totalMs <= idleMs
         ? `not finished after ${this.#totalSeconds} s (maxCallSeconds)`
         : `no answer or progress for ${this.#idleSeconds} s (timeoutSeconds)`;
     const expire = () => this.#controller.abort(new NoReply(`The call timed out: ${limit}.`));
-    this.#timer = setTimeout(expire, Math.max(0, Math.min(left, idle)));
+    this.#clock.setAlarm(Math.min(totalMs, idleMs), expire);
   }
 
   pause(): void {
-    if (this.#pauses++ === 0) this.#pausedAt = performance.now();
-    clearTimeout(this.#timer);
+    this.#clock.pause();
   }
 
   resume(): void {
-    if (--this.#pauses === 0) this.#deadline += performance.now() - this.#pausedAt;
+    this.#clock.resume();
     this.touch();
   }
 
   /** Also ends whatever still waits on the call's behalf. */
   stop(): void {
     this.#controller.abort(ENDED);
-    clearTimeout(this.#timer);
+    this.#clock.stop();
     this.#caller?.removeEventListener("abort", this.#cancel);
   }
 

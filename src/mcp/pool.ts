@@ -1,7 +1,7 @@
 // The servers of one config, started side by side and kept for as many runs as use them.
 import { isDeepStrictEqual } from "node:util";
 import type { ServerConfig } from "../config/types.ts";
-import { Catalog, type Shelf, shelve } from "./catalog.ts";
+import { bridgeListing, Catalog, type ServerTools } from "./catalog.ts";
 import { recall, remember } from "./remembered.ts";
 import type { Listing, Server } from "./types.ts";
 
@@ -13,96 +13,123 @@ export interface PoolOptions {
   remember: boolean;
 }
 
+export interface Member {
+  config: ServerConfig;
+  /** Another pool that runs this server. */
+  from?: Pool;
+  /** `from` only lists its tools, until the first call starts a copy here. */
+  copy?: boolean;
+}
+
 /** JSON tells the order of keys, which reaches the prompt, but writes a number such as 1e999 as null. */
 function isSame(a: Listing, b: Listing): boolean {
   return JSON.stringify(a) === JSON.stringify(b) && isDeepStrictEqual(a.tools, b.tools);
 }
 
 export class Pool {
-  readonly #configs: ServerConfig[];
+  readonly #members: Map<string, Member>;
   readonly #options: PoolOptions;
+  readonly #running = new Map<string, Server>();
+  readonly #bridged = new Map<string, { listing: Listing; tools: ServerTools }>();
+  /** Made from memory, until their servers have spoken. */
+  readonly #guesses = new Map<string, ServerTools>();
+  /** The one pool that lists all of this one's servers, and whose catalog serves until a copy starts. */
   readonly #parent: Pool | undefined;
-  readonly #servers = new Map<string, Server>();
-  readonly #shelves = new Map<string, { listing: Listing; shelf: Shelf }>();
-  /** Shelves made from memory, until their servers have spoken. */
-  readonly #guesses = new Map<string, Shelf>();
   #catalog: Catalog | undefined;
 
-  constructor(configs: ServerConfig[], options: PoolOptions, parent?: Pool) {
-    this.#configs = configs;
+  constructor(members: Member[], options: PoolOptions) {
+    this.#members = new Map(members.map((member) => [member.config.name, member]));
     this.#options = options;
-    this.#parent = parent;
+    const first = members[0]?.from;
+    const whole =
+      first && first.#members.size === members.length && members.every(({ from }) => from === first);
+    this.#parent = whole ? first : undefined;
   }
 
   /** A pool for one run, which starts its own copy of each server that is not `shared` when it first calls it. */
   fork(): Pool {
-    return new Pool(this.#configs, { ...this.#options, remember: false }, this);
+    const members = [...this.#members.values()].map(({ config }) => ({
+      config,
+      from: this,
+      copy: !config.shared,
+    }));
+    return new Pool(members, { ...this.#options, remember: false });
   }
 
-  server(config: ServerConfig): Server {
-    if (this.#parent && config.shared) return this.#parent.server(config);
-    const server = this.#servers.get(config.name) ?? this.#options.open(config);
-    this.#servers.set(config.name, server);
+  server({ name }: { name: string }): Server {
+    const { config, from, copy } = this.#member(name);
+    if (from && !copy) return from.server(config);
+    const server = this.#running.get(name) ?? this.#options.open(config);
+    this.#running.set(name, server);
     return server;
   }
 
   /** The same object for as long as no server's listing changes. */
   async catalog(): Promise<Catalog> {
-    if (this.#parent && this.#servers.size === 0) return this.#parent.catalog();
-    const shelves = await Promise.all(this.#configs.map((config) => this.shelf(config)));
-    if (!this.#catalog?.shelves.every((shelf, i) => shelf === shelves[i]))
-      this.#catalog = new Catalog(shelves);
+    if (this.#parent && this.#running.size === 0) return this.#parent.catalog();
+    const servers = await Promise.all([...this.#members.values()].map(({ config }) => this.toolsOf(config)));
+    if (!this.#catalog?.servers.every((tools, i) => tools === servers[i]))
+      this.#catalog = new Catalog(servers);
     return this.#catalog;
   }
 
   /** What `catalog` will probably be, if some server has yet to say. A `required` one is waited for. */
   async guess(): Promise<Catalog | undefined> {
     if (!this.#options.remember || this.#catalog) return undefined;
-    const listings = this.#configs.map(recall);
+    const configs = [...this.#members.values()].map(({ config }) => config);
+    const listings = configs.map(recall);
     if (listings.includes(undefined)) return undefined;
     const catalog = new Catalog(
       await Promise.all(
-        this.#configs.map((config, i) =>
-          config.required ? this.shelf(config) : this.#guessShelf(config, listings[i] as Listing),
+        configs.map((config, i) =>
+          config.required ? this.toolsOf(config) : this.#guessTools(config, listings[i] as Listing),
         ),
       ),
     );
     return catalog.unusable ? undefined : catalog;
   }
 
-  #guessShelf(config: ServerConfig, listing: Listing): Shelf {
-    const shelf = this.#guesses.get(config.name) ?? shelve(config, listing);
-    this.#guesses.set(config.name, shelf);
-    return shelf;
+  #guessTools(config: ServerConfig, listing: Listing): ServerTools {
+    const tools = this.#guesses.get(config.name) ?? bridgeListing(config, listing);
+    this.#guesses.set(config.name, tools);
+    return tools;
   }
 
   /** Lets each server that failed to start be tried again. */
   revive(): void {
-    for (const [name, { listing }] of this.#shelves) {
+    for (const [name, { listing }] of this.#bridged) {
       if (!listing.failure) continue;
-      void this.#servers.get(name)?.close();
-      this.#servers.delete(name);
+      void this.#running.get(name)?.close();
+      this.#running.delete(name);
     }
   }
 
+  /** Stops the servers that this pool started. */
   async close(): Promise<void> {
-    await Promise.all([...this.#servers.values()].map((server) => server.close()));
+    await Promise.all([...this.#running.values()].map((server) => server.close()));
   }
 
   /** What one server offers now. */
-  async shelf(config: ServerConfig): Promise<Shelf> {
-    if (this.#parent && !this.#servers.has(config.name)) return this.#parent.shelf(config);
+  async toolsOf({ name }: { name: string }): Promise<ServerTools> {
+    const { config, from } = this.#member(name);
+    if (from && !this.#running.has(name)) return from.toolsOf(config);
     const listing = await this.server(config).list();
-    const known = this.#shelves.get(config.name);
-    if (known?.listing === listing) return known.shelf;
+    const known = this.#bridged.get(name);
+    if (known?.listing === listing) return known.tools;
     const clean = this.#options.clean(listing);
-    const guess = this.#guesses.get(config.name);
-    this.#guesses.delete(config.name);
+    const guess = this.#guesses.get(name);
+    this.#guesses.delete(name);
     // A right guess is already bridged, and already remembered.
     const guessed = guess && isSame(guess.listing, clean);
-    const shelf = guessed ? guess : shelve(config, clean);
-    this.#shelves.set(config.name, { listing, shelf });
-    if (!known && !guessed && this.#options.remember) remember(config, shelf.listing);
-    return shelf;
+    const tools = guessed ? guess : bridgeListing(config, clean);
+    this.#bridged.set(name, { listing, tools });
+    if (!known && !guessed && this.#options.remember) remember(config, tools.listing);
+    return tools;
+  }
+
+  #member(name: string): Member {
+    const member = this.#members.get(name);
+    if (!member) throw new Error(`There is no server "${name}" in this pool.`);
+    return member;
   }
 }

@@ -8,7 +8,7 @@ import type { Pool } from "./pool.ts";
 import type { CallOptions } from "./types.ts";
 
 export function promptsOf(catalog: Catalog) {
-  return catalog.shelves.flatMap(({ server, listing }) =>
+  return catalog.servers.flatMap(({ server, listing }) =>
     listing.prompts.map((prompt) => ({
       ...prompt,
       server,

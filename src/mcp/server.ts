@@ -20,7 +20,7 @@ interface Request {
 }
 
 /** Nothing is started until the server is first used. */
-export function openServer(config: ServerConfig, options: ServerOptions = {}): Server {
+export function openServer(config: ServerConfig, options: ServerOptions): Server {
   const supervisor = new Supervisor(config, options);
   return {
     config,

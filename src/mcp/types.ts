@@ -1,6 +1,7 @@
 // What the rest of the host sees of an MCP server. Nothing here depends on the protocol's era or transport.
 import type { ServerConfig } from "../config/types.ts";
 import type { JsonObject } from "../core/json.ts";
+import type { Records } from "../store/records.ts";
 
 export interface PromptInfo {
   name: string;
@@ -61,6 +62,8 @@ export type CallOutcome = {
 );
 
 export interface ServerOptions {
+  /** Where its OAuth login is kept. */
+  logins: Records;
   /** Told of each credential that the connection comes to hold, so that it can be redacted. */
   onSecret?: (value: string, name: string) => void;
   /** Report each call as an OpenTelemetry span, and pass its trace context to the server. */

@@ -34,12 +34,12 @@ export class AnthropicModel implements Model {
   async discover({ model, provider }: Target, signal: AbortSignal) {
     if (this.#given) return { found: { provider: providerOf(this.#given) } };
     try {
-      const { ask } = await this.#client(provider);
-      if (!ask) return { found: {} };
+      const { fetchJson } = await this.#client(provider);
+      if (!fetchJson) return { found: {} };
       const custom = this.#config.baseURL !== undefined || Boolean(process.env.ANTHROPIC_BASE_URL);
       const found =
         this.#discovered.get(model) ??
-        (await discover((path, body) => ask(path, body, signal), model, custom));
+        (await discover((path, body) => fetchJson(path, body, signal), model, custom));
       // A local server may be started anew with another window or model, so each run asks.
       if (!found.local && !signal.aborted) this.#discovered.set(model, found);
       return { found };
@@ -71,9 +71,9 @@ export class AnthropicModel implements Model {
   async countTokens(request: ModelRequest, signal: AbortSignal): Promise<number | Failure> {
     const { endpoint } = request;
     try {
-      const { messages: api, ask } = await this.#client(endpoint.provider);
-      if (ask && endpoint.server === "Ollama" && endpoint.local)
-        return await countOnOllama(ask, request, signal);
+      const { messages: api, fetchJson } = await this.#client(endpoint.provider);
+      if (fetchJson && endpoint.server === "Ollama" && endpoint.local)
+        return await countOnOllama(fetchJson, request, signal);
       const { model, system, tools, messages, output_config, thinking } = paramsOf(request);
       const count = await api.countTokens?.(
         { model, system, tools, messages, output_config, thinking },

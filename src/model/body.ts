@@ -1,4 +1,4 @@
-// A request's JSON, in pieces. The conversation only grows, so each message is serialized once.
+// A request's JSON. The conversation only grows, so each message is serialized once.
 import type { MessageCreateParams } from "@anthropic-ai/sdk/resources/messages";
 import type { Message } from "../core/blocks.ts";
 import { folding } from "./folding.ts";
@@ -7,10 +7,14 @@ const toolLists = new WeakMap<object, Buffer>();
 /** Runs of one config send the same tools, and so can share one copy. */
 let latestTools: Buffer | undefined;
 
-export function bodyOf({ tools, messages, ...rest }: MessageCreateParams): Buffer[] {
+export function bodyOf({ tools, messages, ...rest }: MessageCreateParams): Buffer {
   const end = Buffer.from(`],${JSON.stringify(rest).slice(1)}`);
   const { bytes, length } = write(messages as Message[]);
-  return [tools ? toolsPart(tools) : Buffer.from('{"messages":['), bytes.subarray(0, length), end];
+  return Buffer.concat([
+    tools ? toolsPart(tools) : Buffer.from('{"messages":['),
+    bytes.subarray(0, length),
+    end,
+  ]);
 }
 
 function toolsPart(tools: object): Buffer {

@@ -5,38 +5,39 @@ import { isDeferred, nameOf } from "../core/history.ts";
 import { folding } from "./folding.ts";
 import type { Prompt } from "./model.ts";
 
-/** The host's tools that are of no use until the host points to them. */
-const ON_DEMAND = /\b(search_tools|read_result)\b/g;
+/** `onDemand` names the host's tools that are of no use until a text points to them. */
+export function deferring(onDemand: string[]) {
+  const scan = folding(
+    () => ({ messages: [] as Message[], named: new Set<string>() }),
+    ({ messages, named }, message) => {
+      for (const block of blocksOf(message)) {
+        if (block.type === "tool_reference") named.add(block.tool_name);
+        if (block.type === "tool_use") named.add(block.name);
+        if (block.type === "text")
+          for (const name of onDemand) if (block.text.includes(name)) named.add(name);
+      }
+      messages.push({ ...message, content: message.content.map(withoutReferences) });
+    },
+  );
 
-const scan = folding(
-  () => ({ messages: [] as Message[], named: new Set<string>() }),
-  ({ messages, named }, message) => {
-    for (const block of blocksOf(message)) {
-      if (block.type === "tool_reference") named.add(block.tool_name);
-      if (block.type === "tool_use") named.add(block.name);
-      if (block.type === "text") for (const name of block.text.match(ON_DEMAND) ?? []) named.add(name);
-    }
-    messages.push({ ...message, content: message.content.map(withoutReferences) });
-  },
-);
-
-/** `lean` also holds back the host's own tools, which a small model tries whether or not they can help. */
-export function withoutDeferral(prompt: Prompt, lean: boolean): Prompt {
-  const { messages, named } = scan(prompt.messages);
-  const waits = (tool: ToolUnion) =>
-    isDeferred(tool) || (lean && nameOf(tool).match(ON_DEMAND) && !prompt.system.includes(nameOf(tool)));
-  // In the order of loading, so that the server's cache holds up to the newest.
-  const order = [...named];
-  const tools = prompt.tools
-    .filter((tool) => named.has(nameOf(tool)) || !waits(tool))
-    .map((tool) => ({ tool, place: waits(tool) ? order.indexOf(nameOf(tool)) : -1 }))
-    .sort((a, b) => a.place - b.place)
-    .map(({ tool }) => {
-      if (!isDeferred(tool)) return tool;
-      const { defer_loading, ...loaded } = tool;
-      return loaded;
-    });
-  return { ...prompt, tools, messages };
+  /** `lean` holds those back too, since a small model tries them whether or not they can help. */
+  return (prompt: Prompt, lean: boolean): Prompt => {
+    const { messages, named } = scan(prompt.messages);
+    const waits = (tool: ToolUnion) =>
+      isDeferred(tool) || (lean && onDemand.includes(nameOf(tool)) && !prompt.system.includes(nameOf(tool)));
+    // In the order of loading, so that the server's cache holds up to the newest.
+    const order = [...named];
+    const place = (tool: ToolUnion) => (waits(tool) ? order.indexOf(nameOf(tool)) : -1);
+    const tools = prompt.tools
+      .filter((tool) => named.has(nameOf(tool)) || !waits(tool))
+      .sort((a, b) => place(a) - place(b))
+      .map((tool) => {
+        if (!isDeferred(tool)) return tool;
+        const { defer_loading, ...loaded } = tool;
+        return loaded;
+      });
+    return { ...prompt, tools, messages };
+  };
 }
 
 function withoutReferences(block: ContentBlockParam): ContentBlockParam {

@@ -3,7 +3,7 @@ import type { APIError } from "@anthropic-ai/sdk";
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models";
 import { type Discovered, EFFORTS } from "../core/facts.ts";
 import { claudeIn } from "./claude.ts";
-import { type Ask, discoverOllama } from "./ollama.ts";
+import { discoverOllama, type FetchJson } from "./ollama.ts";
 import { MODELS } from "./prices.ts";
 
 /** OpenAI's list of models, which every local server gives, with the fields that some add. */
@@ -13,10 +13,10 @@ interface Listing {
 }
 
 /** `custom` is whether the address is other than Anthropic's own. Throws if the endpoint is down. */
-export async function discover(ask: Ask, model: string, custom: boolean): Promise<Discovered> {
+export async function discover(fetchJson: FetchJson, model: string, custom: boolean): Promise<Discovered> {
   /** Undefined if the endpoint has no such page, or keeps it from us. */
-  const maybe: Ask = (path, body) =>
-    ask<never>(path, body).catch((error: Partial<APIError>) => {
+  const maybe: FetchJson = (path, body) =>
+    fetchJson<never>(path, body).catch((error: Partial<APIError>) => {
       // A server that is starting or loading cannot yet say what it is, and must not pass for an unknown one.
       const down = /^APIConnection/.test(error.name ?? "") || [502, 503].includes(error.status ?? 0);
       if (down && custom) throw error;
@@ -27,12 +27,12 @@ export async function discover(ask: Ask, model: string, custom: boolean): Promis
   const entry = models.find(({ id }) => id === model);
   const servedBy = (owner: string) => models.some(({ owned_by }) => owned_by === owner);
 
-  if (servedBy("llamacpp")) return llamaCpp(ask, model);
+  if (servedBy("llamacpp")) return llamaCpp(fetchJson, model);
   if (servedBy("vllm")) return { server: "vLLM", local: true, windowTokens: entry?.max_model_len };
   if (listing?.object === "list") {
     const isOllama = Array.isArray((await maybe<{ models?: unknown } | undefined>("/api/ps"))?.models);
     const found = isOllama
-      ? await discoverOllama(ask, model)
+      ? await discoverOllama(fetchJson, model)
       : ((await lmStudio(maybe, model)) ?? (await liteLlm(maybe, model)));
     if (found) return found;
   }
@@ -41,8 +41,8 @@ export async function discover(ask: Ask, model: string, custom: boolean): Promis
   return isNew ? modelsApi(maybe, model) : {};
 }
 
-async function llamaCpp(ask: Ask, model: string): Promise<Discovered> {
-  const props = await ask<{
+async function llamaCpp(fetchJson: FetchJson, model: string): Promise<Discovered> {
+  const props = await fetchJson<{
     default_generation_settings?: { n_ctx?: number };
     chat_template_caps?: { supports_tools?: boolean };
     modalities?: { vision?: boolean };
@@ -58,7 +58,7 @@ async function llamaCpp(ask: Ask, model: string): Promise<Discovered> {
   };
 }
 
-async function lmStudio(maybe: Ask, model: string): Promise<Discovered | undefined> {
+async function lmStudio(maybe: FetchJson, model: string): Promise<Discovered | undefined> {
   interface Entry {
     key: string;
     loaded_instances?: { id: string; config?: { context_length?: number } }[];
@@ -79,7 +79,7 @@ async function lmStudio(maybe: Ask, model: string): Promise<Discovered | undefin
 }
 
 /** A gateway: it may run on this machine, but its models are not free. */
-async function liteLlm(maybe: Ask, model: string): Promise<Discovered | undefined> {
+async function liteLlm(maybe: FetchJson, model: string): Promise<Discovered | undefined> {
   type Entry = { model_group: string } & Partial<
     Record<`max_${"input" | "output"}_tokens` | `${"input" | "output"}_cost_per_token`, number | null>
   >;
@@ -97,7 +97,7 @@ async function liteLlm(maybe: Ask, model: string): Promise<Discovered | undefine
 }
 
 /** For a Claude model that is newer than the price table. */
-async function modelsApi(maybe: Ask, model: string): Promise<Discovered> {
+async function modelsApi(maybe: FetchJson, model: string): Promise<Discovered> {
   const info = await maybe<ModelInfo | undefined>(`/v1/models/${encodeURIComponent(model)}`);
   const can = info?.capabilities;
   return {

@@ -78,7 +78,10 @@ export function failureOf(thrown: unknown, { provider, baseURL }: Destination): 
     return failure("credentials", baseURL === undefined ? SET_WORKSPACE : 'Give it under "headers".');
   if (status === 413 || (status !== 429 && TOO_LONG.test(words))) return failure("too_long");
   if (status === 404 || /model identifier is invalid|on-demand throughput/.test(words))
-    return failure("fatal", FIND_MODEL[provider]);
+    return { ...failure("fatal", FIND_MODEL[provider]), cause: "not_found" };
+  // A spend cap may come as a 400 or a 429, and no wait lifts it.
+  if (status === 402 || /spend.limit|credit balance/i.test(`${error.errorCode} ${words}`))
+    return { ...failure("fatal"), cause: "billing" };
   if (status === 400) {
     const paths =
       isObject(error.details) && Array.isArray(error.details.paths) ? error.details.paths : undefined;
@@ -86,11 +89,11 @@ export function failureOf(thrown: unknown, { provider, baseURL }: Destination): 
   }
   const moved = status && status < 400 && error.headers?.get("location");
   if (moved) return failure("fatal", `The endpoint has moved to ${moved}. Use its new address.`);
-  if (BAD_CERTIFICATE.test(codeOf(thrown))) return failure("fatal", TRUST_CERTIFICATE);
+  if (BAD_CERTIFICATE.test(codeOf(thrown)))
+    return { ...failure("fatal", TRUST_CERTIFICATE), cause: "connection" };
 
   const passing = status === undefined || status >= 500 || [408, 409, 429].includes(status);
-  const spendCap = /spend.limit/i.test(`${error.errorCode} ${words}`);
-  if (!passing || spendCap || error.headers?.get("x-should-retry") === "false") return failure("fatal");
+  if (!passing || error.headers?.get("x-should-retry") === "false") return failure("fatal");
   const kind = status === 429 ? "rate_limit" : BUSY.includes(status ?? 0) ? "overloaded" : "transient";
   const refused = codeOf(thrown) === "ECONNREFUSED" && "Is the model's server running?";
   return { ...failure(kind, refused), retryAfterMs: retryAfter(error.headers) };

@@ -1,7 +1,7 @@
 // What the steps need of a model. The Anthropic client, the demo's script and a replay all provide it.
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import type { Message } from "../core/blocks.ts";
-import type { Discovered, Effort, Usage } from "../core/facts.ts";
+import type { Cause, Discovered, Effort, Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Endpoint, Target } from "./endpoint.ts";
 
@@ -55,6 +55,8 @@ export interface Failure {
     | "aborted";
   message: string;
   status?: number;
+  /** Where the kind does not say enough. */
+  cause?: Cause;
   retryAfterMs?: number;
   /** The API's own code for a rejection, and the blocks at fault, as in `messages.2.content.0`. */
   code?: string;
@@ -79,6 +81,8 @@ export interface Listeners {
   /** The API has taken the request and counted its prompt. */
   onStart?: () => void;
   onText?: (text: string) => void;
+  /** A thinking block is complete. */
+  onThinking?: (text: string) => void;
 }
 
 /** No method rejects. */

@@ -6,18 +6,18 @@ import type { ModelRequest } from "./model.ts";
 import { plainPrompt } from "./plain.ts";
 
 /** A GET, or with a body a POST, of JSON. It throws the SDK's errors. */
-export type Ask = <Answer>(path: string, body?: object, signal?: AbortSignal) => Promise<Answer>;
+export type FetchJson = <Answer>(path: string, body?: object, signal?: AbortSignal) => Promise<Answer>;
 
-export async function discoverOllama(ask: Ask, model: string): Promise<Discovered> {
-  const shown = await ask<{ capabilities?: string[]; remote_host?: string }>("/api/show", { model });
+export async function discoverOllama(fetchJson: FetchJson, model: string): Promise<Discovered> {
+  const shown = await fetchJson<{ capabilities?: string[]; remote_host?: string }>("/api/show", { model });
   const can = (what: string) => shown.capabilities?.includes(what) ?? true;
   const found: Discovered = { server: "Ollama", abilities: { tools: can("tools"), images: can("vision") } };
   // Ollama's cloud models run elsewhere, and are not free.
   if (shown.remote_host) return found;
 
   // The window depends on the server's settings and memory, so only a loaded model has one.
-  await ask("/api/generate", { model, stream: false });
-  const { models } = await ask<{ models: { name: string; context_length?: number }[] }>("/api/ps");
+  await fetchJson("/api/generate", { model, stream: false });
+  const { models } = await fetchJson<{ models: { name: string; context_length?: number }[] }>("/api/ps");
   const short = (name: string) =>
     name.toLowerCase().replace(/^(registry\.ollama\.ai\/)?(library\/)?|:latest$/g, "");
   // A copy of a model is listed under the name that loaded it first.
@@ -27,7 +27,11 @@ export async function discoverOllama(ask: Ask, model: string): Promise<Discovere
 }
 
 /** Ollama reads the prompt to count it, and keeps that work for the request that follows. */
-export async function countOnOllama(ask: Ask, request: ModelRequest, signal: AbortSignal): Promise<number> {
+export async function countOnOllama(
+  fetchJson: FetchJson,
+  request: ModelRequest,
+  signal: AbortSignal,
+): Promise<number> {
   const { system, tools, messages } = plainPrompt(request, request.endpoint);
   const body = {
     model: request.endpoint.modelId,
@@ -40,7 +44,7 @@ export async function countOnOllama(ask: Ask, request: ModelRequest, signal: Abo
     truncate: false,
     options: { num_predict: 1 },
   };
-  return (await ask<{ prompt_eval_count: number }>("/api/chat", body, signal)).prompt_eval_count;
+  return (await fetchJson<{ prompt_eval_count: number }>("/api/chat", body, signal)).prompt_eval_count;
 }
 
 /** The same messages that Ollama makes of a Messages request. */

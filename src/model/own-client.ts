@@ -3,13 +3,12 @@ import http from "node:http";
 import https from "node:https";
 import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import { type MessageCreateParams, Messages } from "@anthropic-ai/sdk/resources/messages/messages";
-import { Minipass } from "minipass";
 import lightFetch from "minipass-fetch";
 import type { Config } from "../config/types.ts";
 import { proxyFetch } from "../platform/proxy.ts";
 import { bodyOf } from "./body.ts";
 import { type Client, commonOptions } from "./client.ts";
-import type { Ask } from "./ollama.ts";
+import type { FetchJson } from "./ollama.ts";
 import { followingRedirects } from "./redirects.ts";
 
 const PAGE_MS = 30_000;
@@ -29,33 +28,24 @@ export function ownClient(config: Config): Client {
   // Only the Messages resource is taken, which leaves most of the SDK out of the bundle.
   const messages = new Messages(base);
   const create: Messages["create"] = (params, options) => {
-    // The SDK would serialize the whole conversation again, so the body goes past it to `send`.
-    const ready = {
-      body: "{}",
-      headers: { ...options?.headers, "content-type": "application/json" },
-      fetchOptions: { parts: bodyOf((options?.body as MessageCreateParams | undefined) ?? params) },
-    };
-    return messages.create(params, { ...options, ...(ready as object) }) as never;
+    // The SDK would serialize the whole conversation again, so it is given the bytes.
+    const body = bodyOf((options?.body as MessageCreateParams | undefined) ?? params);
+    const headers = { ...options?.headers, "content-type": "application/json" };
+    return messages.create(params, { ...options, body, headers }) as never;
   };
-  const ask: Ask = (path, body, signal) =>
+  const fetchJson: FetchJson = (path, body, signal) =>
     body
       ? base.post(path, { body, signal, maxRetries: 0, timeout: WORK_MS })
       : base.get(path, { signal, maxRetries: 0, timeout: PAGE_MS });
   return {
-    ask,
+    fetchJson,
     messages: { create, countTokens: (params, options) => messages.countTokens(params, options) },
   };
 }
 
 /** Node's own fetch compiles a WebAssembly parser, which costs start-up time and tens of megabytes. */
-async function send(url: string, { parts, ...init }: RequestInit & { parts?: Buffer[] }) {
+async function send(url: string, init: RequestInit) {
   const proxied = await proxyFetch();
-  if (proxied) return proxied(url, parts ? { ...init, body: Buffer.concat(parts) } : init);
-  const agent = url.startsWith("https:") ? https.globalAgent : http.globalAgent;
-  if (!parts) return lightFetch(url, { ...init, agent });
-  const body = new Minipass();
-  for (const part of parts) body.write(part);
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const headers = [...(init.headers as Headers), ["content-length", String(length)]];
-  return lightFetch(url, { ...init, agent, headers, body: body.end() });
+  if (proxied) return proxied(url, init);
+  return lightFetch(url, { ...init, agent: url.startsWith("https:") ? https.globalAgent : http.globalAgent });
 }

@@ -3,11 +3,9 @@
 const MOST_HOPS = 5;
 const HARMLESS = /^(accept|content-type|user-agent|anthropic-(version|beta))$/i;
 
-type Fetch<Init> = (url: string, init: Init) => Promise<Response>;
-
-export function followingRedirects<Init extends RequestInit>(send: Fetch<Init>) {
+export function followingRedirects(send: (url: string, init: RequestInit) => Promise<Response>) {
   return async (first: string | URL | Request, given?: RequestInit): Promise<Response> => {
-    let [url, init] = [new URL(String(first)), { ...given, redirect: "manual" } as Init];
+    let [url, init] = [new URL(String(first)), { ...given, redirect: "manual" } as RequestInit];
     for (let hops = 0; ; hops++) {
       const response = await send(url.href, init);
       const location = [307, 308].includes(response.status) && response.headers.get("location");

@@ -63,7 +63,7 @@ export class ReplyStream {
         this.#extend(event);
         break;
       case "content_block_stop":
-        this.#open.delete(event.index);
+        this.#close(event.index);
         break;
       case "message_delta":
         this.#finish(event.delta);
@@ -93,6 +93,13 @@ export class ReplyStream {
     const whole = block.type === "tool_use" ? { ...block, input: block.input ?? {} } : block;
     this.#blocks.set(index, whole as ContentBlockParam);
     if (block.type === "text") this.#listeners.onText?.(block.text ?? "");
+  }
+
+  #close(index: number): void {
+    this.#open.delete(index);
+    const block = this.#blocks.get(index);
+    if (block?.type === "thinking" && block.thinking.trim())
+      this.#listeners.onThinking?.(block.thinking.trim());
   }
 
   #finish({ stop_reason, stop_details, container }: RawMessageDeltaEvent["delta"]): void {

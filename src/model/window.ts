@@ -43,6 +43,7 @@ export function cutShownBy(usage: Usage, request: ModelRequest): Failure | undef
   if (endpoint.windowKnown) return { kind: "too_long", message };
   return {
     kind: "fatal",
+    cause: "context_window",
     message: `${message} Set context.windowTokens to the size of its window, or give it a larger one.`,
   };
 }

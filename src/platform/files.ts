@@ -1,7 +1,16 @@
 // Reading files that people write, and writing files that only their owner may read.
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 
 /** UTF-8, less any byte-order mark. */
 export function readText(path: string): string {
@@ -21,16 +30,51 @@ export function makePrivateDir(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
-/** Replaces the file in one step, so a reader or a kill never meets half of it. */
+/** A file that takes another's place in one step, so a reader or a kill never meets half of it. */
+export class Draft {
+  readonly fd: number;
+  readonly #target: string;
+  readonly #path: string;
+
+  /** A draft that a kill left under the same `name` is replaced. */
+  constructor(target: string, mode: number | undefined, name = `.toolhelm-${randomUUID()}.tmp`) {
+    [this.#target, this.#path] = [target, join(dirname(target), name)];
+    this.discard();
+    this.fd = openSync(this.#path, "ax", mode);
+  }
+
+  /** `fd` stays open, on the file under its new name. */
+  commit(): void {
+    fsyncSync(this.fd);
+    renameSync(this.#path, this.#target);
+  }
+
+  discard(): void {
+    rmSync(this.#path, { force: true });
+  }
+}
+
+/** `finish` may change the new file before it takes its place. */
+export function writeAtomic(
+  path: string,
+  data: string | Uint8Array,
+  mode: number,
+  finish?: (fd: number) => void,
+): void {
+  const draft = new Draft(path, mode);
+  try {
+    writeFileSync(draft.fd, data);
+    finish?.(draft.fd);
+    draft.commit();
+  } finally {
+    closeSync(draft.fd);
+    draft.discard();
+  }
+}
+
 export function writePrivate(path: string, data: string | Uint8Array): void {
   makePrivateDir(dirname(path));
-  const draft = `${path}.${randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, data, { mode: 0o600, flush: true });
-    renameSync(draft, path);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  writeAtomic(path, data, 0o600);
 }
 
 export function errorCode(error: unknown): string | undefined {

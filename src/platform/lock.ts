@@ -37,16 +37,26 @@ function listen(path: string): Promise<Release> {
 }
 
 /** Runs `work` while holding the lock named by `path`, waiting for its turn. */
-export async function withLock<T>(path: string, work: () => T | Promise<T>, waitMs = 60_000): Promise<T> {
+export async function withLock<T>(path: string, work: () => T | Promise<T>, waitMs?: number): Promise<T> {
   makePrivateDir(dirname(path));
+  return untilTaken(path, () => tryLock(path), work, waitMs);
+}
+
+/** The same for any lock. `take` gives its release, or undefined if someone has it. */
+export async function untilTaken<T>(
+  name: string,
+  take: () => Promise<(() => unknown) | undefined>,
+  work: () => T | Promise<T>,
+  waitMs = 60_000,
+): Promise<T> {
   for (const deadline = Date.now() + waitMs; Date.now() < deadline; await sleep(10)) {
-    const release = await tryLock(path);
+    const release = await take();
     if (!release) continue;
     try {
       return await work();
     } finally {
-      release();
+      await release();
     }
   }
-  throw new ToolhelmError("storage", `Another process holds ${path}. Let it finish, then try again.`);
+  throw new ToolhelmError("storage", `Another process holds ${name}. Let it finish, then try again.`);
 }

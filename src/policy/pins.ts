@@ -1,11 +1,9 @@
-// The definition of each tool as it was when its standing approval was given. One file a tool.
-import { rmSync, statSync } from "node:fs";
-import { join } from "node:path";
-import type { Config } from "../config/types.ts";
+// The definition of each tool as it was when its standing approval was given. One record a tool.
+import type { Config, ServerConfig } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { CatalogTool } from "../mcp/catalog.ts";
-import { readTextIfThere, writePrivate } from "../platform/files.ts";
-import { digest, projectStateDir } from "../platform/paths.ts";
+import { digest, projectKey } from "../platform/paths.ts";
+import { type Records, recordsOf } from "../store/records.ts";
 
 export interface Pin {
   version: 1;
@@ -17,52 +15,81 @@ export interface Pin {
 }
 
 export class Pins {
+  readonly #records: Records;
   readonly #config: Config;
-  readonly #read = new Map<string, Pin | undefined>();
+  readonly #user: string | undefined;
+  readonly #read = new Map<string, Promise<Pin | undefined>>();
 
-  constructor(config: Config) {
-    this.#config = config;
+  constructor(records: Records, config: Config, user?: string) {
+    [this.#records, this.#config, this.#user] = [recordsOf(records, user), config, user];
   }
 
-  get(tool: CatalogTool): Pin | undefined {
-    if (!this.#read.has(tool.id)) this.#read.set(tool.id, this.#load(tool));
-    return this.#read.get(tool.id);
+  get(tool: CatalogTool): Promise<Pin | undefined> {
+    const pin = this.#read.get(tool.id) ?? this.#find(tool);
+    this.#read.set(tool.id, pin);
+    return pin;
   }
 
-  #load(tool: CatalogTool): Pin | undefined {
-    const path = this.#path(tool);
-    // Most tools have none, and a failed read costs several times as much as a look.
-    const text = statSync(path, { throwIfNoEntry: false }) && readTextIfThere(path);
+  async set(tool: CatalogTool, always: boolean): Promise<void> {
+    const pin: Pin = { version: 1, tool: tool.id, hash: tool.hash, definition: tool.original, always };
+    const { own, common } = this.#keys(tool);
+    this.#read.set(tool.id, Promise.resolve(pin));
+    await this.#records.set(always ? own : common, JSON.stringify(pin));
+  }
+
+  async remove(tool: CatalogTool): Promise<void> {
+    await this.#records.delete(this.#keys(tool).own);
+    this.#read.delete(tool.id);
+  }
+
+  async #find(tool: CatalogTool): Promise<Pin | undefined> {
+    const { own, common } = this.#keys(tool);
+    const mine = await this.#load(tool, own);
+    if (mine || own === common) return mine;
+    const pin = await this.#load(tool, common);
+    if (!pin?.always) return pin;
+    // Format 1 kept "always" where every agent found it. It goes to the first agent that uses it.
+    if (this.#config.path !== undefined) return { ...pin, always: false };
+    await this.#records.set(own, JSON.stringify(pin));
+    await this.#records.set(common, JSON.stringify({ ...pin, always: false }));
+    return pin;
+  }
+
+  async #load(tool: CatalogTool, key: string): Promise<Pin | undefined> {
+    const text = await this.#records.get(key);
     try {
       return text === undefined ? undefined : (JSON.parse(text) as Pin);
     } catch {
       throw new ToolhelmError(
         "storage",
-        `The approval of ${tool.id} is damaged. Delete ${path} and approve it again.`,
+        `The approval of ${tool.id} is damaged. Delete ${key} from the store, and approve it again.`,
       );
     }
   }
 
-  set(tool: CatalogTool, always: boolean): void {
-    const pin: Pin = { version: 1, tool: tool.id, hash: tool.hash, definition: tool.original, always };
-    writePrivate(this.#path(tool), JSON.stringify(pin));
-    this.#read.set(tool.id, pin);
-  }
-
-  remove(tool: CatalogTool): void {
-    rmSync(this.#path(tool), { force: true });
-    this.#read.delete(tool.id);
-  }
-
-  #path({ server, id }: CatalogTool): string {
-    // A config given as an object has no name, so its server is known by how it is reached.
+  /**
+   * `own` holds an "always", which no agent with other settings may find. `common` holds the definition that an
+   * allow rule first met, which must outlast a change of settings, or that would let a changed tool through.
+   */
+  #keys({ server, id }: CatalogTool): { own: string; common: string } {
+    const { path, dir, fingerprint } = this.#config;
+    const keyOf = (...owner: unknown[]) => `approvals/${digest(JSON.stringify([...owner, id]))}.json`;
+    if (this.#user !== undefined) {
+      const key = keyOf(placeOf(server));
+      return { own: key, common: key };
+    }
     const { launch } = server;
-    const owner =
-      this.#config.path ?? (launch.transport === "stdio" ? [launch.command, launch.args] : launch.url);
-    return join(
-      projectStateDir(this.#config.dir),
-      "approvals",
-      `${digest(JSON.stringify([owner, id]))}.json`,
-    );
+    const reached = launch.transport === "stdio" ? [launch.command, launch.args] : launch.url;
+    const common = `${projectKey(dir)}/${keyOf(path ?? reached)}`;
+    return { common, own: fingerprint ? `${projectKey(dir)}/${keyOf("agent", fingerprint)}` : common };
   }
+}
+
+/** What a server works on, without the paths of Node and toolhelm, which an upgrade changes. */
+function placeOf({ launch, builtin, module }: ServerConfig): unknown {
+  if (launch.transport !== "stdio") return launch.url;
+  return [
+    launch.cwd,
+    ...(builtin || module ? [builtin, ...launch.args.slice(1)] : [launch.command, ...launch.args]),
+  ];
 }

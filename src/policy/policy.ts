@@ -3,7 +3,7 @@ import type { Config } from "../config/types.ts";
 import type { Flags } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Catalog, CatalogTool } from "../mcp/catalog.ts";
-import { Pins } from "./pins.ts";
+import type { Pins } from "./pins.ts";
 import { createRules, type Match, type Rules } from "./rules.ts";
 
 export interface Ruling {
@@ -21,22 +21,22 @@ export class Policy {
   readonly #flagRules: Rules;
   readonly #dryRun: boolean;
 
-  constructor(config: Config, flags: Flags) {
-    this.pins = new Pins(config);
+  constructor(config: Config, flags: Flags, pins: Pins) {
+    this.pins = pins;
     this.#rules = createRules(config.permissions);
     this.#flagRules = createRules({ allow: flags.allow, deny: flags.deny });
     this.#dryRun = flags.dryRun === true;
   }
 
-  decide(tool: CatalogTool, args: JsonObject): Ruling {
+  decide(tool: CatalogTool, args: JsonObject): Promise<Ruling> {
     return this.#combine(tool, (rules) => rules.decide(tool.server, tool.name, args));
   }
 
   /** What holds whatever the arguments, and the argument rules that may change it. */
-  standing(tool: CatalogTool): Ruling & { conditional: Match[] } {
+  async standing(tool: CatalogTool): Promise<Ruling & { conditional: Match[] }> {
     const of = (rules: Rules) => rules.standing(tool.server.name, tool.name);
     const conditional = [...of(this.#rules).conditional, ...of(this.#flagRules).conditional];
-    return { ...this.#combine(tool, (rules) => of(rules).match), conditional };
+    return { ...(await this.#combine(tool, (rules) => of(rules).match)), conditional };
   }
 
   /** A tool that is denied outright is not offered to the model. */
@@ -56,7 +56,7 @@ export class Policy {
     return [this.#rules, this.#flagRules].flatMap((rules) => rules.unmatched(tools, down));
   }
 
-  #combine(tool: CatalogTool, matchIn: (rules: Rules) => Match | undefined): Ruling {
+  async #combine(tool: CatalogTool, matchIn: (rules: Rules) => Match | undefined): Promise<Ruling> {
     const [rule, flag] = [matchIn(this.#rules), matchIn(this.#flagRules)];
     const byRule = rule && {
       effect: rule.effect,
@@ -76,7 +76,7 @@ export class Policy {
       return byRule ?? { effect: "allow", basis: "trust", by: "read-only, and its server is trusted" };
     if (byFlag) return byFlag;
 
-    const pin = this.pins.get(tool);
+    const pin = await this.pins.get(tool);
     const always = pin?.always
       ? ({ effect: "allow", basis: "always", by: 'approved "always"' } as const)
       : undefined;

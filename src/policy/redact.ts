@@ -7,7 +7,11 @@ export class Redactor {
   /** Longest first, so that a secret that holds another goes whole. */
   #marks: [secret: string, mark: string][] = [];
 
-  constructor(secrets: Iterable<[string, string]>) {
+  readonly #parent: Redactor | undefined;
+
+  /** A session's redactor also has the secrets of its `parent`, which never learns the session's. */
+  constructor(secrets: Iterable<[string, string]>, parent?: Redactor) {
+    this.#parent = parent;
     for (const [value, name] of secrets) this.add(value, name);
   }
 
@@ -26,9 +30,12 @@ export class Redactor {
 
   /** Also mends lone surrogates, since whatever passes here may be sent to the API, which refuses them. */
   clean<T>(value: T): T {
-    return mapStrings(value, (text) =>
-      this.#marks.reduce((rest, [secret, mark]) => rest.replaceAll(secret, mark), text).toWellFormed(),
-    );
+    return mapStrings(value, (text) => this.#hide(text).toWellFormed());
+  }
+
+  #hide(text: string): string {
+    const hidden = this.#marks.reduce((rest, [secret, mark]) => rest.replaceAll(secret, mark), text);
+    return this.#parent ? this.#parent.#hide(hidden) : hidden;
   }
 }
 

@@ -1,185 +1,286 @@
-// The one place that wires the parts together.
-import { EventEmitter, on } from "node:events";
-import { loadConfig } from "../config/load.ts";
+// An agent: a config, with the model, store and servers that its sessions share.
+import { loadConfig, withServers } from "../config/load.ts";
 import type { ConfigInput } from "../config/schema.ts";
 import type { Config } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, RunResult } from "../core/events.ts";
-import type { Flags } from "../core/facts.ts";
+import type { Flags, Header } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
-import { loop } from "../core/loop.ts";
-import { Pool, type PoolOptions } from "../mcp/pool.ts";
-import { openServer } from "../mcp/server.ts";
+import type { Outcome } from "../core/outcomes.ts";
+import type { Pool } from "../mcp/pool.ts";
 import { AnthropicModel } from "../model/anthropic.ts";
-import type { AnthropicClient } from "../model/client.ts";
 import type { Model } from "../model/model.ts";
+import { packageFile } from "../platform/paths.ts";
+import { Pins } from "../policy/pins.ts";
+import { Policy } from "../policy/policy.ts";
 import { Redactor } from "../policy/redact.ts";
-import { FileStore } from "../store/file-store.ts";
-import { findRun } from "../store/find.ts";
+import { headerOf, lastRun } from "../store/find.ts";
+import { localStore } from "../store/local-store.ts";
 import { MemoryStore } from "../store/memory-store.ts";
-import { newRunId, type Store } from "../store/store.ts";
-import { isTracing, traced } from "../tracing/active.ts";
-import { begin, type Opening, type UserMessage } from "./steps/begin.ts";
-import { callServer, settle } from "./steps/call.ts";
-import type { Outcome } from "./steps/outcomes.ts";
-import { type Hooks, type Parts, Run } from "./steps/run.ts";
-import { stepsOf } from "./steps/steps.ts";
-
-export interface AgentOptions extends Pick<Hooks, "signal" | "approve" | "elicit" | "onEvent"> {
-  /** Your own Anthropic client: in place of the one that the config describes. */
-  client?: AnthropicClient;
-  /** The folder that relative paths in a config object start from. The default is the working directory. */
-  dir?: string;
-}
-
-/** Each hook here takes the place of the agent's own, for this run. */
-export interface RunOptions extends Omit<Opening, "message">, Omit<Hooks, "budget" | "meta"> {}
+import { checkRunId, newRunId, type Store } from "../store/store.ts";
+import {
+  AGENT_OPTIONS,
+  type AgentOptions,
+  checkOptions,
+  type Hooks,
+  type Opening,
+  type RunOptions,
+  SESSION_OPTIONS,
+  type SessionOptions,
+  type UserMessage,
+} from "./options.ts";
+import { anonymousPool, hidingStore, poolOf, sessionPool } from "./servers.ts";
+import { OpenSession, type Session } from "./session.ts";
+import type { Parts } from "./steps/run.ts";
 
 export interface Agent {
-  /** Runs one task. However it ends, that is the result; only misuse, bugs and broken storage throw. */
-  run(task: UserMessage, options?: RunOptions): Promise<RunResult>;
-  /** Runs one task and gives its events, of which the last is `end`. Leaving the loop early interrupts it. */
-  stream(task: UserMessage, options?: RunOptions): AsyncIterable<AgentEvent>;
-  /** Goes on with a stopped, paused, killed or finished run. `id` may be "last". */
-  resume(id: string, message?: UserMessage, options?: RunOptions): Promise<RunResult>;
-  resume(id: string, options: RunOptions & { message?: UserMessage }): Promise<RunResult>;
-  /** Interrupts any runs in flight and stops the servers. */
+  /** Opens a run, new or not, for as many messages as you like. Close it when you are done. */
+  session(options?: SessionOptions): Promise<Session>;
+  /** Runs one task in a new session. */
+  run<Output = unknown>(task: UserMessage, options?: RunOptions<Output>): Promise<RunResult<Output>>;
+  /** The same, as events of which the last is `end`. Leaving the loop early interrupts it. */
+  stream<Output = unknown>(
+    task: UserMessage,
+    options?: RunOptions<Output>,
+  ): AsyncIterable<AgentEvent<Output>>;
+  /** Goes on with a stopped, paused, killed or finished run that is no user's. `id` may be "last". */
+  resume<Output = unknown>(
+    id: string,
+    message?: UserMessage,
+    options?: RunOptions<Output>,
+  ): Promise<RunResult<Output>>;
+  resume<Output = unknown>(
+    id: string,
+    options: RunOptions<Output> & { message?: UserMessage },
+  ): Promise<RunResult<Output>>;
+  /** Closes its sessions and stops the servers. */
   close(): Promise<void>;
 }
 
-/** Parts that a front end may swap. */
-export interface HostOptions extends AgentOptions, Partial<Pick<Parts, "throttle" | "transient">> {
-  store?: Store;
+/** Parts that a command may swap. */
+export interface HostOptions
+  extends AgentOptions,
+    Partial<Pick<Parts, "throttle" | "transient" | "records">> {
   model?: Model;
-  openServer?: PoolOptions["open"];
   /** False for a config that is used once, whose servers' tools are not worth remembering. */
   remember?: boolean;
 }
 
-export interface DriveOptions extends Opening, Hooks {
+export interface OpenOptions extends SessionOptions {
   /** Give the run its own copy of each server that is not `shared`. */
   isolate?: boolean;
-  /** A fork of the agent's servers to use instead, which the caller keeps between drives and closes. */
+  /** A fork of the agent's servers to use instead, which the caller keeps between sessions and closes. */
   servers?: Pool;
+  /** Whoever can run the command can read the store, and so may go on with any user's run, as that user. */
+  operator?: boolean;
+  store?: Store;
 }
+
+/** How many open agents use each store. */
+const users = new WeakMap<Store, number>();
 
 /** `config` is a path, or the settings themselves. Servers start with the first run. */
 export function createAgent(config?: string | ConfigInput, options: AgentOptions = {}): Agent {
-  return new Host(loadConfig(config, { dir: options.dir }), options);
+  checkOptions(options, AGENT_OPTIONS, "createAgent");
+  const { store } = options;
+  if (store !== undefined && (typeof store?.open !== "function" || typeof store.records?.get !== "function"))
+    throw new ToolhelmError(
+      "usage",
+      "store must be fileStore(dir), memoryStore(), postgresStore(url) or a Store of your own.",
+    );
+  // Inside a bundle this throws now, and not when the model first writes a script.
+  packageFile();
+  const host = new Host(loadConfig(config, { dir: options.dir }), { ...options, remember: !store });
+  if (store) users.set(store, (users.get(store) ?? 0) + 1);
+  let closing: Promise<void> | undefined;
+  const close = async () => {
+    await host.close();
+    if (!store) return;
+    users.set(store, (users.get(store) ?? 1) - 1);
+    if (users.get(store) === 0) await store.close?.();
+  };
+  return {
+    async session(given = {}) {
+      checkOptions(given, SESSION_OPTIONS, "session");
+      return host.open(given);
+    },
+    run: (task, given) => host.within({}, (session) => session.send(task, given)),
+    async *stream(task, given) {
+      const session = await host.open({});
+      try {
+        yield* session.stream(task, given);
+      } finally {
+        await session.close();
+      }
+    },
+    async resume(
+      id: string,
+      second?: UserMessage | (RunOptions & { message?: UserMessage }),
+      third?: RunOptions,
+    ) {
+      const isMessage = typeof second === "string" || Array.isArray(second);
+      const { message, ...given } = { ...third, ...(isMessage ? { message: second } : second) };
+      checkOptions({ id: id ?? "" }, SESSION_OPTIONS, "resume");
+      return host.within({ id }, (session) => {
+        if (session.progress.length === 0) throw noRun(id);
+        return session.sendTyped(message, given);
+      });
+    },
+    close() {
+      closing ??= close();
+      return closing;
+    },
+  };
 }
 
-/** An agent, with the further handles that the front ends need. */
-export class Host implements Agent {
+const noRun = (id: string) => new ToolhelmError("usage", `There is no run "${id}". Give its whole id.`);
+
+/** An agent, with the further handles that the commands need. */
+export class Host {
   readonly parts: Parts;
   readonly #options: HostOptions;
-  readonly #running = new Map<Run, Promise<unknown>>();
-  #closed = false;
+  readonly #anonymous: Pool;
+  readonly #sessions = new Set<Promise<OpenSession>>();
+  #inFlight = 0;
   #hasRun = false;
+  #closed = false;
 
-  constructor(config: Config, options: HostOptions = {}) {
+  constructor(given: Config, options: HostOptions = {}) {
+    const store = options.store ?? localStore();
+    const config = hidingStore(given, store.dir);
     const redactor = new Redactor(config.secrets);
-    const onSecret = (value: string, name: string) => redactor.add(value, name);
+    const records = options.records ?? store.records;
+    const members = config.servers.map((server) => ({ config: server }));
     this.#options = options;
+    this.#anonymous = anonymousPool(config, redactor);
     this.parts = {
       config,
       redactor,
-      store: options.store ?? new FileStore(),
+      store,
+      records,
       model: options.model ?? new AnthropicModel(config, options.client),
       throttle: options.throttle ?? { notBefore: 0 },
       transient: options.transient,
-      servers: new Pool(config.servers, {
-        open: options.openServer ?? ((server) => openServer(server, { onSecret, tracing: isTracing() })),
-        clean: (value) => redactor.clean(value),
-        remember: options.remember ?? !options.model,
-      }),
+      servers: poolOf(members, redactor, records, options.remember ?? !options.model),
     };
   }
 
-  run(task: UserMessage, options: RunOptions = {}): Promise<RunResult> {
-    return this.drive(newRunId(), { ...options, message: task });
+  /** The rules as a run with these flags would have them. */
+  policy(flags: Flags = {}): Policy {
+    const { config, records } = this.parts;
+    return new Policy(config, flags, new Pins(records, config));
   }
 
-  async resume(id: string, second?: UserMessage | RunOptions, options?: RunOptions): Promise<RunResult> {
-    const { config, store } = this.parts;
-    const header = await findRun(store, id, (run) => run.config === config.path && run.dir === config.dir);
-    const given = typeof second === "string" || Array.isArray(second) ? { message: second } : second;
-    return this.drive(header.id, { ...options, ...given });
+  open(options: OpenOptions): Promise<OpenSession> {
+    const opening: Promise<OpenSession> = this.#open(options, () => this.#sessions.delete(opening));
+    this.#sessions.add(opening);
+    opening.catch(() => this.#sessions.delete(opening));
+    return opening;
   }
 
-  async *stream(task: UserMessage, options: RunOptions = {}): AsyncIterable<AgentEvent> {
-    const [bus, left] = [new EventEmitter(), new AbortController()];
-    const events = on(bus, "event", { close: ["close"] });
-    const outer = options.signal ?? this.#options.signal;
-    const onEvent = (event: AgentEvent) => {
-      (options.onEvent ?? this.#options.onEvent)?.(event);
-      bus.emit("event", event);
-    };
-    const signal = outer ? AbortSignal.any([outer, left.signal]) : left.signal;
-    const running = this.run(task, { ...options, signal, onEvent });
-    const close = () => bus.emit("close");
-    running.then(close, close);
+  async within<T>(options: OpenOptions, work: (session: OpenSession) => Promise<T>): Promise<T> {
+    const session = await this.open(options);
     try {
-      for await (const [event] of events) yield event as AgentEvent;
+      return await work(session);
     } finally {
-      left.abort();
-      await running;
+      await session.close();
     }
   }
 
   /** Starts the run `id`, or goes on with it if it is on record. */
-  async drive(id: string, options: DriveOptions): Promise<RunResult> {
-    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
-    if (this.#running.size === 0 && this.#hasRun) this.parts.servers.revive();
-    const own = options.isolate ? this.parts.servers.fork() : undefined;
-    const servers = own ?? options.servers ?? this.parts.servers;
-    try {
-      return await this.#withRun({ ...this.parts, servers }, id, options, (run) => {
-        const work = async () => {
-          await begin(run, options);
-          return run.finish(await loop(run.state(), stepsOf(run)));
-        };
-        return traced(work, ({ inRun }) => inRun(run, work));
-      });
-    } finally {
-      await own?.close();
-    }
+  drive(
+    id: string,
+    { isolate, servers, ...options }: Opening & Hooks & Pick<OpenOptions, "isolate" | "servers">,
+  ) {
+    return this.within({ id, isolate, servers, operator: true }, (session) => session.run(options));
   }
 
-  /** Calls `server.tool` for a person who typed the call, which is its approval. Deny rules still hold. */
+  /** Calls one tool by hand, and keeps no run. */
   call(name: string, input: JsonObject, options: Flags & Hooks = {}): Promise<Outcome> {
-    const parts = { ...this.parts, store: new MemoryStore() };
-    return this.#withRun(parts, "call", { ...options, approve: () => "once" }, async (run) => {
-      await begin(run, { ...options, message: name });
-      const call = { id: "call", name, input };
-      return settle(run, call, () => callServer(run, call));
-    });
+    return this.within({ id: "call", store: new MemoryStore() }, (session) =>
+      session.call(name, input, options),
+    );
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const run of this.#running.keys()) run.interrupt();
-    await Promise.allSettled(this.#running.values());
-    await this.parts.servers.close();
+    await Promise.allSettled([...this.#sessions].map(async (opening) => (await opening).close()));
+    await Promise.all([this.parts.servers.close(), this.#anonymous.close()]);
   }
 
-  async #withRun<T>(parts: Parts, id: string, hooks: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
-    const own = this.#options;
-    const {
-      signal = own.signal,
-      approve = own.approve,
-      elicit = own.elicit,
-      onEvent = own.onEvent,
-      budget,
-      meta,
-    } = hooks;
-    const run = await Run.open(parts, id, { signal, approve, elicit, onEvent, budget, meta });
-    const closed = new ToolhelmError("usage", "This agent is closed. Make a new one with createAgent.");
-    const done = (this.#closed ? Promise.reject(closed) : work(run)).finally(() => {
-      this.#running.delete(run);
+  async #open(options: OpenOptions, forget: () => void): Promise<OpenSession> {
+    if (this.#closed)
+      throw new ToolhelmError("usage", "This agent is closed. Make a new one with createAgent.");
+    const { mcpServers, store = this.parts.store, operator } = options;
+    const brought = Object.keys(mcpServers ?? {});
+    const config =
+      mcpServers === undefined
+        ? this.parts.config
+        : hidingStore(withServers(this.parts.config, mcpServers), store.dir);
+    const isOurs = (run: Header) =>
+      run.user === options.user &&
+      run.config === config.path &&
+      run.dir === config.dir &&
+      (run.user !== undefined || run.agent === config.fingerprint);
+    const id =
+      options.id === "last" ? (await lastRun(store, isOurs)).id : checkRunId(options.id ?? newRunId());
+
+    // Before the lock, so that a stranger neither holds up the owner nor learns that the run is in use.
+    const ownerOf = async () => {
+      const header = options.id === undefined ? undefined : await headerOf(store, id);
+      if (header && header.user !== options.user && !operator) throw noRun(id);
+      return header ? header.user : options.user;
+    };
+    await ownerOf();
+    const journal = await store.open(id);
+    try {
+      const user = await ownerOf();
+      const personal = user !== undefined || brought.length > 0;
+      const redactor = personal ? new Redactor(config.secrets, this.parts.redactor) : this.parts.redactor;
+      const sharing = {
+        shared: this.parts.servers,
+        anonymous: this.#anonymous,
+        records: this.parts.records,
+        brought,
+        user,
+      };
+      let own: Promise<Pool> | undefined;
+      const reconnect = async () => {
+        const old = own;
+        own = undefined;
+        await old?.then(
+          (pool) => pool.close(),
+          () => {},
+        );
+      };
+      let current: Pool | undefined;
+      return await OpenSession.open(id, journal, {
+        hooks: this.#options,
+        parts: async () => {
+          if (personal) own ??= sessionPool(config, redactor, sharing);
+          else if (options.isolate) own ??= Promise.resolve(this.parts.servers.fork());
+          current = await own?.catch(async (error) => reconnect().then(() => Promise.reject(error)));
+          const servers = current ?? options.servers ?? this.parts.servers;
+          return { ...this.parts, config, redactor, store, servers, user, brought };
+        },
+        enter: () => this.#enter(personal ? current : undefined),
+        reconnect,
+        release: () => reconnect().finally(forget),
+      });
+    } catch (error) {
+      await journal.close();
+      throw error;
+    }
+  }
+
+  #enter(own: Pool | undefined): () => void {
+    own?.revive();
+    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
+    if (this.#inFlight++ === 0 && this.#hasRun)
+      for (const pool of [this.parts.servers, this.#anonymous]) pool.revive();
+    return () => {
+      this.#inFlight--;
       this.#hasRun = true;
-      return run.close();
-    });
-    this.#running.set(run, done);
-    return done;
+    };
   }
 }

@@ -18,13 +18,15 @@ import { errorCode, makePrivateDir, writePrivate } from "../platform/files.ts";
 import { type Release, tryLock } from "../platform/lock.ts";
 import { digest, stateDir } from "../platform/paths.ts";
 import { lastLine, lines } from "./lines.ts";
-import { inUse, type Journal, parseFact, type Store } from "./store.ts";
+import { fileRecords, type Records } from "./records.ts";
+import { checkRunId, inUse, type Journal, parseFact, type Store } from "./store.ts";
 
 export class FileStore implements Store {
-  readonly dir: string;
+  readonly records: Records;
+  readonly #dir: string;
 
-  constructor(dir = join(stateDir(), "runs")) {
-    this.dir = dir;
+  constructor(dir = join(stateDir(), "runs"), records = fileRecords(stateDir())) {
+    [this.#dir, this.records] = [dir, records];
   }
 
   async open(id: string): Promise<Journal> {
@@ -92,7 +94,7 @@ export class FileStore implements Store {
   }
 
   async ids(): Promise<string[]> {
-    const names = existsSync(this.dir) ? readdirSync(this.dir) : [];
+    const names = existsSync(this.#dir) ? readdirSync(this.#dir) : [];
     return names
       .flatMap((name) => /^([\w-]+)\.jsonl$/.exec(name)?.[1] ?? [])
       .sort()
@@ -117,9 +119,9 @@ export class FileStore implements Store {
 
   async #lock(id: string): Promise<Release> {
     try {
-      makePrivateDir(this.dir);
+      makePrivateDir(this.#dir);
     } catch (error) {
-      throw cannotWrite(this.dir, error);
+      throw cannotWrite(this.#dir, error);
     }
     const release = await tryLock(this.#path(id, "lock"));
     if (!release) throw inUse(id);
@@ -127,10 +129,7 @@ export class FileStore implements Store {
   }
 
   #path(id: string, kind: string): string {
-    if (!/^[\w-]{1,120}$/.test(id)) {
-      throw new ToolhelmError("usage", `"${id}" is not a run id. \`toolhelm runs\` lists them.`);
-    }
-    return join(this.dir, `${id}.${kind}`);
+    return join(this.#dir, `${checkRunId(id)}.${kind}`);
   }
 
   /** A key comes from the model, so it is never used as a file name. */

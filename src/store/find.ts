@@ -2,39 +2,43 @@
 import { ToolhelmError } from "../core/errors.ts";
 import type { FactOf } from "../core/facts.ts";
 import { didYouMean } from "../core/text.ts";
-import type { Store } from "./store.ts";
+import { isTimedId, type Store } from "./store.ts";
+
+type Header = FactOf<"run">;
 
 const RECENT = 200;
 
-/**
- * `wanted` is an id, a start or end of one that no other shares, or "last".
- * "last" is the newest run that `isOurs` or, with `orAnyones` and none of ours, the newest of all.
- */
-export async function findRun(
-  store: Store,
-  wanted: string,
-  isOurs: (header: FactOf<"run">) => boolean,
-  orAnyones = false,
-): Promise<FactOf<"run">> {
-  if (wanted === "last") {
-    let newest: FactOf<"run"> | undefined;
-    for (const id of (await store.ids()).slice(0, RECENT)) {
-      const header = await headerOf(store, id).catch((error) => {
-        // Damage in an older run is no reason to fail; in the newest, it may be the one that is meant.
-        if (!newest) throw error;
-        return undefined;
-      });
-      if (header && isOurs(header)) return header;
-      newest ??= header;
-    }
-    if (newest && orAnyones) return newest;
-    if (newest)
-      throw new ToolhelmError(
-        "usage",
-        "This config has no recent run. Give an id; `toolhelm runs` lists them.",
-      );
-    throw new ToolhelmError("usage", 'There are no runs yet. Start one with `toolhelm run "task"`.');
-  }
+/** The newest run that `isOurs` or, with `orAnyones` and none of ours, the newest that is no user's. */
+export async function lastRun(store: Store, isOurs: (header: Header) => boolean, orAnyones = false) {
+  const ids = await store.ids();
+  const headers: Header[] = [];
+  const look = async (id: string) => {
+    const header = await headerOf(store, id).catch((error) => {
+      // Damage in an older run is no reason to fail; in the newest, it may be the one that is meant.
+      if (headers.length === 0) throw error;
+      return undefined;
+    });
+    if (header) headers.push(header);
+    return header && isOurs(header);
+  };
+  for (const id of ids.filter(isTimedId).slice(0, RECENT)) if (await look(id)) break;
+  // An id that a program chose says nothing of its age.
+  for (const id of ids.filter((one) => !isTimedId(one))) await look(id);
+
+  headers.sort((a, b) => (isTimedId(a.id) && isTimedId(b.id) ? 0 : b.at - a.at));
+  const found =
+    headers.find(isOurs) ?? (orAnyones ? headers.find(({ user }) => user === undefined) : undefined);
+  if (found) return found;
+  throw new ToolhelmError(
+    "usage",
+    headers.length > 0
+      ? "This config has no recent run. Give an id; `toolhelm runs` lists them."
+      : 'There are no runs yet. Start one with `toolhelm run "task"`.',
+  );
+}
+
+/** `wanted` is an id, or a start or end of one that no other shares. */
+export async function findRun(store: Store, wanted: string): Promise<Header> {
   const exact = await headerOf(store, wanted);
   if (exact) return exact;
   const ids = await store.ids();
@@ -48,7 +52,7 @@ export async function findRun(
   throw new ToolhelmError("usage", `There is no run "${wanted}".${near} \`toolhelm runs\` lists them.`);
 }
 
-async function headerOf(store: Store, id: string): Promise<FactOf<"run"> | undefined> {
-  for await (const fact of store.read(id)) return fact as FactOf<"run">;
+export async function headerOf(store: Store, id: string): Promise<Header | undefined> {
+  for await (const fact of store.read(id)) return fact as Header;
   return undefined;
 }

@@ -1,6 +1,7 @@
 // Reads the whole lines of a file. A last line with no newline was torn by a kill, and is left out.
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { errorCode } from "../platform/files.ts";
+import { LineSplitter } from "../platform/lines.ts";
 
 const NEWLINE = 10;
 const CHUNK = 65_536;
@@ -24,14 +25,13 @@ export function* lines(path: string): Generator<{ text: string; end: number }> {
   const fd = openIfThere(path);
   if (fd === undefined) return;
   try {
-    let pieces: Buffer[] = [];
+    const splitter = new LineSplitter();
+    let end = 0;
     for (let at = 0, chunk = readAt(fd, 0, CHUNK); chunk.length > 0; chunk = readAt(fd, at, CHUNK)) {
-      let from = 0;
-      for (let to = chunk.indexOf(NEWLINE); to >= 0; to = chunk.indexOf(NEWLINE, from)) {
-        yield { text: Buffer.concat([...pieces, chunk.subarray(from, to)]).toString(), end: at + to + 1 };
-        [pieces, from] = [[], to + 1];
+      for (const line of splitter.write(chunk)) {
+        end += line.length + 1;
+        yield { text: line.toString(), end };
       }
-      pieces.push(chunk.subarray(from));
       at += chunk.length;
     }
   } finally {

@@ -4,16 +4,21 @@ import { join } from "node:path";
 import { stateDir } from "../platform/paths.ts";
 import { type BatchStore, batchOf, isBatchId } from "./batches.ts";
 import { FileStore } from "./file-store.ts";
+import { fileRecords } from "./records.ts";
 
-export function batchesDir(): string {
-  return join(stateDir(), "batches");
+export function batchesDir(root = stateDir()): string {
+  return join(root, "batches");
 }
 
-const filesOf = (batch?: string) => new FileStore(batch && join(batchesDir(), batch));
-
-export function localStore(): BatchStore {
+export function localStore(dir?: string): BatchStore {
+  const root = dir ?? stateDir();
+  const records = fileRecords(root);
+  const folderOf = (batch?: string) => (batch ? join(batchesDir(root), batch) : join(root, "runs"));
+  const filesOf = (batch?: string) => new FileStore(folderOf(batch), records);
   const home = (id: string) => filesOf(batchOf(id));
   return {
+    dir,
+    records,
     open: (id) => home(id).open(id),
     read: (id) => home(id).read(id),
     ends: (id) => home(id).ends(id),
@@ -22,13 +27,13 @@ export function localStore(): BatchStore {
     remove: (id) => home(id).remove(id),
     ids: () => filesOf().ids(),
     batches: async () =>
-      (existsSync(batchesDir()) ? readdirSync(batchesDir()) : [])
+      (existsSync(batchesDir(root)) ? readdirSync(batchesDir(root)) : [])
         .filter(isBatchId)
-        .map((batch) => ({ batch, at: statSync(filesOf(batch).dir).mtimeMs }))
+        .map((batch) => ({ batch, at: statSync(folderOf(batch)).mtimeMs }))
         .sort((a, b) => b.at - a.at),
-    removeBatch: async (batch) => rmSync(join(batchesDir(), batch), { recursive: true, force: true }),
+    removeBatch: async (batch) => rmSync(folderOf(batch), { recursive: true, force: true }),
     idsIn: (batch) => filesOf(batch).ids(),
     ledger: async (batch, totalUsd) =>
-      (await import("./file-ledger.ts")).fileLedger(join(filesOf(batch).dir, "ledger.json"), totalUsd),
+      (await import("./file-ledger.ts")).fileLedger(join(folderOf(batch), "ledger.json"), totalUsd),
   };
 }

@@ -1,8 +1,10 @@
 // Runs that last only as long as the process: for calls made by hand, replays and tests.
 import type { Fact, FactOf } from "../core/facts.ts";
+import { memoryRecords } from "./records.ts";
 import { inUse, type Journal, type Store } from "./store.ts";
 
 export class MemoryStore implements Store {
+  readonly records = memoryRecords();
   #runs = new Map<string, { facts: Fact[]; results: Map<string, string> }>();
   #open = new Set<string>();
 

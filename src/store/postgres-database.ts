@@ -34,7 +34,7 @@ export class Database {
   }
 
   private constructor(url: string) {
-    this.#pg = createRequire(import.meta.url)(resolveOptional("pg", "--database"));
+    this.#pg = createRequire(import.meta.url)(resolveOptional("pg", "PostgreSQL"));
     this.#settings = {
       connectionString: url,
       fallback_application_name: "toolhelm",

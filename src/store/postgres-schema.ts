@@ -3,9 +3,9 @@
 /** The key of the advisory lock that a run's writer holds. */
 export const lockKey = (id: string) => `hashtextextended('toolhelm ' || ${id}, 0)`;
 
-export const HAS_SCHEMA = "SELECT to_regclass('toolhelm_live_holds') IS NOT NULL AS ready";
+export const HAS_SCHEMA = "SELECT to_regclass('toolhelm_records') IS NOT NULL AS ready";
 
-/** Sent as one text, so it is one transaction. Processes that start together take turns. */
+/** It also brings an older set of tables up to date. Sent as one text, so it is one transaction. Processes that start together take turns. */
 export const SCHEMA = `
 SELECT pg_advisory_xact_lock(hashtextextended('toolhelm', 0));
 
@@ -28,6 +28,10 @@ CREATE TABLE IF NOT EXISTS toolhelm_results (
   key text,
   result bytea NOT NULL,
   PRIMARY KEY (run, key)
+);
+CREATE TABLE IF NOT EXISTS toolhelm_records (
+  key text COLLATE "C" PRIMARY KEY,
+  value text NOT NULL
 );
 CREATE TABLE IF NOT EXISTS toolhelm_inbox (
   run text COLLATE "C" PRIMARY KEY,

@@ -8,7 +8,9 @@ import { type BatchStore, batchOf, type Ledger, type StoredBatch } from "./batch
 import { Database } from "./postgres-database.ts";
 import { Ledgers } from "./postgres-ledger.ts";
 import { Locks } from "./postgres-locks.ts";
+import { postgresRecords } from "./postgres-records.ts";
 import { lockKey } from "./postgres-schema.ts";
+import type { Records } from "./records.ts";
 import { inUse, type Journal, parseFact } from "./store.ts";
 
 const FIRST_PAGE = 16;
@@ -49,6 +51,7 @@ interface FactRow {
 
 export class PostgresStore implements BatchStore {
   readonly database: Database;
+  readonly records: Records;
   readonly #locks: Locks;
   readonly #ledgers: Ledgers;
 
@@ -59,6 +62,7 @@ export class PostgresStore implements BatchStore {
   private constructor(database: Database) {
     this.database = database;
     this.#locks = new Locks(database);
+    this.records = postgresRecords(database, this.#locks);
     this.#ledgers = new Ledgers(database);
   }
 

@@ -3,6 +3,8 @@ import { randomBytes } from "node:crypto";
 import { ToolhelmError } from "../core/errors.ts";
 import { type Fact, type FactOf, JOURNAL_VERSION } from "../core/facts.ts";
 import { isObject } from "../core/json.ts";
+import { clip } from "../core/text.ts";
+import type { Records } from "./records.ts";
 
 /** The right to write one run. */
 export interface Journal {
@@ -22,11 +24,29 @@ export interface Store {
   /** A run's header and last fact, found without reading the rest. */
   ends(id: string): Promise<{ header: FactOf<"run">; last: Fact } | undefined>;
   getResult(id: string, key: string): Promise<string | undefined>;
-  /** Newest first. */
+  /** In descending order, which for the ids that toolhelm makes is newest first. */
   ids(): Promise<string[]>;
   isOpen(id: string): Promise<boolean>;
   /** Fails while a writer has the run. */
   remove(id: string): Promise<void>;
+  records: Records;
+  /** Its folder, if it has one, which is kept out of the servers' reach. */
+  dir?: string;
+  /** Called when the last agent that uses it closes. */
+  close?(): Promise<void>;
+}
+
+export function checkRunId(id: string): string {
+  if (/^[\w-]{1,120}$/.test(id)) return id;
+  throw new ToolhelmError(
+    "usage",
+    `"${clip(id, 130)}" is not a run id, which has up to 120 letters, digits, "_" and "-". \`toolhelm runs\` lists them.`,
+  );
+}
+
+/** Whether it begins as those of `newRunId` do. */
+export function isTimedId(id: string): boolean {
+  return /^\d{8}-\d{6}-/.test(id);
 }
 
 /** Sorts by time, to the millisecond. */
@@ -37,8 +57,8 @@ export function newRunId(): string {
 
 export function inUse(id: string): ToolhelmError {
   return new ToolhelmError(
-    "storage",
-    `Run ${id} is in use by another process. Let that finish, or stop it, first.`,
+    "busy",
+    `Run ${id} is in use by another process or session. Let that finish, or stop it, first.`,
   );
 }
 
@@ -86,5 +106,16 @@ export function parseFact(json: string, where: string, n?: number): Fact {
   const key = TYPES[fact.type as Fact["type"]];
   if (!(key in fact) || (n === 0 && fact.type !== "run")) throw damaged("it is not a fact");
   if (n !== undefined && fact.n !== n) throw damaged("a line is missing or out of order");
-  return fact as unknown as Fact;
+  return upgraded(fact as unknown as Fact);
+}
+
+/** Format 1 told a shared budget from the run's own only in words. */
+function upgraded(fact: Fact): Fact {
+  if (
+    fact.type !== "end" ||
+    fact.ending.outcome !== "limit" ||
+    !fact.ending.reason.includes("total cost limit")
+  )
+    return fact;
+  return { ...fact, ending: { ...fact.ending, cause: "shared_budget" } };
 }

@@ -16,7 +16,14 @@ const BY_OUTCOME = {
   incomplete: 6,
 } satisfies Record<Exclude<RunResult["outcome"], "interrupted">, number>;
 
-const BY_ERROR: Record<ErrorCode, number> = { storage: 1, usage: 2, config: 2, credentials: 2, servers: 3 };
+const BY_ERROR: Record<ErrorCode, number> = {
+  storage: 1,
+  busy: 1,
+  usage: 2,
+  config: 2,
+  credentials: 2,
+  servers: 3,
+};
 
 const interrupt = new AbortController();
 let interruptCode = 130;

@@ -1,6 +1,6 @@
 // The hooks through which a run reaches a person, if one is there.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Hooks } from "../runtime/steps/run.ts";
+import type { Hooks } from "../runtime/options.ts";
 import { holdingLines, isInteractive } from "./print.ts";
 
 export const CTRL_C = "\x03";

@@ -8,6 +8,8 @@ export interface HostPaths {
   project: string;
   /** Where toolhelm keeps runs, logins and memory. */
   home: string;
+  /** The folder of the library's own `fileStore`, if it has one. */
+  store?: string;
   /** The folder under `home` for what belongs to this project. It may not exist yet. */
   projectState: string;
   /** What the agent must not change: its config and the code of its servers. */
@@ -19,6 +21,7 @@ export function hostPaths(): HostPaths {
   return {
     project,
     home: stateDir(),
+    store: process.env.TOOLHELM_STORE || undefined,
     projectState: projectStateDir(project),
     protectedPaths: protectedPaths(),
   };

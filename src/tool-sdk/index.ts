@@ -1,5 +1,6 @@
 // toolhelm/server: what a file of tools imports.
 export * as z from "zod";
+export { bm25 } from "../core/bm25.ts";
 export { withLock } from "../platform/lock.ts";
 export { type HostPaths, hostPaths } from "./host.ts";
 export { replaceFile } from "./replace-file.ts";

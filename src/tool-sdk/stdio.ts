@@ -1,6 +1,8 @@
 // The two pipes of a stdio server: whole lines in, and nothing but the protocol out.
 import { Transform, Writable } from "node:stream";
+import { LineSplitter } from "../platform/lines.ts";
 
+const NEWLINE = Buffer.from("\n");
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 
 let protocol: Writable | undefined;
@@ -19,19 +21,14 @@ export function claimStdout(): Writable {
 
 /** Passes on one line at a time. Given pieces, the SDK's reader copies all it holds for each one. */
 export function wholeLines(): Transform {
-  let pieces: Buffer[] = [];
-  let held = 0;
+  const splitter = new LineSplitter();
   return new Transform({
     readableObjectMode: true,
     transform(chunk: Buffer, _encoding, done) {
-      let start = 0;
-      for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-        this.push(Buffer.concat([...pieces, chunk.subarray(start, end + 1)]));
-        [pieces, held, start] = [[], 0, end + 1];
-      }
-      pieces.push(chunk.subarray(start));
-      held += chunk.length - start;
-      done(held > MAX_MESSAGE_BYTES ? new Error("A message is over the limit of 256 MB.") : null);
+      for (const line of splitter.write(chunk)) this.push(Buffer.concat([line, NEWLINE]));
+      done(
+        splitter.heldBytes > MAX_MESSAGE_BYTES ? new Error("A message is over the limit of 256 MB.") : null,
+      );
     },
   });
 }

@@ -1,15 +1,18 @@
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test, vi } from "vitest";
-import { login, logout } from "../../src/mcp/oauth/login.ts";
-import { loginPath } from "../../src/mcp/oauth/store.ts";
+import * as oauth from "../../src/mcp/oauth/login.ts";
+import { loginKey } from "../../src/mcp/oauth/store.ts";
 import { listen, serverConfig } from "../support/servers/index.ts";
 import { guarded } from "../support/servers/oauth.ts";
 import { bundle } from "./bundle.ts";
-import { open, textOf } from "./support.ts";
+import { logins, open, textOf } from "./support.ts";
 
+const login = (config, options) => oauth.login(config, logins(), options);
+const logout = (config) => oauth.logout(config, logins());
+const loginPath = (config) => join(process.env.TOOLHELM_HOME, loginKey(config));
 const browser = { openUrl: async (url) => void (await fetch(url)) };
 const redirectOf = async (url) => (await fetch(url, { redirect: "manual" })).headers.get("location");
 
@@ -129,7 +132,8 @@ describe("renewing", () => {
     issuer.access.clear();
     const program = await bundle(`
       import { openServer } from "./src/mcp/server.ts";
-      const server = openServer(${JSON.stringify(config)});
+      import { fileRecords } from "./src/store/records.ts";
+      const server = openServer(${JSON.stringify(config)}, { logins: fileRecords(process.env.TOOLHELM_HOME) });
       process.stdout.write((await server.call("ping", {})).kind);
       await server.close();`);
     const runs = await Promise.all(

@@ -201,6 +201,7 @@ describe("ending", () => {
     const { file, pids } = scripted({ start: stubborn, tools: { breed } });
     const server = openServer(
       serverConfig({ command: "sh", args: ["-c", `"${process.execPath}" ${file}; true`] }),
+      {},
     );
     const family = JSON.parse(textOf(await server.call("breed", { detach: process.platform === "linux" })));
     const hooks = process.listenerCount("exit");
@@ -213,7 +214,7 @@ describe("ending", () => {
     const { entry, pids } = scripted({ start: stubborn, tools: { breed } });
     const contents = `
       import { openServer } from "./src/mcp/server.ts";
-      const { result } = await openServer(${JSON.stringify(serverConfig(entry))}).call("breed", {});
+      const { result } = await openServer(${JSON.stringify(serverConfig(entry))}, {}).call("breed", {});
       console.log(result.content[0].text);
       process.exit();`;
     const family = JSON.parse(execFileSync(process.execPath, [await bundle(contents)], { encoding: "utf8" }));

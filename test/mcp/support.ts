@@ -1,11 +1,14 @@
 import { readFileSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { openServer } from "../../src/mcp/server.ts";
+import { fileRecords } from "../../src/store/records.ts";
 import { scripted, scriptedHttp, serverConfig } from "../support/servers/index.ts";
+
+export const logins = () => fileRecords(process.env.TOOLHELM_HOME);
 
 /** Opens a server that is closed when the test ends. */
 export function open(entry, options) {
-  const server = openServer(serverConfig(entry), options);
+  const server = openServer(serverConfig(entry), { logins: logins(), ...options });
   onTestFinished(() => server.close());
   return server;
 }

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentEvent, RunResult } from "../../core/events.ts";
-import type { Opening } from "../../runtime/steps/begin.ts";
+import type { Opening } from "../../runtime/options.ts";
 import type { Ledger } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
 import type { Store } from "../../store/store.ts";
@@ -24,8 +24,6 @@ interface Dispatch {
 
 const WARM_UP_MS = 5000;
 const FAILURES_IN_A_ROW = 10;
-/** The account cannot pay, or there is no such model. */
-const FAILS_EVERY_ROW = /^The API answered (40[24]|\d+:.*(spend.limit|credit balance))/i;
 
 /** Gives what stopped the batch early, if anything did. A run that was stopped with it gets no result. */
 export async function dispatch(jobs: Iterable<Job>, how: Dispatch): Promise<Stop | undefined> {
@@ -93,8 +91,8 @@ export async function dispatch(jobs: Iterable<Job>, how: Dispatch): Promise<Stop
 }
 
 function stopsAll(result: RunResult): boolean {
-  const { outcome, reason = "" } = result;
-  if (outcome === "failed") return FAILS_EVERY_ROW.test(reason);
+  const { outcome, cause } = result;
+  if (outcome === "failed") return cause === "billing" || cause === "not_found";
   return outcome === "unauthorized" || outcome === "unavailable" || isTotalLimit(result);
 }
 

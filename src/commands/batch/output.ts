@@ -1,20 +1,9 @@
 // The results file: one line for each task, one writer at a time, and never anyone else's file.
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
-import { readTextIfThere, writePrivate } from "../../platform/files.ts";
+import { Draft, readTextIfThere, writePrivate } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
 import { batchOf, newBatchId } from "../../store/batches.ts";
@@ -93,13 +82,11 @@ export class Output {
 
   /** Replaces the file, in one step, by the rows that `keep` passes, and gets it ready for more. */
   async begin(batch: string, keep: (row: ResultRow) => boolean): Promise<void> {
-    const draft = join(dirname(this.#path), `.${basename(this.#path)}.tmp`);
     writing(this.#marker, () => writePrivate(this.#marker, batch));
     this.#marked = true;
     const mode = statSync(this.#path, { throwIfNoEntry: false })?.mode;
-    rmSync(draft, { force: true });
-    const fd = writing(this.name, () => openSync(draft, "ax", mode));
-    this.#fd = fd;
+    const draft = writing(this.name, () => new Draft(this.#path, mode, `.${basename(this.#path)}.tmp`));
+    this.#fd = draft.fd;
     let kept = false;
     try {
       for await (const row of this.rows()) {
@@ -107,12 +94,9 @@ export class Output {
         this.#write(row);
         kept = true;
       }
-      writing(this.name, () => {
-        fsyncSync(fd);
-        renameSync(draft, this.#path);
-      });
+      writing(this.name, () => draft.commit());
     } finally {
-      rmSync(draft, { force: true });
+      draft.discard();
     }
     if (kept) this.#unmark();
   }

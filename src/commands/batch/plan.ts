@@ -2,9 +2,7 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ToolhelmError } from "../../core/errors.ts";
-import type { RunResult } from "../../core/events.ts";
-import type { Ending } from "../../core/facts.ts";
-import { outOfTotal } from "../../core/guards.ts";
+import type { Cause, Ending } from "../../core/facts.ts";
 import { canonical, type JsonObject } from "../../core/json.ts";
 import { clip, plural } from "../../core/text.ts";
 import { makePrivateDir } from "../../platform/files.ts";
@@ -22,7 +20,7 @@ export interface Job extends Task {
 /** What is known of each row, in a byte. */
 const [BEGUN, SKIP] = [1, 2];
 
-export type Counts = Partial<Record<RunResult["outcome"], number>>;
+export type Counts = Partial<Record<Ending["outcome"], number>>;
 
 export interface Plan {
   batch: string;
@@ -43,13 +41,12 @@ interface Options {
   signal: AbortSignal;
 }
 
-export function isTotalLimit({ reason = "" }: { outcome: string; reason?: string }): boolean {
-  const totalUsd = Number(/\$(\S+)\.$/.exec(reason)?.[1]);
-  return reason === (outOfTotal(totalUsd) as { reason: string }).reason;
+export function isTotalLimit({ cause }: { outcome: string; cause?: Cause }): boolean {
+  return cause === "shared_budget";
 }
 
 /** Whether a rerun leaves the run as it is. Going on from a limit grants a new allowance, so it must be asked for. */
-export function stands(ending: Ending | RunResult, retry = false): boolean {
+export function stands(ending: Ending, retry = false): boolean {
   if (ending.outcome === "done") return true;
   return !retry && ["limit", "refused", "incomplete"].includes(ending.outcome) && !isTotalLimit(ending);
 }
@@ -116,7 +113,12 @@ async function holds(row: ResultRow, store: BatchStore, retry?: boolean): Promis
   const last = (await store.ends(row.runId))?.last;
   // With its journal gone, a run could only start over, and repeat what it had done.
   if (!last) return !retry && row.turns > 0;
-  return stands(row, retry) && last.type === "end" && last.totals.turns === row.turns;
+  return (
+    last.type === "end" &&
+    last.ending.outcome === row.outcome &&
+    stands(last.ending, retry) &&
+    last.totals.turns === row.turns
+  );
 }
 
 /** The tasks are copied as they are checked, so that editing the input during a batch changes nothing. */

@@ -14,10 +14,9 @@ import { configOf } from "../shared/host.ts";
 import type { AgentFlagOptions } from "../shared/options.ts";
 import { runNamed, withStore } from "../shared/store.ts";
 import { Editor } from "./editor.ts";
-import { HeldRun } from "./held-run.ts";
 import { addToHistory, readHistory } from "./history.ts";
-import { Session } from "./session.ts";
 import { complete, obey } from "./slash.ts";
+import { ChatState } from "./state.ts";
 
 interface ChatOptions extends AgentFlagOptions {
   resume?: string | true;
@@ -28,33 +27,29 @@ export function chat(options: ChatOptions): Promise<number> {
     const wanted = options.resume === true ? "last" : options.resume;
     const header = wanted === undefined ? undefined : await runNamed(store, wanted, options);
     const config = header ? configOf(header, options) : loadConfig(options.config);
-    const run = await HeldRun.open(store, header?.id ?? newRunId());
-    const session = new Session(run, config, options);
+    const id = header?.id ?? newRunId();
+    const chat = await ChatState.open(id, config, store, options);
     try {
-      const code = await converse(
-        session,
-        isInteractive() ? typedLines(session) : pipedLines(options.signal),
-      );
-      if (run.facts.length > 0) say(`To come back: toolhelm chat --resume ${run.id}`, "dim");
+      const code = await converse(chat, isInteractive() ? typedLines(chat) : pipedLines(options.signal));
+      if (chat.session.progress.length > 0) say(`To come back: toolhelm chat --resume ${id}`, "dim");
       return options.signal.aborted ? exitCodeOf("interrupted") : code;
     } finally {
-      await session.host.close();
-      await run.close();
+      await chat.host.close();
     }
   });
 }
 
-async function* typedLines(session: Session): AsyncIterable<string> {
-  const { dir } = session.host.parts.config;
-  const editor = new Editor(readHistory(dir), (line) => complete(line, session.catalog));
-  session.editor = editor;
-  greet(session);
+async function* typedLines(chat: ChatState): AsyncIterable<string> {
+  const { dir } = chat.host.parts.config;
+  const editor = new Editor(readHistory(dir), (line) => complete(line, chat.catalog));
+  chat.editor = editor;
+  greet(chat);
   try {
     for (;;) {
       say("");
-      const line = await editor.read(session.options.signal);
+      const line = await editor.read(chat.options.signal);
       if (line === undefined) return;
-      if (line.trim()) addToHistory(dir, session.host.parts.redactor.clean(line));
+      if (line.trim()) addToHistory(dir, chat.host.parts.redactor.clean(line));
       yield line;
     }
   } finally {
@@ -69,33 +64,33 @@ async function* pipedLines(signal: AbortSignal): AsyncIterable<string> {
   }
 }
 
-function greet({ host, run, options }: Session): void {
+function greet({ host, session, options }: ChatState): void {
   const { config } = host.parts;
-  const reply = run.facts.findLast((fact) => fact.type === "reply");
+  const { lastReply: reply, state } = session.progress;
   const model = options.model ?? reply?.model ?? config.model;
   say(`toolhelm · ${model} · ${config.servers.map(({ name }) => name).join(", ") || "no servers"}`, "bold");
   say("/help lists the commands. Ctrl-D leaves.", "dim");
-  const asked = run.facts.findLast((fact) => fact.type === "user");
+  const asked = session.progress.asked.at(-1);
   if (!asked) return;
-  const { totals, ended } = run.state;
-  say(`\nRun ${run.id}: ${plural(totals.turns, "turn")} and ${dollars(totals.costUsd)} so far.`, "dim");
-  say(`> ${firstLine(textOf(asked.content))}`, "dim");
+  const { totals, ended } = state;
+  say(`\nRun ${session.id}: ${plural(totals.turns, "turn")} and ${dollars(totals.costUsd)} so far.`, "dim");
+  say(`> ${firstLine(textOf(asked))}`, "dim");
   if (ended?.outcome === "done") say(firstLine(textOf(reply?.content ?? [])), "dim");
   else say("That turn did not finish. /continue goes on with it.", "yellow");
 }
 
 /** Gives the exit code. A person has seen what went wrong, but a script must be told of its first failure. */
-async function converse(session: Session, lines: AsyncIterable<string>): Promise<number> {
-  const { options } = session;
+async function converse(chat: ChatState, lines: AsyncIterable<string>): Promise<number> {
+  const { options } = chat;
   let code = 0;
   for await (const line of lines) {
     if (!line.trim()) continue;
     const stopper = new AbortController();
     const work = { signal: AbortSignal.any([options.signal, stopper.signal]), stop: () => stopper.abort() };
-    if (session.editor) session.editor.onInterrupt = work.stop;
-    const before = session.run.state.totals;
+    if (chat.editor) chat.editor.onInterrupt = work.stop;
+    const before = chat.session.progress.state.totals;
     try {
-      const result = await obey(line, session, work);
+      const result = await obey(line, chat, work);
       if (result === "exit") break;
       // Nobody can approve, and the next line would cancel the calls that wait.
       if (result?.outcome === "paused") return report(result, options);
@@ -104,7 +99,7 @@ async function converse(session: Session, lines: AsyncIterable<string>): Promise
         code ||= exitCodeOf(result.outcome);
       }
     } catch (error) {
-      if (error instanceof ToolhelmError && error.code === "storage") throw error;
+      if (error instanceof ToolhelmError && ["storage", "busy"].includes(error.code)) throw error;
       if (work.signal.aborted) say("Stopped.", "yellow");
       else if (!(error instanceof ToolhelmError)) throw error;
       else {
@@ -113,7 +108,7 @@ async function converse(session: Session, lines: AsyncIterable<string>): Promise
       }
     }
   }
-  return session.editor ? 0 : code;
+  return chat.editor ? 0 : code;
 }
 
 function sayEnding(result: RunResult, before: Totals, { json }: AgentFlagOptions): void {

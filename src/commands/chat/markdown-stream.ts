@@ -1,6 +1,6 @@
 // Renders Markdown as it arrives. What can no longer change is given out once and forgotten.
 import type { MarkedToken } from "marked";
-import { lex } from "../../terminal/lex.ts";
+import { lex } from "./lex.ts";
 import { codeLines, renderBlocks } from "./markdown.ts";
 
 export class MarkdownStream {

@@ -3,20 +3,19 @@ import type { CompleterResult } from "node:readline";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { didYouMean, firstLine, plural } from "../../core/text.ts";
-import type { Catalog } from "../../mcp/catalog.ts";
+import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { promptMessage, promptsOf } from "../../mcp/prompts.ts";
-import { Policy } from "../../policy/policy.ts";
 import { dollars, duration, safe, say, table, tokenCounts } from "../../terminal/print.ts";
 import { cachedPercent } from "../../terminal/report.ts";
 import { pairsOf } from "../shared/arguments.ts";
-import type { Session, Work } from "./session.ts";
+import type { ChatState, Work } from "./state.ts";
 
 /** A turn's result, if the line led to one. */
 type Done = RunResult | "exit" | undefined;
 
 interface Command {
   about: string;
-  run(session: Session, work: Work, rest: string): Promise<Done> | Done;
+  run(chat: ChatState, work: Work, rest: string): Promise<Done> | Done;
 }
 
 const COMMANDS = new Map<string, Command>([
@@ -32,31 +31,31 @@ const KEYS = `Ctrl-C stops a turn. Tab completes a command, and Up recalls a mes
 End a line with \\ to add another. Start with a space to send a /word as it is.`;
 
 /** Carries out a line: a command, a server's prompt, or a message. */
-export async function obey(line: string, session: Session, work: Work): Promise<Done> {
+export async function obey(line: string, chat: ChatState, work: Work): Promise<Done> {
   const [, name, rest = ""] = /^(\/\S+)\s*(.*)$/s.exec(line.trimEnd()) ?? [];
-  if (!name) return session.send(line, work);
+  if (!name) return chat.send(line, work);
   const command = COMMANDS.get(name === "/quit" ? "/exit" : name.toLowerCase());
-  if (command) return command.run(session, work, rest);
-  const prompts = promptsOf(await session.servers(work));
+  if (command) return command.run(chat, work, rest);
+  const prompts = promptsOf(await chat.servers(work));
   const prompt = prompts.find(({ id }) => `/${id}` === name);
   if (!prompt) {
     // A path, such as /etc/hosts.
-    if (name.includes("/", 1)) return session.send(line, work);
+    if (name.includes("/", 1)) return chat.send(line, work);
     const near = didYouMean(name, [...COMMANDS.keys(), ...prompts.map(({ id }) => `/${id}`)]);
     throw new ToolhelmError("usage", `There is no command ${name}.${near} /help lists them.`);
   }
-  const { servers } = session.host.parts;
+  const { servers } = chat.host.parts;
   const args = argumentsOf(
     rest,
     prompt.arguments.map((one) => one.name),
   );
-  const message = await session.watched(work, ({ signal, elicit }) =>
+  const message = await chat.watched(work, ({ signal, elicit }) =>
     promptMessage(servers, prompt.id, args, {
       signal,
       elicit: elicit && (async (question, withdrawn) => elicit(question, withdrawn)),
     }),
   );
-  return session.send(message, work);
+  return chat.send(message, work);
 }
 
 /** A value runs up to the next name, so it needs no quotes. Text before any name is the first argument. */
@@ -85,25 +84,18 @@ export function complete(line: string, catalog: Catalog | undefined): CompleterR
   return [choices.filter((choice) => choice.startsWith(start) && typeable(choice)), start];
 }
 
-async function tools(session: Session, work: Work, word: string): Promise<undefined> {
-  const catalog = await session.servers(work);
-  const policy = new Policy(session.host.parts.config, session.run.flags ?? session.options);
-  const allowed = new Map(
-    session.run.facts.flatMap((fact) =>
-      fact.type === "decision" && fact.choice === "run" ? [[fact.tool, fact.hash] as const] : [],
-    ),
-  );
-  const rows = catalog.tools
-    .filter(({ id }) => id.toLowerCase().includes(word.toLowerCase()))
-    .map((tool) => {
-      const { effect, by, conditional } = policy.standing(tool);
-      if (effect === "ask" && allowed.get(tool.id) === tool.hash) return [tool.id, "allow", "for this run"];
-      return [
-        tool.id,
-        effect,
-        [by, ...conditional.map((one) => `but ${one.effect} "${one.rule}"`)].join(", "),
-      ];
-    });
+async function tools(chat: ChatState, work: Work, word: string): Promise<undefined> {
+  const catalog = await chat.servers(work);
+  const { length, flags, accepted } = chat.session.progress;
+  const policy = chat.host.policy(length > 0 ? flags : chat.options);
+  const rowOf = async (tool: CatalogTool) => {
+    const { effect, by, conditional } = await policy.standing(tool);
+    const { allowed, hash } = accepted.get(tool.id) ?? {};
+    if (effect === "ask" && allowed && hash === tool.hash) return [tool.id, "allow", "for this run"];
+    return [tool.id, effect, [by, ...conditional.map((one) => `but ${one.effect} "${one.rule}"`)].join(", ")];
+  };
+  const matching = catalog.tools.filter(({ id }) => id.toLowerCase().includes(word.toLowerCase()));
+  const rows = await Promise.all(matching.map(rowOf));
   say(table(rows) || (word ? `No tool has "${word}" in its name.` : "There are no tools."));
   sayFailures(catalog);
 }
@@ -113,36 +105,36 @@ function sayFailures({ failures }: Catalog): void {
     say(`! The server "${server.name}" is unavailable: ${message}`, "yellow");
 }
 
-function cost({ run }: Session): undefined {
-  const { costUsd, turns, calls, activeMs, usage } = run.state.totals;
+function cost({ session }: ChatState): undefined {
+  const { costUsd, turns, calls, activeMs, usage } = session.progress.state.totals;
   say([dollars(costUsd), plural(turns, "turn"), plural(calls, "call"), duration(activeMs)].join(" · "));
   say(`${tokenCounts(usage)} · ${cachedPercent(usage)}% cached`);
 }
 
-function proceed(session: Session, work: Work): Promise<Done> {
-  const { next } = session.run.state;
-  if (session.run.facts.length === 0 || (typeof next === "object" && next.outcome === "done"))
+function proceed(chat: ChatState, work: Work): Promise<Done> {
+  const { next } = chat.session.progress.state;
+  if (chat.session.progress.length === 0 || (typeof next === "object" && next.outcome === "done"))
     throw new ToolhelmError("usage", "No turn was stopped, so there is nothing to go on with.");
-  return session.send(undefined, work);
+  return chat.send(undefined, work);
 }
 
-async function reload(session: Session, work: Work): Promise<undefined> {
-  const old = session.host.parts.config;
-  const catalog = await session.reload(work).catch((error) => {
+async function reload(chat: ChatState, work: Work): Promise<undefined> {
+  const old = chat.host.parts.config;
+  const catalog = await chat.reload(work).catch((error) => {
     if (!(error instanceof ToolhelmError)) throw error;
     throw new ToolhelmError(error.code, `${messageOf(error)}\nThe old config stays in force.`);
   });
   sayFailures(catalog);
-  say(`Reloaded: ${plural(catalog.shelves.length, "server")}, ${plural(catalog.tools.length, "tool")}.`);
-  const { model, system } = session.host.parts.config;
-  if (session.run.facts.length > 0 && (model !== old.model || system !== old.system))
+  say(`Reloaded: ${plural(catalog.servers.length, "server")}, ${plural(catalog.tools.length, "tool")}.`);
+  const { model, system } = chat.host.parts.config;
+  if (chat.session.progress.length > 0 && (model !== old.model || system !== old.system))
     say("A run keeps the model and system prompt that it began with. Start a new chat for those.", "yellow");
 }
 
-async function help(session: Session, work: Work): Promise<undefined> {
+async function help(chat: ChatState, work: Work): Promise<undefined> {
   say(table([...COMMANDS].map(([name, { about }]) => [name, about])));
-  if (session.editor) say(KEYS, "dim");
-  const prompts = promptsOf(await session.servers(work)).map(({ id, description = "", arguments: args }) => [
+  if (chat.editor) say(KEYS, "dim");
+  const prompts = promptsOf(await chat.servers(work)).map(({ id, description = "", arguments: args }) => [
     [`/${id}`, ...args.map(({ name, required }) => (required ? `${name}=…` : `[${name}=…]`))].join(" "),
     firstLine(description, 70),
   ]);

@@ -4,7 +4,6 @@ import type { Budget } from "../../core/budget.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
-import { outOfTotal } from "../../core/guards.ts";
 import { clip, realName } from "../../core/text.ts";
 import { AnthropicModel } from "../../model/anthropic.ts";
 import { unlessAborted } from "../../platform/abort.ts";
@@ -103,7 +102,7 @@ export async function runTrial(
   if (outcome === "interrupted") return interrupted();
   const mismatch = playback?.mismatch(reason);
   if (mismatch) return trial("error", 1, [mismatch]);
-  if (budget && reason === budgetReason(budget)) return trial("skipped", exitCodeOf("limit"), [reason]);
+  if (result.cause === "shared_budget") return trial("skipped", exitCodeOf("limit"), [reason]);
   if (outcome === "failed" || outcome === "unauthorized" || outcome === "unavailable")
     return trial("error", exitCodeOf(outcome), [reason]);
 
@@ -119,11 +118,6 @@ export async function runTrial(
   } catch (error) {
     return trial("error", 1, [`The trial could not be judged. ${messageOf(error)}`]);
   }
-}
-
-function budgetReason(budget: Budget): string | undefined {
-  const ending = outOfTotal(budget.totalUsd);
-  return "reason" in ending ? ending.reason : undefined;
 }
 
 /** Says which servers did not start, if any did not. */

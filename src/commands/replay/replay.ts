@@ -7,14 +7,14 @@ import type { Ending, Fact } from "../../core/facts.ts";
 import { History } from "../../core/history.ts";
 import { firstLine, plural } from "../../core/text.ts";
 import { exactRule } from "../../policy/rules.ts";
-import { type Audience, play } from "../../runtime/replay/player.ts";
+import { type Audience, play, type Tape } from "../../runtime/replay/player.ts";
 import { Stop } from "../../runtime/replay/stop.ts";
 import { exitCodeOf } from "../../terminal/exit.ts";
 import { indent, oneLine, print, printJson, say, shellWord } from "../../terminal/print.ts";
 import { describePending, footer, showEvents } from "../../terminal/report.ts";
 import type { AgentFlagOptions } from "../shared/options.ts";
 import { runNamed, withStore } from "../shared/store.ts";
-import { fileTape, storedTape, type Tape } from "./tape.ts";
+import { fileTape, storedTape } from "./tape.ts";
 
 interface ReplayOptions extends AgentFlagOptions {
   liveTools?: boolean;
@@ -59,7 +59,13 @@ function showFact(fact: Fact, { conversation }: History): void {
   if (fact.type === "end" && "reason" in fact.ending) show({ type: "notice", text: fact.ending.reason });
   if (fact.type !== "result") return;
   const args = fact.args ?? conversation.records.get(fact.id)?.intent?.args ?? {};
-  show({ ...fact, args, summary: firstLine(textOf(fact.content)), ms: fact.tookMs });
+  show({
+    ...fact,
+    args,
+    text: textOf(fact.content),
+    summary: firstLine(textOf(fact.content)),
+    ms: fact.tookMs,
+  });
 }
 
 async function watch(tape: Tape, audience: Audience & { compared?: number }, options: ReplayOptions) {

@@ -2,17 +2,11 @@
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { ToolhelmError } from "../../core/errors.ts";
-import type { Fact, FactOf } from "../../core/facts.ts";
+import type { Fact } from "../../core/facts.ts";
 import { readText } from "../../platform/files.ts";
+import type { Tape } from "../../runtime/replay/player.ts";
 import { FileStore } from "../../store/file-store.ts";
 import { parseFact, type Store } from "../../store/store.ts";
-
-export interface Tape {
-  header: FactOf<"run">;
-  facts: Fact[];
-  /** The whole text of a stored result, if it is still there. */
-  getResult(key: string): Promise<string | undefined>;
-}
 
 export async function storedTape(store: Store, id: string): Promise<Tape> {
   const facts: Fact[] = [];

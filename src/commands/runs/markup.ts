@@ -1,7 +1,7 @@
 // HTML in which every value is text unless it is itself markup.
 import { Marked } from "marked";
-import { lex } from "../../terminal/lex.ts";
 import { safe } from "../../terminal/print.ts";
+import { lex } from "../chat/lex.ts";
 
 export class Markup {
   readonly source: string;

@@ -58,21 +58,21 @@ export async function standingOf(store: Store, id: string, last: Fact | undefine
 
 /** Of a damaged journal it gives what comes before the damage. */
 export async function storyOf(store: Store, header: FactOf<"run">) {
-  const teller = new Teller();
+  const builder = new StoryBuilder();
   let last: Fact | undefined;
   let damage: string | undefined;
   try {
-    for await (last of store.read(header.id)) teller.add(last);
+    for await (last of store.read(header.id)) builder.add(last);
   } catch (error) {
     if (!(error instanceof ToolhelmError)) throw error;
     damage = error.message;
   }
   const outcome = damage ? ("damaged" as const) : await standingOf(store, header.id, last);
-  for (const call of teller.calls.values()) {
+  for (const call of builder.calls.values()) {
     if (call.status === "running" && outcome !== "running") call.status = "unknown";
     if (call.status === "not_started" && call.result === undefined && damage) call.status = "unknown";
   }
-  const { turns, calls, costUsd, activeMs, usage } = teller.state.totals;
+  const { turns, calls, costUsd, activeMs, usage } = builder.state.totals;
   return {
     runId: header.id,
     task: header.title,
@@ -85,7 +85,7 @@ export async function storyOf(store: Store, header: FactOf<"run">) {
     costUsd: Number(costUsd.toFixed(8)),
     seconds: activeMs / 1000,
     usage,
-    entries: teller.entries,
+    entries: builder.entries,
   };
 }
 
@@ -98,7 +98,7 @@ export function callsOf(story: Story): CallEntry[] {
   return turnsOf(story).flatMap((turn) => turn.calls.flatMap((call) => [call, ...call.calls]));
 }
 
-class Teller {
+class StoryBuilder {
   readonly entries: (Turn | Aside)[] = [];
   readonly calls = new Map<string, CallEntry>();
   state = START;

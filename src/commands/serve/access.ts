@@ -16,7 +16,7 @@ export interface HttpOptions {
   json?: boolean;
 }
 
-export interface Door {
+export interface Access {
   host: string;
   port: number;
   token: string;
@@ -33,7 +33,7 @@ const hashOf = (text: string) => createHash("sha256").update(text).digest();
 const unbracketed = (host: string) => host.replace(/^\[(.*)\]$/, "$1");
 const hostnameOf = (host: string) => URL.parse(`http://${host}`)?.hostname;
 
-export function openDoor(options: HttpOptions): Door {
+export function accessOf(options: HttpOptions): Access {
   const host = unbracketed(options.host?.trim() ?? "127.0.0.1");
   // Node would take an empty address to mean every network.
   if (!host) throw new ToolhelmError("usage", "--host is empty. Give an address, such as 127.0.0.1.");

@@ -8,7 +8,8 @@ import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
 import { plural, realName } from "../../core/text.ts";
 import { createRules } from "../../policy/rules.ts";
-import type { DriveOptions, Host } from "../../runtime/agent.ts";
+import type { Host } from "../../runtime/agent.ts";
+import type { Hooks } from "../../runtime/options.ts";
 import { indent, say } from "../../terminal/print.ts";
 import { describePending, eventLine, footer, resumeCommand } from "../../terminal/report.ts";
 import { defineTool, type ToolContext } from "../../tool-sdk/tool.ts";
@@ -60,7 +61,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
   const inherited = depthIn(Number(process.env.TOOLHELM_DEPTH));
   process.env.TOOLHELM_DEPTH = String(inherited + 1);
 
-  async function work(id: string, task: string, isNew: boolean, hooks: DriveOptions): Promise<RunResult> {
+  async function work(id: string, task: string, isNew: boolean, hooks: Hooks): Promise<RunResult> {
     const last = isNew ? undefined : await conversations.find(id);
     if (!isNew && !last) {
       throw new Error(

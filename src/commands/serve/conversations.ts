@@ -4,7 +4,7 @@ import type { Fact, Flags } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import type { Pool } from "../../mcp/pool.ts";
 import { digest } from "../../platform/paths.ts";
-import type { Parts } from "../../runtime/steps/run.ts";
+import type { Host } from "../../runtime/agent.ts";
 import { newRunId } from "../../store/store.ts";
 
 /** A conversation's servers wait this long for its next message, and only those of the latest few do. */
@@ -14,12 +14,12 @@ const MOST_KEPT = 8;
 const ID = /^([\d-]{19}[\da-f]{6}-[\da-f]{32})-([\da-f]{8})$/;
 
 export class Conversations {
-  readonly #parts: Parts;
+  readonly #parts: Host["parts"];
   readonly #flags: Flags;
   readonly #kept = new Map<string, { servers: Pool; timer: NodeJS.Timeout }>();
   readonly #closing = new Set<Promise<void>>();
 
-  constructor(parts: Parts, flags: Flags) {
+  constructor(parts: Host["parts"], flags: Flags) {
     this.#parts = parts;
     this.#flags = flags;
   }

@@ -10,7 +10,7 @@ import { within } from "../../mcp/clock.ts";
 import { errorCode } from "../../platform/files.ts";
 import { say } from "../../terminal/print.ts";
 import { createMcpServer } from "../../tool-sdk/mcp-server.ts";
-import type { Door } from "./access.ts";
+import type { Access } from "./access.ts";
 import type { Service } from "./serve.ts";
 
 const PATH = "/mcp";
@@ -22,13 +22,13 @@ const GRACE_MS = 500;
 type UnderWay = Map<string, () => void>;
 
 /** Resolves once `stop` has aborted and the last connection is closed. */
-export async function serveHttp(service: Service, door: Door, stop: AbortSignal): Promise<void> {
+export async function serveHttp(service: Service, access: Access, stop: AbortSignal): Promise<void> {
   // A tool with a bad schema must fail now, and not with each request.
   createMcpServer(service.name, service.tools);
   const underWay: UnderWay = new Map();
   const answering = new Set<Promise<unknown>>();
   const server = createServer((request, response) => {
-    if (!letIn(request, response, door)) return;
+    if (!letIn(request, response, access)) return;
     const answered = answer(request, response, service, underWay)
       .catch((error) => {
         say(`A request failed: ${messageOf(error)}`, "red");
@@ -38,14 +38,14 @@ export async function serveHttp(service: Service, door: Door, stop: AbortSignal)
     answering.add(answered);
   });
   try {
-    await once(server.listen(door.port, door.host), "listening");
+    await once(server.listen(access.port, access.host), "listening");
   } catch (error) {
     const fix =
       errorCode(error) === "EADDRINUSE" ? "Choose another with --port." : "Check --host and --port.";
-    throw new ToolhelmError("usage", `Cannot listen on port ${door.port} (${messageOf(error)}). ${fix}`);
+    throw new ToolhelmError("usage", `Cannot listen on port ${access.port} (${messageOf(error)}). ${fix}`);
   }
   const { address, family, port } = server.address() as AddressInfo;
-  door.announce(new URL(`http://${family === "IPv6" ? `[${address}]` : address}:${port}${PATH}`));
+  access.announce(new URL(`http://${family === "IPv6" ? `[${address}]` : address}:${port}${PATH}`));
 
   if (!stop.aborted) await once(stop, "abort");
   server.close();
@@ -55,14 +55,14 @@ export async function serveHttp(service: Service, door: Door, stop: AbortSignal)
 }
 
 /** Answers any request that is not to go further, before its body is read. */
-function letIn(request: IncomingMessage, response: ServerResponse, door: Door): boolean {
+function letIn(request: IncomingMessage, response: ServerResponse, access: Access): boolean {
   const { host, origin, authorization } = request.headers;
   const refuse = (status: number, message: string, headers = {}) => {
     const body = JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } });
     response.writeHead(status, { "content-type": "application/json", ...headers }).end(body);
     return false;
   };
-  const objection = door.objection(host, origin);
+  const objection = access.objection(host, origin);
   if (objection) return refuse(403, objection);
   if (!/^\/mcp\/?(\?|$)/.test(request.url ?? "")) return refuse(404, `The MCP endpoint is ${PATH}.`);
   if (origin !== undefined) {
@@ -75,7 +75,7 @@ function letIn(request: IncomingMessage, response: ServerResponse, door: Door): 
       return false;
     }
   }
-  if (!door.admits(authorization)) {
+  if (!access.admits(authorization)) {
     const how = "Send this server's token in the header: Authorization: Bearer TOKEN.";
     return refuse(401, how, { "www-authenticate": "Bearer" });
   }

@@ -6,9 +6,9 @@ import { isInteractive, say } from "../../terminal/print.ts";
 import { serveStdio } from "../../tool-sdk/mcp-server.ts";
 import { claimStdout } from "../../tool-sdk/stdio.ts";
 import { isTool, type Tool } from "../../tool-sdk/tool.ts";
-import { traced } from "../../tracing/active.ts";
+import { spans } from "../../tracing/active.ts";
 import type { AgentFlagOptions } from "../shared/options.ts";
-import type { Door, HttpOptions } from "./access.ts";
+import type { Access, HttpOptions } from "./access.ts";
 import type { ServedAgentOptions } from "./agent-tool.ts";
 
 interface ServeOptions extends AgentFlagOptions, ServedAgentOptions, HttpOptions {
@@ -32,8 +32,8 @@ export async function serve(args: string[], options: ServeOptions): Promise<numb
   const overHttp = HTTP_OPTIONS.some((name) => options[name] !== undefined);
   // From here on, not even a mistake reported under --json reaches the protocol's pipe.
   if (!overHttp) claimStdout();
-  const door = overHttp ? (await import("./access.ts")).openDoor(options) : undefined;
-  if (options.module === undefined) await serveAgent(args, options, door);
+  const access = overHttp ? (await import("./access.ts")).accessOf(options) : undefined;
+  if (options.module === undefined) await serveAgent(args, options, access);
   else {
     // A rule that was taken and not applied would be worse than a refusal.
     const unused = AGENT_OPTIONS.find((name) => options[name] !== undefined);
@@ -42,12 +42,12 @@ export async function serve(args: string[], options: ServeOptions): Promise<numb
       throw new ToolhelmError("usage", `--${flag} is for an agent, and --module runs none. Leave one out.`);
     }
     const { loadModule } = await import("../../tool-sdk/serve-module.ts");
-    await offer(await loadModule(resolve(options.module), args), options, door);
+    await offer(await loadModule(resolve(options.module), args), options, access);
   }
   return options.signal.aborted ? exitCodeOf("interrupted") : 0;
 }
 
-async function serveAgent(args: string[], options: ServeOptions, door: Door | undefined): Promise<void> {
+async function serveAgent(args: string[], options: ServeOptions, access: Access | undefined): Promise<void> {
   if (args.length > 0) {
     const forms = "Name a config with --config, a file of tools with --module, or a port with --port.";
     throw new ToolhelmError("usage", `"${args[0]}" is not an option of serve. ${forms}`);
@@ -61,23 +61,24 @@ async function serveAgent(args: string[], options: ServeOptions, door: Door | un
     withHost(
       options,
       async (host) => {
-        if (door) host.parts.redactor.add(door.token, "TOOLHELM_SERVE_TOKEN");
+        if (access) host.parts.redactor.add(access.token, "TOOLHELM_SERVE_TOKEN");
         const { service, close } = servedAgent(host, options);
-        await offer(service, options, door).finally(close);
+        await offer(service, options, access).finally(close);
       },
       { store },
     ),
   );
 }
 
-async function offer(service: Service, options: ServeOptions, door: Door | undefined): Promise<void> {
+async function offer(service: Service, options: ServeOptions, access: Access | undefined): Promise<void> {
   const { name, instructions } = service;
   const tools = Object.fromEntries(
     Object.entries(service.tools).flatMap(([key, tool]) =>
       isTool(tool) ? [[key, withSpan(key, tool)]] : [],
     ),
   );
-  if (door) return (await import("./http.ts")).serveHttp({ name, tools, instructions }, door, options.signal);
+  if (access)
+    return (await import("./http.ts")).serveHttp({ name, tools, instructions }, access, options.signal);
   if (isInteractive()) say("Waiting for an MCP host on stdin. To get an address instead, add --http.");
   return serveStdio(name, tools, instructions, options.signal);
 }
@@ -87,7 +88,7 @@ function withSpan(name: string, tool: Tool): Tool {
     ...tool,
     run(args, context) {
       const work = async () => tool.run(args, context);
-      return traced(work, ({ inServedCall }) => inServedCall(name, context.meta, work));
+      return spans()?.then(({ inServedCall }) => inServedCall(name, context.meta, work)) ?? work();
     },
   };
 }

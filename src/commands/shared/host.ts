@@ -7,7 +7,9 @@ import type { Header } from "../../core/facts.ts";
 import type { Catalog } from "../../mcp/catalog.ts";
 import { abortable } from "../../platform/abort.ts";
 import { Host, type HostOptions } from "../../runtime/agent.ts";
+import type { Store } from "../../store/store.ts";
 import type { CommonOptions } from "./options.ts";
+import { recordsFor, withStore } from "./store.ts";
 
 // Compiling parsers costs more than it saves here. The setting is global, so the library leaves it alone.
 z.config({ jitless: true });
@@ -19,12 +21,20 @@ export async function withHost<T>(
   work: (host: Host) => Promise<T>,
   { config = loadConfig(options.config), ...more }: HostOptions & { config?: Config } = {},
 ): Promise<T> {
-  const host = new Host(config, { signal: options.signal, ...more });
-  try {
-    return await work(host);
-  } finally {
-    await host.close();
-  }
+  const use = async (store: Store) => {
+    const host = new Host(config, {
+      signal: options.signal,
+      records: recordsFor(store, options),
+      ...more,
+      store,
+    });
+    try {
+      return await work(host);
+    } finally {
+      await host.close();
+    }
+  };
+  return more.store ? use(more.store) : withStore(options, use);
 }
 
 export function catalogOf(host: Host, signal: AbortSignal): Promise<Catalog> {

@@ -3,9 +3,10 @@ import { dirname, resolve } from "node:path";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Header } from "../../core/facts.ts";
 import type { BatchStore } from "../../store/batches.ts";
-import { findRun } from "../../store/find.ts";
+import { findRun, lastRun } from "../../store/find.ts";
 import { localStore } from "../../store/local-store.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
+import { type Records, withLocal } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
 import type { CommonOptions } from "./options.ts";
 
@@ -37,6 +38,12 @@ export async function withDatabase<T>(
 /** The run that a command's argument names. "last" prefers a run of this config, or of this folder. */
 export function runNamed(store: Store, wanted: string, { config }: CommonOptions) {
   const isOurs = (run: Header) =>
-    config ? run.config === resolve(config) : dirname(run.config ?? "") === process.cwd();
-  return findRun(store, wanted, isOurs, !config);
+    run.user === undefined &&
+    (config ? run.config === resolve(config) : dirname(run.config ?? "") === process.cwd());
+  return wanted === "last" ? lastRun(store, isOurs, !config) : findRun(store, wanted);
+}
+
+/** With a database, the approvals and logins that this machine already has still count. */
+export function recordsFor(store: Store, { database }: CommonOptions): Records {
+  return database ? withLocal(store.records, localStore().records) : store.records;
 }

@@ -1,19 +1,25 @@
-// Offers the seats and their steps as Temporal activities.
+// Offers the leases and their steps as Temporal activities.
 
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { Redactor } from "../../policy/redact.ts";
 import { say } from "../../terminal/print.ts";
-import type { Seats } from "./leases.ts";
-import { SEATED, type SeatActivities, type Seated, type SeatSteps, type StepActivities } from "./protocol.ts";
+import type { Leases } from "./leases.ts";
+import {
+  LEASED,
+  type LeaseActivities,
+  type Leased,
+  type LeaseSteps,
+  type StepActivities,
+} from "./protocol.ts";
 import type { WorkerSdk } from "./sdk.ts";
 
 const HEARTBEAT_MS = 1000;
 
 export function activitiesOf(
   { activity }: WorkerSdk,
-  seats: Seats,
+  leases: Leases,
   { queue, redactor }: { queue: string; redactor: Redactor },
-): { shared: SeatActivities; own: StepActivities } {
+): { shared: LeaseActivities; own: StepActivities } {
   const { ApplicationFailure, Context } = activity;
 
   async function beating<T>(work: () => Promise<T>): Promise<T> {
@@ -30,45 +36,45 @@ export function activitiesOf(
     return ApplicationFailure.create({
       message: known ? text : "A worker failed unexpectedly. Its log says why.",
       type: known?.code ?? "bug",
-      nonRetryable: known !== undefined && known.code !== "storage",
+      nonRetryable: known !== undefined && !["storage", "busy"].includes(known.code),
     });
   }
 
   const step =
-    <Args extends unknown[], T>(pick: (steps: SeatSteps) => (...args: Args) => Promise<T>) =>
-    async (seatId: string, ...args: Args): Promise<T> => {
+    <Args extends unknown[], T>(pick: (steps: LeaseSteps) => (...args: Args) => Promise<T>) =>
+    async (leaseId: string, ...args: Args): Promise<T> => {
       const refuse = (): never => {
         throw ApplicationFailure.create({ message: "The run is leaving this worker.", type: "moved" });
       };
-      const stay = seats.get(seatId);
-      if (!stay || stay.isOver) return refuse();
-      // The seat reports whatever a step throws.
-      return beating(() => stay.perform(() => pick(stay.steps)(...args))).catch(refuse);
+      const run = leases.get(leaseId);
+      if (!run || run.isOver) return refuse();
+      // The lease reports whatever a step throws.
+      return beating(() => run.perform(() => pick(run.steps)(...args))).catch(refuse);
     };
 
   return {
     shared: {
-      seat(runId, seatId) {
+      seat(runId, leaseId) {
         const { client, info, cancellationSignal: leave } = Context.current();
         const workflow = client.workflow.getHandle(runId, info.workflowExecution?.runId);
         return beating(() =>
-          seats.seat({
+          leases.take({
             runId,
-            seatId,
+            leaseId,
             leave,
-            onSeated: (state) => workflow.signal<Seated>(SEATED, { id: seatId, queue }, state),
+            onLeased: (state) => workflow.signal<Leased>(LEASED, { id: leaseId, queue }, state),
           }),
         ).catch((error) => Promise.reject(failure(runId, error)));
       },
     },
     own: {
-      ask: step((steps) => steps.ask),
+      ask: step((steps) => steps.generate),
       approve: step((steps) => steps.approve),
       call: step((steps) => steps.call),
       answer: step((steps) => steps.answer),
       compact: step((steps) => steps.compact),
       // Also for a run that is leaving, and waits only for a call to finish.
-      interrupt: async (seatId) => seats.get(seatId)?.steps.interrupt(),
+      interrupt: async (leaseId) => leases.get(leaseId)?.steps.interrupt(),
       finish: step((steps) => steps.finish),
     },
   };

@@ -6,8 +6,7 @@ import type { AgentEvent, RunResult } from "../../core/events.ts";
 import type { Fact } from "../../core/facts.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { firstLine } from "../../core/text.ts";
-import type { Opening } from "../../runtime/steps/begin.ts";
-import type { Hooks } from "../../runtime/steps/run.ts";
+import type { Hooks, Opening } from "../../runtime/options.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { TemporalOptions } from "./sdk.ts";
@@ -45,7 +44,7 @@ export function follow(
 async function tail(store: PostgresStore, runId: string, onEvent: (event: AgentEvent) => void) {
   let from = ((await store.ends(runId))?.last.n ?? -1) + 1;
   const argsOf = new Map<string, JsonObject>();
-  const tell = (fact: Fact) => {
+  const tell = async (fact: Fact) => {
     if (fact.type !== "intent" && fact.type !== "result") return;
     const { id, parent, tool, args = argsOf.get(id) ?? {} } = fact;
     if (fact.type === "intent") {
@@ -54,12 +53,13 @@ async function tail(store: PostgresStore, runId: string, onEvent: (event: AgentE
     }
     argsOf.delete(id);
     const { status, tookMs: ms } = fact;
-    onEvent({ type: "result", id, parent, tool, args, status, ms, summary: firstLine(textOf(fact.content)) });
+    const text = (fact.stored && (await store.getResult(runId, id))) || textOf(fact.content);
+    onEvent({ type: "result", id, parent, tool, args, status, text, ms, summary: firstLine(text) });
   };
   return async () => {
     for await (const fact of store.read(runId, from)) {
       from = fact.n + 1;
-      tell(fact);
+      await tell(fact);
     }
   };
 }

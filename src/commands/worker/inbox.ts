@@ -1,6 +1,6 @@
 // A task and its flags wait here for a worker, so that they never pass through Temporal.
 
-import type { Opening } from "../../runtime/steps/begin.ts";
+import type { Opening } from "../../runtime/options.ts";
 import type { Database } from "../../store/postgres-database.ts";
 
 /** `at` is the journal's length. Taking the opening in makes it longer, so that happens only once. */

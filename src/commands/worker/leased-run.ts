@@ -1,25 +1,24 @@
-// A run for as long as it is seated on this worker: the ordinary steps, with their words kept back from Temporal.
+// A run for as long as it is leased on this worker: the ordinary steps, with their words kept back from Temporal.
 import type { Ending } from "../../core/facts.ts";
 import type { State } from "../../core/state.ts";
-import type { Run } from "../../runtime/steps/run.ts";
-import { stepsOf } from "../../runtime/steps/steps.ts";
-import type { Parting, SeatSteps } from "./protocol.ts";
+import type { Turn } from "../../runtime/session.ts";
+import type { LeaseEnd, LeaseSteps } from "./protocol.ts";
 
-export class Stay {
-  readonly steps: SeatSteps;
-  readonly #run: Run;
+export class LeasedRun {
+  readonly steps: LeaseSteps;
+  readonly #run: Turn;
   readonly #busy = new Set<Promise<unknown>>();
   readonly #over = new AbortController();
   /** It may quote the API or hold a call's arguments, so the workflow learns only its outcome. */
   #ending: Ending | undefined;
-  #parting: Parting = "moved";
+  #end: LeaseEnd = "moved";
   #fault: unknown;
 
-  constructor(run: Run) {
+  constructor(run: Turn) {
     this.#run = run;
-    const steps = stepsOf(run);
+    const { steps } = run;
     this.steps = {
-      ask: async () => this.#bare(await steps.ask()),
+      generate: async () => this.#bare(await steps.generate()),
       answer: async () => this.#bare(await steps.answer()),
       compact: async () => this.#bare(await steps.compact()),
       call: steps.call,
@@ -29,7 +28,7 @@ export class Stay {
       },
       interrupt: async () => run.interrupt(),
       finish: async (ending) => {
-        this.#parting = (await run.finish(this.#ending ?? ending)).outcome;
+        this.#end = (await run.finish(this.#ending ?? ending)).outcome;
         this.#over.abort();
       },
     };
@@ -44,7 +43,7 @@ export class Stay {
     return this.#bare(this.#run.state());
   }
 
-  /** After a step has thrown, the history in memory may be ahead of the journal, so the stay ends. */
+  /** After a step has thrown, the history in memory may be ahead of the journal, so the lease ends. */
   async perform<T>(step: () => Promise<T>): Promise<T> {
     const work = step();
     this.#busy.add(work);
@@ -60,14 +59,14 @@ export class Stay {
   }
 
   /** Waits for the run's end, or for `leave`. Steps under way then finish, so that no result is lost. */
-  async until(leave: Promise<unknown>): Promise<Parting> {
+  async until(leave: Promise<unknown>): Promise<LeaseEnd> {
     const { signal } = this.#over;
     if (!signal.aborted)
       await Promise.race([leave, new Promise((over) => signal.addEventListener("abort", over))]);
     this.#over.abort();
     await Promise.allSettled(this.#busy);
     if (this.#fault) throw this.#fault;
-    return this.#parting;
+    return this.#end;
   }
 
   #bare({ next, ended, ...state }: State): State {

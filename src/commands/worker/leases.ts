@@ -4,16 +4,17 @@ import { ToolhelmError } from "../../core/errors.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
 import type { State } from "../../core/state.ts";
-import { begin, type Opening } from "../../runtime/steps/begin.ts";
-import { type Parts, Run } from "../../runtime/steps/run.ts";
+import type { Host } from "../../runtime/agent.ts";
+import type { Opening } from "../../runtime/options.ts";
+import type { OpenSession } from "../../runtime/session.ts";
 import { batchOf } from "../../store/batches.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
 import { discard, waiting } from "./inbox.ts";
-import { Stay } from "./leased-run.ts";
-import type { Parting } from "./protocol.ts";
+import { LeasedRun } from "./leased-run.ts";
+import type { LeaseEnd } from "./protocol.ts";
 
-export interface SeatOptions {
-  parts: Parts;
+export interface LeaseOptions {
+  host: Host;
   store: PostgresStore;
   /** The worker's own limits and dry run, which no submitter can lift. */
   ceilings: Flags;
@@ -22,76 +23,74 @@ export interface SeatOptions {
 
 interface Request {
   runId: string;
-  seatId: string;
+  leaseId: string;
   /** Aborts when the worker is stopping, or the workflow has gone on without it. */
   leave: AbortSignal;
-  onSeated(state: State): Promise<void>;
+  onLeased(state: State): Promise<void>;
 }
 
 const LOCK_POLL_MS = 250;
 const RESTARTED =
   "The run was stopped and taken up again, and its servers have restarted. Anything that they held in memory, such as an open page or a login, may be gone.";
 
-export class Seats {
-  readonly #options: SeatOptions;
-  readonly #stays = new Map<string, Stay>();
+export class Leases {
+  readonly #options: LeaseOptions;
+  readonly #runs = new Map<string, LeasedRun>();
 
-  constructor(options: SeatOptions) {
+  constructor(options: LeaseOptions) {
     this.#options = options;
   }
 
-  get(seatId: string): Stay | undefined {
-    return this.#stays.get(seatId);
+  get(leaseId: string): LeasedRun | undefined {
+    return this.#runs.get(leaseId);
   }
 
-  async seat(request: Request): Promise<Parting> {
-    const { runId, leave } = request;
-    const { parts, store, onEvent } = this.#options;
+  async take(request: Request): Promise<LeaseEnd> {
+    const { runId: id, leave } = request;
+    const { host, store, onEvent } = this.#options;
     // The last worker may still be finishing a call, or hanging until its lock lapses.
-    while (!leave.aborted && (await store.isOpen(runId))) await sleep(LOCK_POLL_MS);
+    while (!leave.aborted && (await store.isOpen(id))) await sleep(LOCK_POLL_MS);
     if (leave.aborted) return "moved";
-    const batch = batchOf(runId);
+    const batch = batchOf(id);
     const ledger = batch ? await store.ledger(batch) : undefined;
-    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
-    if (this.#stays.size === 0) parts.servers.revive();
-    const servers = parts.servers.fork();
-    const run = await Run.open({ ...parts, servers }, runId, { budget: ledger?.budgetFor(runId), onEvent });
-    try {
-      await this.#takeIn(run);
+    const work = async (session: OpenSession) => {
+      const { length: at, state, flags } = session.progress;
+      const opening = await this.#openingFor(id, at);
       // The last worker died between recording the end and saying so.
-      return run.history.state.ended?.outcome ?? (await this.#stay(run, request));
-    } finally {
-      await Promise.all([run.close(), servers.close(), ledger?.close()]);
-    }
+      if (!opening && state.ended) return state.ended.outcome;
+      // A run that has only moved is resumed like any other, which counts a request that died with its worker.
+      const hooks = { budget: ledger?.budgetFor(id), onEvent };
+      return session.stepwise(
+        { ...opening, ...this.#capped(opening ?? {}, flags), ...hooks },
+        async (turn) => {
+          store.database.inBackground(discard(store.database, id, at));
+          if (lostServers(session) && host.parts.config.servers.length > 0) await turn.note(RESTARTED);
+          return this.#hold(new LeasedRun(turn), request);
+        },
+      );
+    };
+    return host.within({ id, isolate: true, operator: true }, work).finally(() => ledger?.close());
   }
 
-  async #stay(run: Run, { seatId, leave, onSeated }: Request): Promise<Parting> {
-    if (lostServers(run)) await run.record({ type: "note", text: RESTARTED });
-    const stay = new Stay(run);
-    this.#stays.set(seatId, stay);
+  #hold(run: LeasedRun, { leaseId, leave, onLeased }: Request): Promise<LeaseEnd> {
+    this.#runs.set(leaseId, run);
     const left = new Promise((resolve) => {
       leave.addEventListener("abort", resolve);
       if (leave.aborted) resolve(undefined);
       // A signal that failed may still have arrived, so steps may be under way.
-      else onSeated(stay.state()).catch(resolve);
+      else onLeased(run.state()).catch(resolve);
     });
-    return stay.until(left).finally(() => this.#stays.delete(seatId));
+    return run.until(left).finally(() => this.#runs.delete(leaseId));
   }
 
-  async #takeIn(run: Run): Promise<void> {
+  async #openingFor(id: string, at: number): Promise<Opening | undefined> {
     const { database } = this.#options.store;
-    const at = run.history.length;
-    const opening = await waiting(database, run.id, at);
-    if (!opening && at === 0) {
-      throw new ToolhelmError(
-        "config",
-        `A worker found no run ${run.id} in ${database.name}. Give the workers and the submitter the same --database.`,
-      );
-    }
-    // A run that has only moved is resumed like any other, which counts a request that died with its worker.
-    if (opening || !run.history.state.ended)
-      await begin(run, { ...opening, ...this.#capped(opening ?? {}, run.history.flags) });
-    database.inBackground(discard(database, run.id, at));
+    const opening = await waiting(database, id, at);
+    if (opening || at > 0) return opening;
+    throw new ToolhelmError(
+      "config",
+      `A worker found no run ${id} in ${database.name}. Give the workers and the submitter the same --database.`,
+    );
   }
 
   /** The flags that must change for the run to stay within this worker's. */
@@ -106,7 +105,7 @@ export class Seats {
   }
 }
 
-function lostServers({ history: { state, conversation }, parts }: Run): boolean {
+function lostServers({ progress: { state, conversation } }: OpenSession): boolean {
   const called = state.totals.calls > 0 || [...conversation.records.values()].some(({ intent }) => intent);
-  return called && typeof state.next === "string" && parts.config.servers.length > 0;
+  return called && typeof state.next === "string";
 }

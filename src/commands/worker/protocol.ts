@@ -4,35 +4,35 @@ import type { Steps } from "../../core/loop.ts";
 import type { State } from "../../core/state.ts";
 
 export const WORKFLOW = "toolhelmRun";
-export const SEATED = "seated";
+export const LEASED = "seated";
 
-/** One stay of a run on one worker, which has its lock, its history and its servers. */
-export interface Seat {
+/** A run's time on one worker, which has its lock, its history and its servers. */
+export interface Lease {
   id: string;
   /** The task queue that this worker alone reads. */
   queue: string;
 }
 
-/** "moved" means that the run is not over, and needs another seat. */
-export type Parting = Ending["outcome"] | "moved";
+/** "moved" means that the run is not over, and needs another lease. */
+export type LeaseEnd = Ending["outcome"] | "moved";
 
 /** On the queue that all workers read. */
-export interface SeatActivities {
-  /** Lasts as long as the seat does. Once the run is open, it sends the SEATED signal. */
-  seat(runId: string, seatId: string): Promise<Parting>;
+export interface LeaseActivities {
+  /** Takes a lease, and lasts as long as that does. Running workflows know it by this name. Once the run is open, it sends the LEASED signal. */
+  seat(runId: string, leaseId: string): Promise<LeaseEnd>;
 }
 
-export type Seated = [seat: Seat, state: State];
+export type Leased = [lease: Lease, state: State];
 
-export interface SeatSteps extends Steps {
+export interface LeaseSteps extends Steps {
   interrupt(): Promise<void>;
   finish(ending: Ending): Promise<void>;
 }
 
-/** On a worker's own queue. */
+/** On a worker's own queue. Running workflows know `generate` as `ask`. */
 export type StepActivities = {
-  [Name in keyof SeatSteps]: (
-    seatId: string,
-    ...args: Parameters<SeatSteps[Name]>
-  ) => ReturnType<SeatSteps[Name]>;
+  [Name in keyof LeaseSteps as Name extends "generate" ? "ask" : Name]: (
+    leaseId: string,
+    ...args: Parameters<LeaseSteps[Name]>
+  ) => ReturnType<LeaseSteps[Name]>;
 };

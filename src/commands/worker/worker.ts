@@ -16,12 +16,12 @@ import { type Capacity, runsAtOnce } from "../shared/runner.ts";
 import { withDatabase } from "../shared/store.ts";
 import { activitiesOf } from "./activities.ts";
 import { workflowBundle } from "./bundle.ts";
-import { Seats } from "./leases.ts";
+import { Leases } from "./leases.ts";
 import { connect, type TemporalOptions, unreachable, type WorkerSdk, workerSdk } from "./sdk.ts";
 
 export interface WorkerOptions extends AgentFlagOptions, TemporalOptions, Capacity {}
 
-/** Steps are bounded by the seats, so their own bound only needs to be out of the way. */
+/** Steps are bounded by the leases, so their own bound only needs to be out of the way. */
 const MOST_STEPS = 10_000;
 
 export async function worker(options: WorkerOptions): Promise<number> {
@@ -30,7 +30,13 @@ export async function worker(options: WorkerOptions): Promise<number> {
     throw new ToolhelmError("usage", "Say which server to join, as in --temporal localhost:7233.");
   const config = configOf(options);
   await withDatabase(options, (store) =>
-    withHost(options, (host) => serve(sdk, host, store, options), { config, store, remember: false }),
+    // Told to stop, a worker hands its runs on, and does not interrupt them.
+    withHost(options, (host) => serve(sdk, host, store, options), {
+      config,
+      store,
+      remember: false,
+      signal: undefined,
+    }),
   );
   if (options.json) printJson({ outcome: "done", exitCode: 0 });
   return 0;
@@ -61,8 +67,8 @@ async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: 
 
   const concurrency = runsAtOnce(parts.config, options);
   const queue = `${options.queue}@${randomUUID()}`;
-  const seats = new Seats({ parts, store, ceilings: flagsOf(options), onEvent: logger() });
-  const activities = activitiesOf(sdk, seats, { queue, redactor: parts.redactor });
+  const leases = new Leases({ host, store, ceilings: flagsOf(options), onEvent: logger() });
+  const activities = activitiesOf(sdk, leases, { queue, redactor: parts.redactor });
   const common = { connection, namespace, maxHeartbeatThrottleInterval: "2s" } as const;
   const bundle = await workflowBundle(sdk);
   const [shared, own] = await Promise.all([
@@ -86,7 +92,7 @@ async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: 
   say(
     `Taking up to ${plural(concurrency, "run")} at once from the queue "${options.queue}" at ${options.temporal}.`,
   );
-  // Stopping the shared queue tells each seat to leave. Their steps are served until the last has.
+  // Stopping the shared queue tells each lease to leave. Their steps are served until the last has.
   const stopped = new Promise<void>((resolve) => {
     signal.addEventListener("abort", () => resolve());
     if (signal.aborted) resolve();

@@ -1,4 +1,4 @@
-// The workflow: find the run a seat on a worker, and play the loop there. It is bundled alone, for Temporal's sandbox.
+// The workflow: find the run a lease on a worker, and play the loop there. It is bundled alone, for Temporal's sandbox.
 import {
   ActivityFailure,
   ApplicationFailure,
@@ -18,82 +18,85 @@ import type { Ending } from "../../core/facts.ts";
 import { loop, type Steps } from "../../core/loop.ts";
 import { START } from "../../core/state.ts";
 import {
-  type Parting,
-  SEATED,
-  type Seat,
-  type SeatActivities,
-  type Seated,
+  LEASED,
+  type Lease,
+  type LeaseActivities,
+  type Leased,
+  type LeaseEnd,
   type StepActivities,
 } from "./protocol.ts";
 
 /** Temporal repeats nothing by itself. The run's own limits end an activity, and heartbeats show that it lives. */
 const ONCE = { startToCloseTimeout: "365 days", retry: { maximumAttempts: 1 } } as const;
 const LONG_HISTORY = 2000;
-/** Seats lost in a row with no reply from the model between them. */
+/** Leases lost in a row with no reply from the model between them. */
 const MOST_SETBACKS = 8;
 
 export async function toolhelmRun(runId: string, setbacks = 0): Promise<Ending["outcome"]> {
-  const stay = { cancelled: false, setbacks };
+  const progress = { cancelled: false, setbacks };
   CancellationScope.current().cancelRequested.catch(() => {
-    stay.cancelled = true;
+    progress.cancelled = true;
   });
-  let parting: Parting = "moved";
+  let end: LeaseEnd = "moved";
   try {
     // A cancelled run still needs its steps, to stop its calls and record their results.
-    parting = await CancellationScope.nonCancellable(() => sit(runId, stay));
+    end = await CancellationScope.nonCancellable(() => playLease(runId, progress));
   } catch (error) {
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
-    if ((cause instanceof ApplicationFailure && cause.nonRetryable) || ++stay.setbacks >= MOST_SETBACKS)
+    if ((cause instanceof ApplicationFailure && cause.nonRetryable) || ++progress.setbacks >= MOST_SETBACKS)
       throw error;
-    if (stay.setbacks > 1) await sleep(Math.min(2 ** stay.setbacks * 500, 60_000));
+    if (progress.setbacks > 1) await sleep(Math.min(2 ** progress.setbacks * 500, 60_000));
   }
-  if (stay.cancelled && (parting === "moved" || parting === "interrupted"))
+  if (progress.cancelled && (end === "moved" || end === "interrupted"))
     throw new CancelledFailure("Interrupted.");
-  return parting === "moved" ? continueAsNew<typeof toolhelmRun>(runId, stay.setbacks) : parting;
+  return end === "moved" ? continueAsNew<typeof toolhelmRun>(runId, progress.setbacks) : end;
 }
 
-async function sit(runId: string, stay: { cancelled: boolean; setbacks: number }): Promise<Parting> {
-  const seatId = uuid4();
-  let seated: Seated | undefined;
-  setHandler(defineSignal<Seated>(SEATED), (...given) => {
-    if (given[0].id === seatId) seated = given;
+async function playLease(
+  runId: string,
+  progress: { cancelled: boolean; setbacks: number },
+): Promise<LeaseEnd> {
+  const leaseId = uuid4();
+  let leased: Leased | undefined;
+  setHandler(defineSignal<Leased>(LEASED), (...given) => {
+    if (given[0].id === leaseId) leased = given;
   });
-  const parting = proxyActivities<SeatActivities>({ ...ONCE, heartbeatTimeout: "8s" }).seat(runId, seatId);
+  const end = proxyActivities<LeaseActivities>({ ...ONCE, heartbeatTimeout: "8s" }).seat(runId, leaseId);
 
-  async function play(): Promise<Parting> {
-    await condition(() => seated !== undefined || stay.cancelled);
-    if (!seated) return "interrupted";
-    const [seat, state] = seated;
-    const activities = activitiesAt(seat);
-    condition(() => stay.cancelled)
-      .then(() => activities.interrupt(seatId))
+  async function play(): Promise<LeaseEnd> {
+    await condition(() => leased !== undefined || progress.cancelled);
+    if (!leased) return "interrupted";
+    const [lease, state] = leased;
+    const activities = activitiesAt(lease);
+    condition(() => progress.cancelled)
+      .then(() => activities.interrupt(leaseId))
       .catch(() => {});
-    const steps = stepsAt(seat, () =>
-      executeChild(toolhelmTurns, { args: [seat], workflowId: `${runId}/${seatId}` }),
+    const steps = stepsAt(lease, () =>
+      executeChild(toolhelmTurns, { args: [lease], workflowId: `${runId}/${leaseId}` }),
     );
     try {
-      const ask = async () => {
-        const next = await steps.ask();
-        stay.setbacks = 0;
+      const generate = async () => {
+        const next = await steps.generate();
+        progress.setbacks = 0;
         return next;
       };
-      await activities.finish(seatId, await loop(state, { ...steps, ask }));
+      await activities.finish(leaseId, await loop(state, { ...steps, generate }));
     } catch (error) {
-      // A worker that turned a step down is giving up the seat, and says why when it has.
+      // A worker that turned a step down is giving up the lease, and says why when it has.
       if (!(rootOf(error) instanceof ApplicationFailure)) throw error;
     }
-    return parting;
+    return end;
   }
-  return Promise.race([parting, play()]);
+  return Promise.race([end, play()]);
 }
 
-/** The later turns of a long run. Its parent cannot continue as new, since that would cost the run its seat. */
-export async function toolhelmTurns(seat: Seat): Promise<Ending> {
-  const steps = stepsAt(seat, () => continueAsNew<typeof toolhelmTurns>(seat));
-  return loop(await steps.ask(), steps);
+/** The later turns of a long run. Its parent cannot continue as new, since that would cost the run its lease. */
+export async function toolhelmTurns(lease: Lease): Promise<Ending> {
+  const steps = stepsAt(lease, () => continueAsNew<typeof toolhelmTurns>(lease));
+  return loop(await steps.generate(), steps);
 }
 
-function activitiesAt({ queue }: Seat) {
+function activitiesAt({ queue }: Lease) {
   return proxyActivities<StepActivities>({
     ...ONCE,
     taskQueue: queue,
@@ -103,18 +106,18 @@ function activitiesAt({ queue }: Seat) {
 }
 
 /** Once the history is long, `rest` plays the run to its end, starting with the request that was due. */
-function stepsAt(seat: Seat, rest: () => Promise<Ending>): Steps {
-  const activities = activitiesAt(seat);
+function stepsAt(lease: Lease, rest: () => Promise<Ending>): Steps {
+  const activities = activitiesAt(lease);
   return {
-    async ask() {
+    async generate() {
       const { historyLength, continueAsNewSuggested } = workflowInfo();
       const long = continueAsNewSuggested || historyLength > LONG_HISTORY;
-      return long ? { ...START, next: await rest() } : activities.ask(seat.id);
+      return long ? { ...START, next: await rest() } : activities.ask(lease.id);
     },
-    approve: () => activities.approve(seat.id),
-    call: (id) => activities.call(seat.id, id),
-    answer: () => activities.answer(seat.id),
-    compact: () => activities.compact(seat.id),
+    approve: () => activities.approve(lease.id),
+    call: (id) => activities.call(lease.id, id),
+    answer: () => activities.answer(lease.id),
+    compact: () => activities.compact(lease.id),
   };
 }
 

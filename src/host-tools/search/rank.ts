@@ -1,8 +1,6 @@
 // BM25F: scores documents that are made of weighted fields, in time that follows the matches alone.
 
-// The textbook values.
-const K1 = 1.2;
-const B = 0.75;
+import { bm25 } from "../../core/bm25.ts";
 
 export interface Ranker {
   /** A score for each document. `query` gives each term's weight. */
@@ -19,7 +17,7 @@ export function createRanker(documents: string[][][], weights: number[]): Ranker
   const postings = new Map<string, { documents: number[]; frequencies: number[] }>();
   documents.forEach((fields, document) => {
     fields.forEach((terms, field) => {
-      const worth = (weights[field] ?? 1) / (1 - B + (B * terms.length) / (averages[field] ?? 1));
+      const worth = (weights[field] ?? 1) / bm25.bulk(terms.length, averages[field] ?? 1);
       for (const term of terms) {
         let posting = postings.get(term);
         if (!posting) {
@@ -41,10 +39,10 @@ export function createRanker(documents: string[][][], weights: number[]): Ranker
       const scores = new Float64Array(count);
       for (const [term, weight] of query) {
         const { documents = [], frequencies = [] } = postings.get(term) ?? {};
-        const rarity = Math.log(1 + (count - documents.length + 0.5) / (documents.length + 0.5));
+        const rarity = bm25.rarity(documents.length, count);
         documents.forEach((document, at) => {
           const frequency = frequencies[at] ?? 0;
-          scores[document] = (scores[document] ?? 0) + (weight * rarity * frequency) / (frequency + K1);
+          scores[document] = (scores[document] ?? 0) + weight * rarity * bm25.saturated(frequency);
         });
       }
       return scores;

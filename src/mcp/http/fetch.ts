@@ -1,10 +1,9 @@
 // The fetch under every HTTP transport: it bounds message sizes, and brings in OAuth when a server wants it.
-import { existsSync } from "node:fs";
 import type { FetchLike, JSONRPCMessage } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
 import type { Bearer } from "../oauth/bearer.ts";
-import { loginPath } from "../oauth/store.ts";
+import { hasLogin } from "../oauth/store.ts";
 import type { ServerOptions } from "../types.ts";
 import { reach } from "./reach.ts";
 import { salvager } from "./salvage.ts";
@@ -27,13 +26,14 @@ export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: S
   const keyed = !config.oauth && new Headers(launch.headers).has("authorization");
   let bearer: Promise<Bearer> | undefined;
   const signed = () => {
-    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => new Bearer(config, options));
+    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => Bearer.open(config, options));
     return bearer;
   };
-  const known = !keyed && existsSync(loginPath(config));
+  let known: Promise<boolean> | undefined;
 
   const send: FetchLike = async (url, init) => {
-    if (known || bearer) return (await signed()).fetch(url, init);
+    known ??= keyed ? Promise.resolve(false) : hasLogin(config, options.logins);
+    if (bearer || (await known)) return (await signed()).fetch(url, init);
     const response = await reach(url, init);
     const challenged =
       response.status === 401 || (response.status === 403 && response.headers.has("www-authenticate"));

@@ -14,12 +14,18 @@ const REVOKED = ["invalid_grant", "invalid_client", "unauthorized_client", "inva
 export class Bearer {
   readonly #config: ServerConfig;
   readonly #onSecret: ServerOptions["onSecret"];
+  readonly #logins: ServerOptions["logins"];
   #grant: Grant | undefined;
 
-  constructor(config: ServerConfig, { onSecret }: ServerOptions) {
+  static async open(config: ServerConfig, options: ServerOptions): Promise<Bearer> {
+    return new Bearer(config, options, await readLogin(config, options.logins));
+  }
+
+  private constructor(config: ServerConfig, { onSecret, logins }: ServerOptions, { grant }: Login) {
     this.#config = config;
     this.#onSecret = onSecret;
-    this.#hold(readLogin(config).grant);
+    this.#logins = logins;
+    this.#hold(grant);
   }
 
   /** `refused` is the answer that the request has already had without a token. */
@@ -59,7 +65,7 @@ export class Bearer {
     const narrow = response !== undefined && lacksScope(response);
     let renewed: Grant | undefined;
     try {
-      renewed = await withLogin(config, async (stored) => {
+      renewed = await withLogin(config, this.#logins, async (stored) => {
         // Another call or process may have renewed it while this one waited for the lock.
         const token = stored.grant?.tokens?.access_token;
         if (!last && token && token !== failed) return stored.grant;
@@ -68,7 +74,7 @@ export class Bearer {
           challenge: response ? challengeOf(response, stored.challenge) : stored.challenge,
         };
         const grant = last ? undefined : await this.#obtain(login, narrow);
-        writeLogin(config, { ...login, grant: grant ?? login.grant });
+        await writeLogin(config, this.#logins, { ...login, grant: grant ?? login.grant });
         return grant?.tokens && grant;
       });
     } catch (error) {

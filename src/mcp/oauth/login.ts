@@ -1,17 +1,49 @@
 // Logging in to a server and out again.
-import { rmSync } from "node:fs";
 import { assertSecureTokenEndpoint, selectClientAuthMethod } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { abortable } from "../../platform/abort.ts";
+import type { Records } from "../../store/records.ts";
 import { type LoginOptions, withBrowser } from "./callback.ts";
-import { authFetch, challengeOf, clientOf, newGrant } from "./grant.ts";
-import { type Challenge, type Grant, loginPath, readLogin, withLogin, writeLogin } from "./store.ts";
+import { authFetch, type Browser, challengeOf, clientOf, newGrant } from "./grant.ts";
+import { type Challenge, type Grant, loginKey, readLogin, withLogin, writeLogin } from "./store.ts";
+
+/** For a user whose browser is on another machine. */
+export interface RemoteLogin {
+  /** A page of your own, to which the server sends the user back. */
+  redirectUrl: string;
+  /** Takes the user to `url`, and gives the whole address that they came back on. */
+  authorize(url: string): Promise<string | URL>;
+  signal?: AbortSignal;
+}
+
+type Visiting = (work: (browser: Browser) => Promise<Grant>) => Promise<Grant>;
+
+/** With a browser that can reach this machine, or an address that the user pastes. */
+export function login(config: ServerConfig, records: Records, options: LoginOptions): Promise<void> {
+  const visiting: Visiting = (work) => withBrowser(config.oauth?.callbackPort ?? 0, options, work);
+  return store(config, records, visiting, options.signal);
+}
+
+export function loginRemotely(config: ServerConfig, records: Records, how: RemoteLogin): Promise<void> {
+  const { redirectUrl, signal } = how;
+  const visit: Browser["visit"] = async (url, state) => {
+    const query = new URL(await abortable(how.authorize(url.href), signal), redirectUrl).searchParams;
+    if (query.get("state") !== state) throw new Error("That is not the address this login ended on.");
+    return query;
+  };
+  return store(config, records, (work) => work({ redirectUrl, visit }), signal);
+}
 
 /** Stores tokens for the server. An earlier login stays as it is unless this one succeeds. */
-export async function login(config: ServerConfig, options: LoginOptions): Promise<void> {
+async function store(
+  config: ServerConfig,
+  records: Records,
+  visiting: Visiting,
+  signal?: AbortSignal,
+): Promise<void> {
   const { oauth, name } = config;
-  const { signal } = options;
-  const stored = readLogin(config);
+  const stored = await readLogin(config, records);
   try {
     const before = {
       ...stored,
@@ -20,10 +52,10 @@ export async function login(config: ServerConfig, options: LoginOptions): Promis
     const grant =
       oauth?.grant === "client_credentials"
         ? await newGrant(config, before, undefined, signal)
-        : await withBrowser(oauth?.callbackPort ?? 0, options, (browser) =>
-            newGrant(config, before, browser, signal),
-          );
-    await withLogin(config, () => writeLogin(config, { challenge: before.challenge, grant }));
+        : await visiting((browser) => newGrant(config, before, browser, signal));
+    await withLogin(config, records, () =>
+      writeLogin(config, records, { challenge: before.challenge, grant }),
+    );
   } catch (error) {
     signal?.throwIfAborted();
     throw new ToolhelmError("credentials", `Could not log in to ${name}. ${messageOf(error)}`, {
@@ -33,12 +65,12 @@ export async function login(config: ServerConfig, options: LoginOptions): Promis
 }
 
 /** Forgets the server's tokens and asks their issuer to revoke them. False if there were none. */
-export async function logout(config: ServerConfig): Promise<boolean> {
-  const grant = await withLogin(config, (stored) => {
-    rmSync(loginPath(config), { force: true });
+export async function logout(config: ServerConfig, records: Records): Promise<boolean> {
+  const grant = await withLogin(config, records, async (stored) => {
+    await records.delete(loginKey(config));
     return stored.grant;
   });
-  // The tokens are gone from this machine whether or not the issuer can be reached.
+  // The tokens are gone from the store whether or not the issuer can be reached.
   if (grant) await revoke(config, grant).catch(() => {});
   return grant?.tokens !== undefined;
 }

@@ -1,5 +1,4 @@
-// A server's login on disk, readable by its owner only.
-import { join } from "node:path";
+// A server's login, as a record in the store.
 import type {
   AuthorizationServerMetadata,
   OAuthClientInformationMixed,
@@ -8,9 +7,8 @@ import type {
 import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
-import { readTextIfThere, writePrivate } from "../../platform/files.ts";
-import { withLock } from "../../platform/lock.ts";
-import { digest, stateDir } from "../../platform/paths.ts";
+import { digest } from "../../platform/paths.ts";
+import type { Records } from "../../store/records.ts";
 
 const VERSION = 1;
 
@@ -43,16 +41,28 @@ export function serverUrl({ name, launch }: ServerConfig): string {
   throw new ToolhelmError("usage", `${name} has no url, so it has no login. Give it credentials in its env.`);
 }
 
-/** The address is part of the name, so a token never follows a server's name to another address. */
-export function loginPath(config: ServerConfig): string {
-  const { name, oauth } = config;
-  const identity = [name, serverUrl(config), oauth?.clientId, oauth?.grant === "client_credentials"];
-  return join(stateDir(), "logins", `${digest(JSON.stringify(identity))}.json`);
+/** Whether a person's login may be what it wants. A server that has a key or a client of its own needs none. */
+export function mayLogIn({ launch, oauth }: ServerConfig): boolean {
+  if (launch.transport === "stdio" || oauth?.grant === "client_credentials") return false;
+  return (
+    oauth !== undefined || !Object.keys(launch.headers).some((name) => name.toLowerCase() === "authorization")
+  );
 }
 
-/** A damaged file counts as no login, which logging in repairs. */
-export function readLogin(config: ServerConfig): Login {
-  const text = readTextIfThere(loginPath(config));
+/** The address is part of the name, so a token never follows a server's name to another address. */
+export function loginKey(config: ServerConfig): string {
+  const { name, oauth } = config;
+  const identity = [name, serverUrl(config), oauth?.clientId, oauth?.grant === "client_credentials"];
+  return `logins/${digest(JSON.stringify(identity))}.json`;
+}
+
+export async function hasLogin(config: ServerConfig, records: Records): Promise<boolean> {
+  return (await records.get(loginKey(config))) !== undefined;
+}
+
+/** A damaged record counts as no login, which logging in repairs. */
+export async function readLogin(config: ServerConfig, records: Records): Promise<Login> {
+  const text = await records.get(loginKey(config));
   let stored: unknown;
   try {
     stored = JSON.parse(text ?? "null");
@@ -61,19 +71,27 @@ export function readLogin(config: ServerConfig): Login {
   }
   if (!isObject(stored)) return {};
   if (typeof stored.version === "number" && stored.version > VERSION) {
-    const fix = `Upgrade toolhelm, or delete ${loginPath(config)}.`;
+    const fix = `Upgrade toolhelm, or delete ${loginKey(config)} from the store.`;
     throw new ToolhelmError("storage", `The login for ${config.name} was saved by a newer toolhelm. ${fix}`);
   }
   const { challenge, grant } = stored as Login;
   return { challenge, grant: isObject(grant?.metadata) ? grant : undefined };
 }
 
-export function writeLogin(config: ServerConfig, { challenge, grant }: Login): void {
+export function writeLogin(
+  config: ServerConfig,
+  records: Records,
+  { challenge, grant }: Login,
+): Promise<void> {
   const stored = { version: VERSION, server: config.name, challenge, grant };
-  writePrivate(loginPath(config), `${JSON.stringify(stored, null, 2)}\n`);
+  return records.set(loginKey(config), `${JSON.stringify(stored, null, 2)}\n`);
 }
 
 /** Runs `work` on the login as it is now, while no other call or process can change it. */
-export function withLogin<T>(config: ServerConfig, work: (login: Login) => T | Promise<T>): Promise<T> {
-  return withLock(`${loginPath(config)}.lock`, () => work(readLogin(config)));
+export function withLogin<T>(
+  config: ServerConfig,
+  records: Records,
+  work: (login: Login) => Promise<T>,
+): Promise<T> {
+  return records.withLock(loginKey(config), async () => work(await readLogin(config, records)));
 }

@@ -1,5 +1,6 @@
 // Finds the JSON-RPC messages in a server's stdout, in linear time, whatever else is printed there.
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import { piecesOf } from "../../platform/lines.ts";
 import { failedReply, MAX_MESSAGE_BYTES, NoReply, TOO_LARGE } from "../link.ts";
 import { parseLoosely, toMessage } from "../message.ts";
 
@@ -28,13 +29,10 @@ export class Framer {
   }
 
   write(chunk: Buffer): void {
-    let start = 0;
-    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-      this.#add(chunk.subarray(start, end));
-      this.endLine();
-      start = end + 1;
+    for (const [piece, endsLine] of piecesOf(chunk)) {
+      this.#add(piece);
+      if (endsLine) this.endLine();
     }
-    if (start < chunk.length) this.#add(chunk.subarray(start));
   }
 
   /** The start of a line that has not ended yet. */

@@ -10,7 +10,7 @@ import { within } from "../clock.ts";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
 import { serverEnvironment } from "./environment.ts";
 import { Framer } from "./framing.ts";
-import { Family } from "./process-tree.ts";
+import { ProcessTree } from "./process-tree.ts";
 import { Tail } from "./tail.ts";
 
 /** How long a server has to leave by itself once its stdin is closed. */
@@ -23,7 +23,7 @@ const LINES_QUOTED = 10;
 export class StdioLink implements Link {
   finished = false;
   readonly #child: ChildProcessWithoutNullStreams;
-  readonly #family: Family | undefined;
+  readonly #tree: ProcessTree | undefined;
   readonly #framer: Framer;
   readonly #stderr = new Tail({ shortenTraces: true });
   readonly #stray = new Tail();
@@ -40,7 +40,7 @@ export class StdioLink implements Link {
     const detached = process.platform !== "win32";
     const child = spawn(command, args, { cwd, env: serverEnvironment(env), detached, windowsHide: true });
     this.#child = child as ChildProcessWithoutNullStreams;
-    this.#family = child.pid === undefined ? undefined : new Family(child.pid);
+    this.#tree = child.pid === undefined ? undefined : new ProcessTree(child.pid);
     this.#framer = new Framer({
       message: (message) => this.#receive(message),
       stray: (text) => this.#stray.write(`${text}\n`),
@@ -68,7 +68,7 @@ export class StdioLink implements Link {
 
   /** False if the program could not be run at all. */
   get spawned(): boolean {
-    return this.#family !== undefined;
+    return this.#tree !== undefined;
   }
 
   get lost(): string | undefined {
@@ -122,7 +122,7 @@ export class StdioLink implements Link {
   }
 
   #receive(message: JSONRPCMessage): void {
-    this.#family?.watch();
+    this.#tree?.watch();
     try {
       this.#transport?.onmessage?.(message);
     } catch (error) {
@@ -138,10 +138,10 @@ export class StdioLink implements Link {
 
   async #stop(): Promise<void> {
     const { stdin, stdout, stderr } = this.#child;
-    this.#family?.takeCensus();
+    this.#tree?.takeCensus();
     stdin?.end();
     await within(EOF_GRACE_MS, this.#exited);
-    const ended = this.#family?.end();
+    const ended = this.#tree?.end();
     await Promise.race([this.#exited, ended]);
     await within(DRAIN_MS, this.#drained);
     this.#framer.endLine();

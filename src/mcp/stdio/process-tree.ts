@@ -5,17 +5,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const TERM_GRACE_MS = 1000;
 const CENSUS_DELAY_MS = 200;
-const living = new Set<Family>();
+const living = new Set<ProcessTree>();
 
 /** The last resort, for a host that exits without closing its servers. */
 function killAll(): void {
-  for (const family of living) {
-    family.takeCensus();
-    family.signal("SIGKILL");
+  for (const tree of living) {
+    tree.takeCensus();
+    tree.signal("SIGKILL");
   }
 }
 
-export class Family {
+export class ProcessTree {
   readonly #leader: number;
   /** Descendants, which may have left the process group, as browsers do. Start times tell reused ids apart. */
   readonly #known = new Map<number, string>();

@@ -28,11 +28,12 @@ export function filesystemRules(launch: StdioLaunch, { read, write }: { read: st
   const writable = [...write, ...ownState(launch)];
   for (const path of writable) if (!existsSync(path)) makePrivateDir(path);
   // Logins, approvals and runs stay closed, also those that are made while the server runs.
-  makePrivateDir(stateDir());
+  const closed = [stateDir(), launch.env.TOOLHELM_STORE ?? []].flat();
+  for (const path of closed) makePrivateDir(path);
   const guarded: string[] = JSON.parse(launch.env.TOOLHELM_PROTECTED ?? "[]");
   const runByOthers = write.flatMap((folder) => RUN_BY_OTHERS.map((name) => join(folder, name)));
   return {
-    denyRead: ["/", ...present([stateDir()])],
+    denyRead: ["/", ...present(closed)],
     allowRead: present([...SYSTEM, ...programFiles(launch), ...read]),
     allowWrite: present(writable),
     // The runtime opens /tmp/claude to every sandbox, through which servers could reach each other.

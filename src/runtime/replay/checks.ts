@@ -16,7 +16,12 @@ export async function checkReply(history: History, reply: FactOf<"reply">): Prom
   const { next, stop, content, note } = reply;
   // The caps on a reply come from the config and the prices of the day, so the journal is believed on those.
   const outOfMoney = typeof next === "object" && next.outcome === "limit" ? next : undefined;
-  const today = await verdictOn(history, content, { stop, canGrow: note === undefined, outOfMoney });
+  const today = await verdictOn(
+    history,
+    content,
+    { stop, canGrow: note === undefined, outOfMoney },
+    async () => reply.misfit,
+  );
   const words = (verdict: Verdict) =>
     `${verdict.keep ? "keep" : "drop"} the reply, ${verdict.note ? "add a note, " : ""}then ${deed(verdict.next)}`;
   if (words(today) !== words(reply)) throw otherwise(reply, words(today), words(reply));

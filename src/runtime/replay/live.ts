@@ -1,24 +1,30 @@
 // Makes a replay's calls on today's servers, under today's rules, and compares the results.
 
-import type { Tape } from "../../commands/replay/tape.ts";
 import type { Fact, FactBody, Flags, PendingCall, ResultFact } from "../../core/facts.ts";
+import { History } from "../../core/history.ts";
+import { BY_HOOK } from "../../core/outcomes.ts";
 import { clip, realName } from "../../core/text.ts";
 import { MemoryStore } from "../../store/memory-store.ts";
 import type { Journal } from "../../store/store.ts";
+import type { Hooks } from "../options.ts";
 import { permit } from "../steps/permit.ts";
 import { call } from "../steps/round.ts";
-import { type Hooks, type Parts, Run } from "../steps/run.ts";
+import { type Parts, Run } from "../steps/run.ts";
 import { ready } from "../steps/tools.ts";
 import { vet } from "../steps/vet.ts";
 import { blockText, diffOf } from "./difference.ts";
-import type { Audience } from "./player.ts";
+import type { Audience, Tape } from "./player.ts";
 import { Stop } from "./stop.ts";
 
 const resultsIn = (facts: Fact[]) => facts.filter((fact) => fact.type === "result");
 
 /** What a person, an interruption or a kill decided is not the server's to decide again. */
 function standsAsRecorded({ status, by }: ResultFact): boolean {
-  return status === "unknown" || status === "not_started" || (status === "denied" && by === "the user");
+  return (
+    status === "unknown" ||
+    status === "not_started" ||
+    (status === "denied" && (by === "the user" || by === BY_HOOK))
+  );
 }
 
 /** Keeps the new run's stored results where they can be compared at once. */
@@ -52,7 +58,14 @@ export class LiveTools implements Audience {
 
   static async open(parts: Parts, tape: Tape, flags: Flags, hooks: Hooks): Promise<LiveTools> {
     const store = new ShadowStore(tape);
-    const run = await Run.open({ ...parts, store, transient: true }, tape.header.id, { ...hooks });
+    const { id } = tape.header;
+    const run = new Run(
+      { ...parts, store, transient: true },
+      id,
+      { ...hooks },
+      await store.open(id),
+      new History(),
+    );
     return new LiveTools(run, tape, flags, hooks);
   }
 
@@ -136,8 +149,8 @@ export class LiveTools implements Audience {
     if (ending) throw new Stop(result, "reason" in ending ? ending.reason : "", { ending });
   }
 
-  close(): Promise<void> {
-    return this.#run.close();
+  close(): void {
+    this.#run.close();
   }
 
   #meetTools(): void {

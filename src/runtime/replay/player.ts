@@ -7,6 +7,14 @@ import type { State } from "../../core/state.ts";
 import { checkCall, checkClosing, checkReply, isImposed } from "./checks.ts";
 import { deed, otherwise } from "./stop.ts";
 
+/** A journal to play. */
+export interface Tape {
+  header: FactOf<"run">;
+  facts: Fact[];
+  /** The whole text of a stored result, if it is still there. */
+  getResult(key: string): Promise<string | undefined>;
+}
+
 /** Follows a replay. Each method may throw a Stop. */
 export interface Audience {
   /** A fact has been played. */
@@ -30,12 +38,16 @@ export async function play(facts: Fact[], history: History, audience: Audience):
   const starts = facts.flatMap((fact, n) => (fact.type === "open" ? n : []));
   let ending = KILLED;
   for (const [i, start] of starts.entries()) {
-    ending = await new Sitting(facts.slice(i === 0 ? 0 : start, starts[i + 1]), history, audience).play();
+    ending = await new RecordedSteps(
+      facts.slice(i === 0 ? 0 : start, starts[i + 1]),
+      history,
+      audience,
+    ).play();
   }
   return ending;
 }
 
-class Sitting implements Steps {
+class RecordedSteps implements Steps {
   readonly #facts: Fact[];
   readonly #history: History;
   readonly #audience: Audience;
@@ -64,7 +76,7 @@ class Sitting implements Steps {
     return next.ending;
   }
 
-  async ask(): Promise<State> {
+  async generate(): Promise<State> {
     const next = this.#find((fact) => !INCIDENTAL.has(fact.type));
     if (next?.type === "compaction") return this.#state("compact");
     await this.#add(this.#take((fact) => fact !== next));

@@ -52,7 +52,7 @@ export async function afford(
   };
 
   const leftUsd = limits.maxCostUsd - used.costUsd;
-  let limit = outOfMoney(limits.maxCostUsd);
+  let limit: Ending = outOfMoney(limits.maxCostUsd);
   let promptTokens = size.atMost;
   if (
     planFor(leftUsd, promptTokens).maxTokens < useful &&

@@ -4,26 +4,17 @@ import { configSchema } from "../../config/schema.ts";
 import { textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../../core/facts.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { canonical } from "../../core/json.ts";
+import { notStarted } from "../../core/outcomes.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
 import { sizesOf } from "../../host-tools/sizes.ts";
 import { endpointOf } from "../../model/endpoint.ts";
 import { digest } from "../../platform/paths.ts";
 import { createRules } from "../../policy/rules.ts";
-import { notStarted } from "./outcomes.ts";
+import type { Opening } from "../options.ts";
 import { resultFact } from "./result.ts";
 import type { Run } from "./run.ts";
-
-export type UserMessage = string | ContentBlockParam[];
-
-export interface Opening extends Flags {
-  message?: UserMessage;
-  /** Data to attach to the message, marked off from it. */
-  input?: string;
-  /** A JSON Schema that the answer must fit. Fixed when the run starts. */
-  outputSchema?: JsonObject;
-}
 
 const INLINE_INPUT_CHARS = 200_000;
 /** Fits any window, so the task is saved without waiting for the endpoint. */
@@ -47,10 +38,28 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       `Run ${run.id} began with ${lost.join(" and ")} set, and the config would now use its default. Set it again to resume.`,
     );
   }
+  const { user, brought = [] } = parts;
+  const missing = [...history.broughtServers].filter((name) => !brought.includes(name));
+  if (missing.length > 0) {
+    throw new ToolhelmError(
+      "usage",
+      `Run ${run.id} has its own ${missing.map((name) => `"${name}"`).join(" and ")}, from its session's mcpServers. Open it with that again.`,
+    );
+  }
+  // A schema goes with a message, since the answer to the last one may already be given.
+  const { outputSchema } = opening;
+  const changed =
+    history.header &&
+    outputSchema !== undefined &&
+    canonical(outputSchema) !== canonical(history.outputSchema ?? null);
+  if (changed && outputSchema && !content)
+    throw new ToolhelmError(
+      "usage",
+      "outputSchema is not the one that the last message had. Give it with a new message.",
+    );
   const facts: FactBody[] = [];
   if (!history.header) {
     const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
-    const { outputSchema } = opening;
     facts.push({
       type: "run",
       version: JOURNAL_VERSION,
@@ -58,8 +67,10 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       title,
       dir: config.dir,
       config: config.path,
+      agent: config.fingerprint,
+      user,
       variables: [...config.optional].flatMap(([name, isSet]) => (isSet ? name : [])),
-      outputSchema,
+      outputSchema: outputSchema ?? undefined,
     });
   }
   // A pending call's id allows or denies that call alone, and is no rule.
@@ -67,7 +78,16 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const rules = { allow: opening.allow?.filter(isRule), deny: opening.deny?.filter(isRule) };
   const decisions = decide(run, opening, rules);
   const flags = merged(history.flags, { ...opening, ...rules });
-  facts.push({ type: "open", flags, limits: limitsOf(config.limits, flags) }, ...decisions);
+  facts.push(
+    {
+      type: "open",
+      flags,
+      limits: limitsOf(config.limits, flags),
+      ...(changed && content && { outputSchema }),
+      ...(brought.length > 0 && { servers: brought }),
+    },
+    ...decisions,
+  );
   if (content) facts.push(...overtaken(run, decisions));
   if (content) facts.push({ type: "user", content });
   await run.record(facts);

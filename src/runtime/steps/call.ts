@@ -1,13 +1,14 @@
 // The one path for a call to a server's tool, whoever makes it: vet, permit, record the intent, call, convert.
 import { bridgeResult } from "../../bridge/result.ts";
+import { notStarted, type Outcome, TOOL_ERROR, unknown } from "../../core/outcomes.ts";
 import type { CatalogTool } from "../../mcp/catalog.ts";
-import type { CallOptions } from "../../mcp/types.ts";
+import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
-import { traced } from "../../tracing/active.ts";
-import { notStarted, type Outcome, TOOL_ERROR, unknown } from "./outcomes.ts";
+import { afterCall, beforeCall } from "./call-hooks.ts";
 import { permit } from "./permit.ts";
 import { type Call, recordResult } from "./result.ts";
 import type { Run } from "./run.ts";
+import { traced } from "./traced.ts";
 import { vet } from "./vet.ts";
 
 /** Does `work`, and records its outcome as the call's result. */
@@ -41,6 +42,9 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
     );
   }
 
+  const about = { id, parent, tool: tool.id, args };
+  const refused = run.signal.aborted ? undefined : await beforeCall(run, about);
+  if (refused) return { ...refused, toolId: tool.id };
   if (run.signal.aborted) return halted(run);
   await run.record({ type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy }, !tool.safe);
   run.emit({ type: "call", id, parent, tool: tool.id, args });
@@ -48,9 +52,12 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   const answer = await run.parts.servers
     .server(tool.server)
     .call(tool.name, args, callOptions(run, id, tool));
+  for (const note of answer.notes) run.notice(note);
+  return afterCall(run, about, await outcomeOf(answer));
+}
 
+async function outcomeOf(answer: CallOutcome): Promise<Outcome> {
   const { notes } = answer;
-  for (const note of notes) run.notice(note);
   switch (answer.kind) {
     case "unsent":
       return { ...notStarted(answer.message, "Try once more, then go on without this server."), notes };
@@ -76,7 +83,7 @@ function callOptions(run: Run, id: string, tool: CatalogTool): CallOptions {
   return {
     signal: run.signal,
     async stillApproved() {
-      const { tools } = await run.parts.servers.shelf(tool.server);
+      const { tools } = await run.parts.servers.toolsOf(tool.server);
       return tools.some(({ name, hash }) => name === tool.name && hash === tool.hash);
     },
     meta: run.hooks.meta,

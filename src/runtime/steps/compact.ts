@@ -9,10 +9,10 @@ import { SUMMARIZE } from "../../host-tools/registry.ts";
 import { takes } from "../../model/endpoint.ts";
 import type { PromptSize } from "../../model/model.ts";
 import { BYTES_PER_TOKEN, jsonBytes } from "../../model/size.ts";
-import { buildRequest, type Changes } from "./request.ts";
+import { buildRequest, type Changes, formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 import { send } from "./send.ts";
-import { readyToAsk } from "./tools.ts";
+import { readyToGenerate } from "./tools.ts";
 
 const WINDOW_SHARE = 0.75;
 /** The API takes 100 images in a request. */
@@ -40,13 +40,13 @@ export function isCrowded({ history, parts, endpoint }: Run, size: PromptSize): 
 }
 
 export async function compact(run: Run): Promise<State> {
-  const stopped = await readyToAsk(run);
+  const stopped = await readyToGenerate(run);
   if (stopped) return run.state(stopped);
   const { history } = run;
   const { messages } = history.conversation;
   if (!messages.some(({ role }) => role === "assistant")) {
     const reason = `The task and the loaded tools leave no room in the model's context window${windowWords(run)}. Shorten the task, load fewer tools, or use a model with a larger window.`;
-    return run.state({ outcome: "incomplete", reason });
+    return run.state({ outcome: "incomplete", cause: "context_window", reason });
   }
   const text = transcript(messages);
   const summary = (await summarizeInPlace(run)) || (await summarizeInPieces(run, text));
@@ -81,12 +81,12 @@ export async function compact(run: Run): Promise<State> {
 async function summarizeInPlace(run: Run): Promise<string | Ending> {
   if (run.history.state.midTurn) return "";
   // A request without the format would lose the cache, and one with it can give free text only through a call.
-  const byCall = run.history.tools.has(SUMMARIZE.name);
+  const byCall = run.history.tools.has(SUMMARIZE.name) && formatOf(run) !== undefined;
   const how = byCall ? `Give the summary by calling ${SUMMARIZE.name}.` : AS_TEXT;
-  const ask = userText(
+  const request = userText(
     hostNote(`Summarize the conversation so far; the summary will replace it. ${WANTED} ${how}`),
   );
-  const messages = [...run.history.conversation.messages, ask];
+  const messages = [...run.history.conversation.messages, request];
   return (await summarize(run, { messages, ...(!byCall && { outputSchema: undefined }) })) ?? "";
 }
 
@@ -97,7 +97,7 @@ async function summarizeInPieces(run: Run, text: string): Promise<string | Endin
   for (let at = 0; at < text.length; ) {
     const piece = text.slice(at, at + length).toWellFormed();
     const soFar = summary && `<summary-so-far>\n${summary}\n</summary-so-far>\n`;
-    const ask = userText(
+    const request = userText(
       `${soFar}<transcript>\n${piece}\n</transcript>\nSummarize all of the above. ${WANTED} ${AS_TEXT}`,
     );
     const next = await summarize(run, {
@@ -105,7 +105,7 @@ async function summarizeInPieces(run: Run, text: string): Promise<string | Endin
       situation: "",
       tools: [],
       outputSchema: undefined,
-      messages: [ask],
+      messages: [request],
     });
     if (typeof next === "object") return next;
     if (next) [summary, at] = [next, at + length];
@@ -113,6 +113,7 @@ async function summarizeInPieces(run: Run, text: string): Promise<string | Endin
     else
       return {
         outcome: "incomplete",
+        cause: "context_window",
         reason: "The conversation is too long, and the model gave no summary of it.",
       };
   }

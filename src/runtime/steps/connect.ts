@@ -21,7 +21,7 @@ export async function connect(run: Run): Promise<Ending | undefined> {
     if (canonical(found) !== canonical(history.discovered)) await run.record({ type: "endpoint", found });
     const media = blocksOf({ role: "user", content: history.asked.at(-1) ?? [] }).filter(isMedia);
     const reason = unfitFor(run.endpoint, parts.config, media);
-    if (reason) return { outcome: "failed", reason };
+    if (reason) return { outcome: "failed", cause: "unsupported", reason };
     run.connected = true;
     for (const warning of run.endpoint.warnings) run.notice(warning);
   }

@@ -5,7 +5,7 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Setup } from "../../core/facts.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { connect } from "./connect.ts";
-import type { Echo } from "./relay.ts";
+import type { TextRelay } from "./relay.ts";
 import { buildRequest } from "./request.ts";
 import type { Run } from "./run.ts";
 import { type Sent, send } from "./send.ts";
@@ -16,12 +16,12 @@ const HEAD_START_MS = 10;
 const promptOf = (setup?: Setup) => JSON.stringify([setup?.system, setup?.situation, setup?.tools]);
 
 /** Undefined if there was nothing to go on, or the guess was wrong. */
-export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> {
+export async function generateEarly(run: Run, relay: TextRelay): Promise<Sent | undefined> {
   const catalog = await unlessAborted(run.parts.servers.guess(), run.signal);
   if (!catalog) return undefined;
 
   // Servers that would leave the host no core of its own start after the request has left.
-  const crowded = catalog.shelves.length >= availableParallelism();
+  const crowded = catalog.servers.length >= availableParallelism();
   if (!crowded) void run.parts.servers.catalog();
   const unfit = await connect(run);
   if (unfit) return { ending: unfit };
@@ -37,22 +37,22 @@ export async function askEarly(run: Run, echo: Echo): Promise<Sent | undefined> 
     onStart = resolve;
   });
   const onRetry = () => {
-    echo.onRetry();
+    relay.onRetry();
     onStart();
   };
-  const sending = send(run, request, { signal, onStart, onRetry, onText: echo.onText });
+  const sending = send(run, request, { ...relay.listeners, signal, onStart, onRetry });
   sending.then(onStart, onStart);
 
   await Promise.race([counted, setImmediate().then(() => sleep(HEAD_START_MS))]);
   const ending = await ready(run);
   if (!ending && promptOf(run.history.setup) === promptOf(guess)) {
-    echo.release();
+    relay.release();
     return sending;
   }
   await counted;
   wrong.abort();
   const sent = await sending;
-  echo.onRetry();
+  relay.onRetry();
   if ("reply" in sent) {
     await run.record({
       type: "spent",

@@ -10,38 +10,53 @@ import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
 import { unfenced } from "../../core/text.ts";
 import { isCrowded } from "./compact.ts";
-import { askEarly } from "./generate-early.ts";
+import { generateEarly } from "./generate-early.ts";
 import { recover } from "./recover.ts";
-import { Echo } from "./relay.ts";
+import { TextRelay } from "./relay.ts";
 import { buildRequest, thinkingShown, wasCut } from "./request.ts";
 import type { Run } from "./run.ts";
 import { type Received, send } from "./send.ts";
-import { readyToAsk } from "./tools.ts";
+import { readyToGenerate } from "./tools.ts";
 
-export async function ask(run: Run): Promise<State> {
+/** The caller's own check of an answer that fits the JSON Schema. */
+type Check = (value: unknown) => Promise<string | undefined>;
+
+export async function generate(run: Run): Promise<State> {
   if (run.history.state.next !== "ask") return run.state();
-  const echo = new Echo((event) => run.emit(event));
-  let sent = run.history.setup ? undefined : await askEarly(run, echo);
+  const relay = new TextRelay(
+    (event) => run.emit(event),
+    () => (thinkingShown(run) === "notes" ? "note" : "thinking"),
+  );
+  let sent = run.history.setup ? undefined : await generateEarly(run, relay);
   if (!sent) {
-    const ending = await readyToAsk(run);
+    const ending = await readyToGenerate(run);
     if (ending) return run.state(ending);
     const request = buildRequest(run);
     if (isCrowded(run, request.size)) return run.state("compact");
-    echo.release();
-    sent = await send(run, request, { signal: run.signal, onText: echo.onText, onRetry: echo.onRetry });
+    relay.release();
+    sent = await send(run, request, { signal: run.signal, ...relay.listeners });
   }
-  if ("reply" in sent) return run.state(await recordReply(run, sent, echo));
-  echo.end(false);
+  if ("reply" in sent) return run.state(await recordReply(run, sent, relay));
+  relay.end(false);
   return run.state("ending" in sent ? sent.ending : await recover(run, sent.request, sent.failure));
 }
 
-async function recordReply(run: Run, { reply, usage, costUsd, short }: Received, echo: Echo): Promise<Next> {
+async function recordReply(
+  run: Run,
+  { reply, usage, costUsd, short }: Received,
+  relay: TextRelay,
+): Promise<Next> {
   const { history } = run;
   const { stop, details, container } = reply;
   const content = sendable(reply.content, history.callIds, history.length);
   const { usual, raised } = run.endpoint.replyTokens;
   const canGrow = raised > usual && !wasCut(run);
-  const verdict = await verdictOn(history, content, { stop, details, canGrow, outOfMoney: short });
+  let misfit: string | undefined;
+  const check = async (value: unknown) => {
+    misfit = await run.hooks.checkAnswer?.(value);
+    return misfit;
+  };
+  const verdict = await verdictOn(history, content, { stop, details, canGrow, outOfMoney: short }, check);
   await run.record({
     type: "reply",
     model: run.target.model,
@@ -50,14 +65,10 @@ async function recordReply(run: Run, { reply, usage, costUsd, short }: Received,
     container,
     usage,
     costUsd,
+    misfit,
     ...verdict,
   });
-  echo.end(verdict.keep);
-  if (verdict.keep && thinkingShown(run) === "notes") {
-    for (const block of content)
-      if (block.type === "thinking" && block.thinking.trim())
-        run.emit({ type: "note", text: block.thinking.trim() });
-  }
+  relay.end(verdict.keep);
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
   return history.state.next;
 }
@@ -67,10 +78,11 @@ export async function verdictOn(
   history: History,
   content: ContentBlockParam[],
   how: Pick<Stopped, "stop" | "details" | "canGrow" | "outOfMoney">,
+  check: Check,
 ): Promise<Verdict> {
   const cutServerCall = how.stop === "max_tokens" && content.at(-1)?.type === "server_tool_use";
   const hasCalls = cutServerCall || content.some((block) => block.type === "tool_use");
-  const schema = history.header?.outputSchema;
+  const schema = history.outputSchema;
   return judge({
     ...how,
     hasCalls,
@@ -78,7 +90,8 @@ export async function verdictOn(
     continuesCut: history.conversation.unfinished === "max_tokens",
     setbacks: history.state.setbacks,
     wantsJson: schema !== undefined,
-    schemaProblem: schema && !hasCalls ? await misfit(schema, passagesOf(content).at(-1) ?? "") : undefined,
+    schemaProblem:
+      schema && !hasCalls ? await misfitOf(schema, passagesOf(content).at(-1) ?? "", check) : undefined,
   });
 }
 
@@ -99,12 +112,12 @@ function sendable(content: ContentBlockParam[], usedIds: Set<string>, turn: numb
   });
 }
 
-async function misfit(schema: JsonObject, text: string): Promise<string | undefined> {
+async function misfitOf(schema: JsonObject, text: string, check: Check): Promise<string | undefined> {
   let value: unknown;
   try {
     value = JSON.parse(unfenced(text));
   } catch (error) {
     return `it is not JSON (${messageOf(error)}).`;
   }
-  return checkValue(schema, value);
+  return (await checkValue(schema, value)) ?? check(value);
 }

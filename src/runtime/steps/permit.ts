@@ -1,9 +1,9 @@
 // Decides whether a vetted call may run, asking a person where the rules say so.
 import type { Tool } from "@anthropic-ai/sdk/resources/messages";
 import { BY_RESUME, type PendingCall } from "../../core/facts.ts";
+import { denied, notStarted, type Outcome, skipped } from "../../core/outcomes.ts";
 import { describeChanges } from "../../policy/changes.ts";
 import { changed, type Ruling } from "../../policy/policy.ts";
-import { denied, notStarted, type Outcome, skipped } from "./outcomes.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
 
@@ -17,9 +17,10 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
     // An answer about another call may have settled this one while it waited its turn.
     const now = await rule(run, id, vetted);
     if (!("pending" in now)) return now;
-    const canRemember = run.policy.decide(vetted.tool, vetted.args).basis !== "rule";
+    const canRemember = (await run.policy.decide(vetted.tool, vetted.args)).basis !== "rule";
     const answer = await approve(run.parts.redactor.clean({ ...now.pending, canRemember }), run.signal);
     if (run.signal.aborted) return undefined;
+    if (answer === "later") return now;
     // Whatever is not a clear yes is a no.
     const choice =
       answer === true
@@ -27,7 +28,7 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
         : answer === "once" || answer === "run" || answer === "always"
           ? answer
           : "deny";
-    if (choice === "always" && canRemember) pinTool(run, vetted.tool, true);
+    if (choice === "always" && canRemember) await pinTool(run, vetted.tool, true);
     const reason = (typeof answer === "object" && answer?.deny) || undefined;
     await run.record({
       type: "decision",
@@ -43,14 +44,14 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
   return answered ?? { refused: notStarted("the run was interrupted") };
 }
 
-function pinTool(run: Run, tool: Vetted["tool"], always: boolean): void {
-  if (!run.parts.transient) run.policy.pins.set(tool, always);
+async function pinTool(run: Run, tool: Vetted["tool"], always: boolean): Promise<void> {
+  if (!run.parts.transient) await run.policy.pins.set(tool, always);
 }
 
 /** Runs again just before the call, since an earlier call may have changed what a path leads to. */
 async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permit> {
   const { policy, history } = run;
-  let ruling: Ruling = policy.decide(tool, args);
+  let ruling: Ruling = await policy.decide(tool, args);
   if (ruling.effect === "deny") return { refused: denied(`the ${ruling.by}`) };
   if (ruling.effect === "skip") return { refused: skipped(ruling.by) };
 
@@ -58,8 +59,8 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
   if (decision?.choice === "deny") return { refused: denied("the user", decision.reason) };
   if (decision?.hash === tool.hash) {
     // Allowing a changed tool on resume renews its standing approval, or a nightly job could never go on.
-    const pin = decision.by === BY_RESUME ? policy.pins.get(tool) : undefined;
-    if (pin && pin.hash !== tool.hash) pinTool(run, tool, pin.always);
+    const pin = decision.by === BY_RESUME ? await policy.pins.get(tool) : undefined;
+    if (pin && pin.hash !== tool.hash) await pinTool(run, tool, pin.always);
     return { allowedBy: `the user (${decision.by === BY_RESUME ? "on resume" : decision.choice})` };
   }
 
@@ -76,8 +77,8 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
     now = { description: tool.description, inputSchema: tool.inputSchema };
   }
   if (ruling.effect === "allow") {
-    if (ruling.basis === "rule" && !tool.safe && !tool.server.builtin && !policy.pins.get(tool))
-      pinTool(run, tool, false);
+    if (ruling.basis === "rule" && !tool.safe && !tool.server.builtin && !(await policy.pins.get(tool)))
+      await pinTool(run, tool, false);
     return { allowedBy: ruling.by };
   }
   const changes = ruling.basis === "changed" ? await describeChanges(ruling.before, now) : undefined;

@@ -1,11 +1,12 @@
 // The prefix of every request: the system prompt and the tools. The same config gives the same bytes.
-import type { Tool, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import type { ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import { modelName } from "../../bridge/names.ts";
 import type { Config } from "../../config/types.ts";
 import type { NamedTool, Setup } from "../../core/facts.ts";
 import { nameOf } from "../../core/history.ts";
-import { clip, matchesGlob } from "../../core/text.ts";
-import { READ_RESULT, RUN_CODE, SEARCH_TOOLS, SUMMARIZE } from "../../host-tools/registry.ts";
+import { clip } from "../../core/text.ts";
+import { HOST_TOOLS } from "../../host-tools/registry.ts";
+import { definitionOf, within } from "../../host-tools/search/definitions.ts";
 import { type Sizes, sizesOf } from "../../host-tools/sizes.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import type { Endpoint } from "../../model/endpoint.ts";
@@ -18,46 +19,8 @@ const DEFERRED_TOOLS = 2000;
 const SERVER_TOOL_USES = 5;
 export const INSTRUCTIONS_ID = "instructions:";
 
-export function definitionOf(name: string, tool: CatalogTool, deferred: boolean): Tool {
-  return {
-    name,
-    ...(tool.description.trim() && { description: tool.description }),
-    input_schema: tool.inputSchema as Tool.InputSchema,
-    ...(deferred && { defer_loading: true }),
-  };
-}
-
 export function sourceOf(tool: CatalogTool): NonNullable<NamedTool["source"]> {
   return { server: tool.server.name, tool: tool.name, hash: tool.hash };
-}
-
-/** The tools that wait for a search: none, while all of them together are small. */
-export function deferredOf(tools: CatalogTool[], sizes: Sizes): Set<CatalogTool> {
-  const loose = tools.filter(({ name, server: { alwaysLoad } }) =>
-    Array.isArray(alwaysLoad) ? !alwaysLoad.some((pattern) => matchesGlob(pattern, name)) : !alwaysLoad,
-  );
-  const small = within(loose, sizes.deferAboveTokens * 4, (tool) =>
-    jsonBytes(definitionOf(tool.id, tool, false)),
-  );
-  return new Set(small.length === loose.length ? [] : loose);
-}
-
-/** As many of a search's hits as there is room for, and at least the best. */
-export function loadable(hits: CatalogTool[], sizes: Sizes): CatalogTool[] {
-  const fitting = within(hits, sizes.searchTokens * 4, (tool) =>
-    jsonBytes(definitionOf(tool.id, tool, false)),
-  );
-  return hits.slice(0, Math.max(1, fitting.length));
-}
-
-/** As many of the first items as fit in `room`. */
-function within<T>(items: T[], room: number, sizeOf: (item: T) => number): T[] {
-  let used = 0;
-  const over = items.findIndex((item) => {
-    used += sizeOf(item);
-    return used > room;
-  });
-  return over < 0 ? items : items.slice(0, over);
 }
 
 interface RunDetails {
@@ -76,10 +39,9 @@ export function makeSetup(config: Config, catalog: Catalog, run: RunDetails): Se
   const { offered, deferred, endpoint } = run;
   const sizes = sizesOf(config, endpoint.windowTokens);
   const own = [
-    SEARCH_TOOLS,
-    READ_RESULT,
-    ...(sizes.codeMode ? [RUN_CODE] : []),
-    ...(run.formatted ? [SUMMARIZE] : []),
+    ...HOST_TOOLS.filter(({ offered }) => offered?.({ sizes, formatted: run.formatted }) ?? true).map(
+      ({ definition }) => definition,
+    ),
     ...serverTools(config),
   ];
   const taken = new Set(own.map(nameOf));
@@ -148,7 +110,7 @@ function index(tools: CatalogTool[], sizes: Sizes): string {
 
 function instructions(catalog: Catalog, offered: CatalogTool[], { instructionChars }: Sizes): string[] {
   const inUse = new Set(offered.map((tool) => tool.server));
-  return catalog.shelves.flatMap(({ server, listing }) => {
+  return catalog.servers.flatMap(({ server, listing }) => {
     const text = listing.instructions?.trim();
     if (!text || !inUse.has(server)) return [];
     const rest =

@@ -14,7 +14,7 @@ export async function recover(run: Run, request: ModelRequest, failure: Failure)
   const { kind, message } = failure;
   if (kind === "too_long") return "compact";
   const found = repairFor(run, request, failure);
-  if (!found) return { outcome: "failed", reason: message };
+  if (!found) return { outcome: "failed", cause: "bad_request", reason: message };
   const { what, ...repair } = found;
   await run.record({ type: "repair", ...repair, reason: message });
   // Blank text is no loss to anyone.

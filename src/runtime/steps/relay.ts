@@ -1,16 +1,31 @@
-// Passes on a reply's text as it streams. What a retry says again is not shown again.
+// Passes on a reply's text and thinking as it streams. What a retry says again is not shown again.
 import type { AgentEvent } from "../../core/events.ts";
 
-export class Echo {
+export class TextRelay {
   readonly #emit: (event: AgentEvent) => void;
   #shown = "";
   #text = "";
   /** Nothing is shown until `release`. */
   #held = true;
 
-  constructor(emit: (event: AgentEvent) => void) {
+  /** Thinking that came while all was held. */
+  #thoughts: string[] = [];
+  readonly #kind: () => "thinking" | "note";
+
+  /** `kind` says what the thinking blocks hold. */
+  constructor(emit: (event: AgentEvent) => void, kind: () => "thinking" | "note") {
     this.#emit = emit;
+    this.#kind = kind;
   }
+
+  get listeners() {
+    return { onText: this.onText, onThinking: this.onThinking, onRetry: this.onRetry };
+  }
+
+  readonly onThinking = (text: string): void => {
+    if (this.#held) this.#thoughts.push(text);
+    else this.#emit({ type: this.#kind(), text });
+  };
 
   readonly onText = (text: string): void => {
     const inStep = !this.#held && this.#text.length === this.#shown.length;
@@ -23,11 +38,12 @@ export class Echo {
   };
 
   readonly onRetry = (): void => {
-    this.#text = "";
+    [this.#text, this.#thoughts] = ["", []];
   };
 
   release(): void {
     this.#held = false;
+    for (const text of this.#thoughts.splice(0)) this.onThinking(text);
     this.#catchUp();
   }
 

@@ -3,12 +3,14 @@ import { answerSchema } from "../../bridge/answer-schema.ts";
 import type { Setup } from "../../core/facts.ts";
 import { definitionsOf } from "../../core/history.ts";
 import type { JsonObject } from "../../core/json.ts";
-import { withoutDeferral } from "../../model/deferral.ts";
+import { HOST_TOOLS } from "../../host-tools/registry.ts";
+import { deferring } from "../../model/deferral.ts";
 import type { ModelRequest, Prompt } from "../../model/model.ts";
 import { promptSize } from "../../model/size.ts";
 import type { Run } from "./run.ts";
 
 const SMALLEST_REPLY = 1024;
+const withoutDeferral = deferring(HOST_TOOLS.flatMap((tool) => (tool.onDemand ? tool.definition.name : [])));
 
 export function wasCut({ history: { lastReply } }: Run): boolean {
   return lastReply?.stop === "max_tokens" && !lastReply.keep;
@@ -16,8 +18,11 @@ export function wasCut({ history: { lastReply } }: Run): boolean {
 
 /** The output schema as the endpoint can enforce it, if it can. */
 export function formatOf({ history, endpoint }: Run): JsonObject | undefined {
-  const schema = history.header?.outputSchema;
-  return schema && endpoint.structuredOutput && !history.refused.has("format")
+  const schema = history.outputSchema;
+  return schema &&
+    Object.keys(schema).length > 0 &&
+    endpoint.structuredOutput &&
+    !history.refused.has("format")
     ? answerSchema(schema)
     : undefined;
 }
@@ -35,7 +40,7 @@ export function buildRequest(run: Run, changes: Changes = {}, guess?: Setup): Mo
   const { effort } = run.parts.config;
   const setup = guess ?? history.setup;
   if (!setup) throw new Error("A request was built before the run's setup.");
-  const schema = history.header?.outputSchema;
+  const schema = history.outputSchema;
   const outputSchema = formatOf(run);
   const wanted =
     schema && !outputSchema && `Give your final answer as bare JSON that fits: ${JSON.stringify(schema)}`;

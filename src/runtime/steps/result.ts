@@ -1,12 +1,13 @@
 // Records a call's outcome as the model will see it. A large text is stored, and previewed.
 import { NO_OUTPUT } from "../../bridge/result.ts";
 import { hostNote } from "../../core/blocks.ts";
+import { resultOf } from "../../core/events.ts";
 import type { ResultBlock, ResultFact } from "../../core/facts.ts";
 import { canonical, isObject } from "../../core/json.ts";
+import type { Outcome } from "../../core/outcomes.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
 import { digest } from "../../platform/paths.ts";
-import type { Outcome } from "./outcomes.ts";
 import type { Run } from "./run.ts";
 
 export interface Call {
@@ -58,8 +59,17 @@ export async function recordResult(run: Run, call: Call, outcome: Outcome, tookM
   const fact = resultFact(run, call, outcome, tookMs, shown);
   const args = fact.args ?? run.history.conversation.records.get(call.id)?.intent?.args ?? {};
   await run.record(fact);
-  const { id, parent, tool, status } = fact;
-  run.emit({ type: "result", id, parent, tool, args, status, summary: firstLine(outcome.text), ms: tookMs });
+  const { id, parent, tool } = fact;
+  run.emit({
+    type: "result",
+    id,
+    parent,
+    tool,
+    args,
+    ...resultOf(outcome),
+    summary: firstLine(outcome.text),
+    ms: tookMs,
+  });
 }
 
 /** The whole text of any earlier result, even one that a summary has replaced. */

@@ -36,7 +36,9 @@ export class Retries {
     const { config, throttle } = this.#run.parts;
     if (kind === "credentials") return { outcome: "unauthorized", reason };
     const busy = kind === "overloaded" || kind === "rate_limit";
-    if (!busy && kind !== "transient") return { outcome: "failed", reason };
+    const cause = failure.cause ?? (busy ? kind : kind === "transient" ? "connection" : "bad_request");
+    const failed: Ending = { outcome: "failed", cause, reason };
+    if (!busy && kind !== "transient") return failed;
 
     const longest = busy ? BUSY.longestWaitMs : LONGEST_WAIT_MS;
     const backoffMs = Math.min(FIRST_WAIT_MS * 2 ** this.#attempts, longest) * (1 - Math.random() / 4);
@@ -47,7 +49,7 @@ export class Retries {
       config.retry.attempts === undefined
         ? this.#faults >= ATTEMPTS || this.#waitedMs >= BUSY.patienceMs
         : this.#attempts >= config.retry.attempts;
-    if (exhausted) return { outcome: "failed", reason };
+    if (exhausted) return failed;
 
     if (kind === "rate_limit") throttle.notBefore = Math.max(throttle.notBefore, Date.now() + waitMs);
     onRetry?.();

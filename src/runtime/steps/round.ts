@@ -3,13 +3,14 @@ import type { Ending, FactBody, PendingCall } from "../../core/facts.ts";
 import { repeatWarning } from "../../core/guards.ts";
 import type { History } from "../../core/history.ts";
 import type { PlannedCall } from "../../core/loop.ts";
+import { denied, unknown } from "../../core/outcomes.ts";
 import { repeats, withRound } from "../../core/progress.ts";
 import type { State } from "../../core/state.ts";
 import { plural } from "../../core/text.ts";
+import { callsMadeBy } from "../../host-tools/code/tool.ts";
 import { digest } from "../../platform/paths.ts";
 import { callServer, settle } from "./call.ts";
-import { callHost, callsMadeBy, placeOf } from "./host-calls.ts";
-import { denied, unknown } from "./outcomes.ts";
+import { callHost, placeOf } from "./host-calls.ts";
 import { permit } from "./permit.ts";
 import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
@@ -51,7 +52,7 @@ export async function call(run: Run, id: string): Promise<void> {
     if (records.get(id)?.intent) {
       return {
         ...unknown("the host stopped before the result came, and its servers have restarted"),
-        notes: callsMadeBy(run, id),
+        notes: callsMadeBy(run.history, id),
       };
     }
     const { decision } = records.get(id) ?? {};

@@ -1,30 +1,35 @@
-// One run while a process has it open: what every step works on.
+// One start or resume of a run: what every step works on.
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import type { Config } from "../../config/types.ts";
-import type { SharedBudget } from "../../core/budget.ts";
-import type { AgentEvent, Approval, ApprovalRequest, RunResult } from "../../core/events.ts";
+import type { AgentEvent, RunResult } from "../../core/events.ts";
 import type { Ending, Fact, FactBody, Flags, Next } from "../../core/facts.ts";
 import { outOfTime } from "../../core/guards.ts";
-import { History } from "../../core/history.ts";
-import type { JsonObject } from "../../core/json.ts";
+import type { History } from "../../core/history.ts";
 import type { State } from "../../core/state.ts";
 import { type Sizes, sizesOf } from "../../host-tools/sizes.ts";
 import type { Catalog } from "../../mcp/catalog.ts";
 import type { Pool } from "../../mcp/pool.ts";
-import type { Answer, Question } from "../../mcp/types.ts";
 import { type Endpoint, endpointOf, type Target } from "../../model/endpoint.ts";
 import type { Model } from "../../model/model.ts";
 import { unlessAborted } from "../../platform/abort.ts";
+import { Clock } from "../../platform/clock.ts";
+import { Pins } from "../../policy/pins.ts";
 import { Policy } from "../../policy/policy.ts";
 import type { Redactor } from "../../policy/redact.ts";
+import type { Records } from "../../store/records.ts";
 import type { Journal, Store } from "../../store/store.ts";
-import { Clock } from "./clock.ts";
+import type { Hooks } from "../options.ts";
 
-/** What runs share. */
+/** What a run works with. */
 export interface Parts {
   config: Config;
   store: Store;
+  /** Approvals and logins. */
+  records: Records;
+  user?: string;
+  /** The names of the servers that the session brought. */
+  brought?: string[];
   model: Model;
   servers: Pool;
   redactor: Redactor;
@@ -32,20 +37,6 @@ export interface Parts {
   throttle: { notBefore: number };
   /** For runs that must leave no state behind: standing approvals are read, and never written. */
   transient?: boolean;
-}
-
-/** The caller's side of a run. */
-export interface Hooks {
-  signal?: AbortSignal;
-  /** Decides a call that needs approval. Without it, the run pauses. */
-  approve?: (request: ApprovalRequest, signal: AbortSignal) => Approval | Promise<Approval>;
-  /** Answers a server's question. Without it, the question is declined. */
-  elicit?: (question: Question, signal: AbortSignal) => Answer | Promise<Answer>;
-  onEvent?: (event: AgentEvent) => void;
-  /** A dollar limit that this run shares with others. */
-  budget?: SharedBudget;
-  /** Sent as `_meta` with each of the run's calls. */
-  meta?: JsonObject;
 }
 
 export class Run {
@@ -65,22 +56,11 @@ export class Run {
   readonly #oneAtATime = pLimit(1);
   readonly interrupt = () => this.halt({ outcome: "interrupted", reason: "Interrupted." });
   #halted: Ending | undefined;
-  readonly #listenerFaults: unknown[] = [];
+  readonly #callerFaults: unknown[] = [];
+  /** The part of the clock's time that facts have taken. */
+  #recordedMs = 0;
 
-  /** Takes the run's lock and reads what is on record. The run may be new. */
-  static async open(parts: Parts, id: string, hooks: Hooks): Promise<Run> {
-    const journal = await parts.store.open(id);
-    try {
-      const history = new History();
-      for await (const fact of journal.facts()) history.add(fact);
-      return new Run(parts, id, hooks, journal, history);
-    } catch (error) {
-      await journal.close();
-      throw error;
-    }
-  }
-
-  private constructor(parts: Parts, id: string, hooks: Hooks, journal: Journal, history: History) {
+  constructor(parts: Parts, id: string, hooks: Hooks, journal: Journal, history: History) {
     [this.parts, this.id, this.hooks, this.journal, this.history] = [parts, id, hooks, journal, history];
     // Every call in flight listens.
     setMaxListeners(0, this.signal);
@@ -98,7 +78,8 @@ export class Run {
   }
 
   get policy(): Policy {
-    this.#policy ??= new Policy(this.parts.config, this.history.flags);
+    const { config, records, user } = this.parts;
+    this.#policy ??= new Policy(config, this.history.flags, new Pins(records, config, user));
     return this.#policy;
   }
 
@@ -141,7 +122,9 @@ export class Run {
     const facts = [bodies].flat().map((body) => {
       // A reply must go back unchanged, and the model has seen no secret to repeat.
       const clean = body.type === "reply" ? body : this.parts.redactor.clean(body);
-      const fact = { n: this.history.length, at: Date.now(), ms: this.clock.take(), ...clean } as Fact;
+      const ms = Math.floor(this.clock.elapsedMs - this.#recordedMs);
+      this.#recordedMs += ms;
+      const fact = { n: this.history.length, at: Date.now(), ms, ...clean } as Fact;
       this.history.add(fact);
       return fact;
     });
@@ -155,10 +138,14 @@ export class Run {
     try {
       this.hooks.onEvent?.(this.parts.redactor.clean(event));
     } catch (error) {
-      // Thrown here, it would pass for a fault of the API or of a server.
-      this.#listenerFaults.push(error);
-      this.interrupt();
+      this.fail(error);
     }
+  }
+
+  /** For what a caller's hook throws. Thrown on at once, it would pass for a fault of the API or of a server. */
+  fail(error: unknown): void {
+    this.#callerFaults.push(error);
+    this.interrupt();
   }
 
   notice(text: string): void {
@@ -177,19 +164,20 @@ export class Run {
     await this.record({ type: "end", ending, totals });
     const result = this.parts.redactor.clean(this.history.result(ending));
     this.emit({ type: "end", result });
-    if (this.#listenerFaults.length > 0) throw this.#listenerFaults[0];
+    if (this.#callerFaults.length > 0) throw this.#callerFaults[0];
     return result;
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.clock.stop();
     this.hooks.signal?.removeEventListener("abort", this.interrupt);
-    await this.journal.close();
   }
 
   /** Halts the run when what is left of its time is up. */
   setAlarm(): void {
     const { limits, used } = this.history.state;
-    this.clock.setAlarm(limits.maxSeconds * 1000 - used.activeMs, () => this.halt(outOfTime(limits)));
+    this.clock.setAlarm(this.#recordedMs + limits.maxSeconds * 1000 - used.activeMs, () =>
+      this.halt(outOfTime(limits)),
+    );
   }
 }

@@ -3,10 +3,11 @@ import { modelName } from "../../bridge/names.ts";
 import { textOf } from "../../core/blocks.ts";
 import type { Ending, FactBody, NamedTool, Setup } from "../../core/facts.ts";
 import { clip } from "../../core/text.ts";
+import { deferredOf, definitionOf, loadable, searchCatalog } from "../../host-tools/search/definitions.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { connect } from "./connect.ts";
-import { deferredOf, definitionOf, loadable, makeSetup, sourceOf } from "./prompt.ts";
+import { makeSetup, sourceOf } from "./prompt.ts";
 import { formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 
@@ -24,7 +25,7 @@ export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
   // A small model seldom thinks of searching, and each turn takes it a long time.
   if (endpoint.local && deferred.size > 0) {
     const task = textOf(run.history.asked[0]?.slice(0, 1) ?? []);
-    const hits = await catalog.search(task, PRELOADED + catalog.tools.length - deferred.size);
+    const hits = await searchCatalog(catalog, task, PRELOADED + catalog.tools.length - deferred.size);
     const waiting = hits.filter((tool) => deferred.has(tool)).slice(0, PRELOADED);
     for (const tool of loadable(waiting, sizes)) deferred.delete(tool);
   }
@@ -34,7 +35,7 @@ export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
 }
 
 /** Waits for the endpoint, while the servers start, and then for them. */
-export async function readyToAsk(run: Run): Promise<Ending | undefined> {
+export async function readyToGenerate(run: Run): Promise<Ending | undefined> {
   run.parts.servers.catalog().catch(() => {});
   return (await connect(run)) ?? ready(run);
 }
@@ -50,7 +51,7 @@ export async function ready(run: Run): Promise<Ending | undefined> {
     if (catalog.unusable)
       return { outcome: "unavailable", reason: `${catalog.unusable} \`toolhelm check\` shows more.` };
     for (const text of [
-      ...catalog.shelves.flatMap((shelf) => shelf.problems),
+      ...catalog.servers.flatMap((offer) => offer.problems),
       ...run.policy.unmatched(catalog),
     ])
       run.notice(text);

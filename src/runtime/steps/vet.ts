@@ -2,10 +2,10 @@
 import { mendArguments } from "../../bridge/mend.ts";
 import { modelName } from "../../bridge/names.ts";
 import { type JsonObject, mapStrings } from "../../core/json.ts";
+import { badArguments, invalid, notStarted, type Outcome } from "../../core/outcomes.ts";
 import { didYouMean } from "../../core/text.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { markIn } from "../../policy/redact.ts";
-import { badArguments, invalid, notStarted, type Outcome } from "./outcomes.ts";
 import { type Call, resultText } from "./result.ts";
 import type { Run } from "./run.ts";
 

@@ -5,7 +5,7 @@ import type { Fact } from "../../../core/facts.ts";
 import { History } from "../../../core/history.ts";
 import { isObject, type JsonObject } from "../../../core/json.ts";
 import { clip, didYouMean, matchesGlob, plural, realName } from "../../../core/text.ts";
-import { READ_RESULT, RUN_CODE, SEARCH_TOOLS } from "../../../host-tools/registry.ts";
+import { HOST_TOOLS } from "../../../host-tools/registry.ts";
 import type { Catalog } from "../../../mcp/catalog.ts";
 import type { CallCheck, Expectation } from "../schema.ts";
 import type { Suite } from "../suite.ts";
@@ -84,7 +84,7 @@ function fits(wanted: unknown, value: unknown, project: string): boolean {
 export function vetCalls({ cases, document }: Suite, config: Config, catalog: Catalog): void {
   const schemas = new Map<string, unknown>([
     ...catalog.tools.map((tool) => [tool.id, tool.original.inputSchema] as const),
-    ...[SEARCH_TOOLS, READ_RESULT, RUN_CODE].map((tool) => [tool.name, tool.input_schema] as const),
+    ...HOST_TOOLS.map(({ definition: tool }) => [tool.name, tool.input_schema] as const),
     ...config.serverTools.map((tool) => [tool.name, undefined] as const),
   ]);
   for (const one of cases) {

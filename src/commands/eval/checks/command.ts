@@ -8,7 +8,7 @@ import { isFile } from "../../../config/code.ts";
 import { messageOf } from "../../../core/errors.ts";
 import { plural } from "../../../core/text.ts";
 import { serverEnvironment } from "../../../mcp/stdio/environment.ts";
-import { Family } from "../../../mcp/stdio/process-tree.ts";
+import { ProcessTree } from "../../../mcp/stdio/process-tree.ts";
 import { Tail } from "../../../mcp/stdio/tail.ts";
 import { unlessAborted } from "../../../platform/abort.ts";
 import type { Case, Suite } from "../suite.ts";
@@ -41,7 +41,7 @@ export async function checkCommand(
     detached: process.platform !== "win32",
     windowsHide: true,
   }) as ChildProcessWithoutNullStreams;
-  const family = child.pid === undefined ? undefined : new Family(child.pid);
+  const tree = child.pid === undefined ? undefined : new ProcessTree(child.pid);
   const output = new Tail();
   for (const stream of [child.stdout, child.stderr])
     stream.setEncoding("utf8").on("data", (text) => output.write(text));
@@ -54,8 +54,8 @@ export async function checkCommand(
   const exit = await unlessAborted(once(child, "exit"), AbortSignal.any([signal, late])).catch((error) => {
     throw new Error(`Cannot start the command ${shown}: ${messageOf(error)}.`);
   });
-  family?.takeCensus();
-  await family?.end();
+  tree?.takeCensus();
+  await tree?.end();
   if (exit?.[0] === 0) return [];
   await unlessAborted(closed, AbortSignal.timeout(200));
   const how = exit

@@ -1,6 +1,6 @@
 // Reads a model's Markdown into tokens, for the terminal and the web page.
 import { getDefaults, Lexer, type Token, Tokenizer } from "marked";
-import { withinTime } from "../platform/time-limit.ts";
+import { withinTime } from "../../platform/time-limit.ts";
 
 // Some inputs take marked quadratic time, which below this length does not matter.
 const SHORT = 1000;

@@ -1,5 +1,5 @@
 // How a call can end, each way with what the model should do next.
-import type { CallStatus, ResultBlock } from "../../core/facts.ts";
+import type { CallStatus, ResultBlock } from "./facts.ts";
 
 export interface Outcome {
   status: CallStatus;
@@ -14,6 +14,10 @@ export interface Outcome {
   /** Its real name, for a tool that the model was never offered. */
   toolId?: string;
 }
+
+export const BY_HOOK = "the program that runs this agent";
+
+export const noResult = (id: string) => `This run has no result "${id}". Use the id that the preview gives.`;
 
 export const invalid = (text: string): Outcome => ({ status: "invalid", text });
 

@@ -1,4 +1,4 @@
-// A chat's agent and run. Each message resumes that one run.
+// A chat's agent and session, and what it shows of them.
 
 import { loadConfig } from "../../config/load.ts";
 import type { Config } from "../../config/types.ts";
@@ -6,13 +6,14 @@ import { ToolhelmError } from "../../core/errors.ts";
 import type { AgentEvent, RunResult } from "../../core/events.ts";
 import type { Catalog } from "../../mcp/catalog.ts";
 import { Host } from "../../runtime/agent.ts";
-import type { UserMessage } from "../../runtime/steps/begin.ts";
-import type { Hooks } from "../../runtime/steps/run.ts";
+import type { Hooks, UserMessage } from "../../runtime/options.ts";
+import type { OpenSession } from "../../runtime/session.ts";
+import type { Store } from "../../store/store.ts";
 import { personHooks } from "../../terminal/person.ts";
 import { catalogOf } from "../shared/host.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
+import { recordsFor } from "../shared/store.ts";
 import type { Editor } from "./editor.ts";
-import type { HeldRun } from "./held-run.ts";
 import { openView } from "./view.ts";
 
 /** What is typed starts one piece of work, which Ctrl-C stops. */
@@ -21,8 +22,8 @@ export interface Work {
   stop(): void;
 }
 
-export class Session {
-  readonly run: HeldRun;
+export class ChatState {
+  session: OpenSession;
   readonly options: AgentFlagOptions;
   host: Host;
   editor: Editor | undefined;
@@ -31,9 +32,14 @@ export class Session {
   /** The notices that the last turn began with. Every resume gives them again. */
   #opening = new Set<string>();
 
-  constructor(run: HeldRun, config: Config, options: AgentFlagOptions) {
-    [this.run, this.options] = [run, options];
-    this.host = this.#start(config);
+  static async open(id: string, config: Config, store: Store, options: AgentFlagOptions): Promise<ChatState> {
+    const host = new Host(config, { store, records: recordsFor(store, options) });
+    return new ChatState(host, await host.open({ id, operator: true }), options);
+  }
+
+  private constructor(host: Host, session: OpenSession, options: AgentFlagOptions) {
+    [this.host, this.session, this.options] = [host, session, options];
+    this.#startServers();
   }
 
   async servers({ signal }: Work): Promise<Catalog> {
@@ -43,14 +49,12 @@ export class Session {
 
   /** With no message, goes on from where the run stopped. */
   send(message: UserMessage | undefined, work: Work): Promise<RunResult> {
-    return this.watched(work, (hooks) =>
-      this.host.drive(this.run.id, { ...flagsOf(this.options), ...hooks, message }),
-    );
+    return this.watched(work, (hooks) => this.session.run({ ...flagsOf(this.options), ...hooks, message }));
   }
 
   /** Does `job` with hooks that show its events and put its questions. */
   async watched<T>(work: Work, job: (hooks: Hooks) => Promise<T>): Promise<T> {
-    const view = openView(() => this.run.state.totals.costUsd, this.options.json === true);
+    const view = openView(() => this.session.progress.state.totals.costUsd, this.options.json === true);
     let asking: Promise<unknown> = Promise.resolve();
     const aside = <Answer>(prompt: () => Promise<Answer>) => {
       // A withdrawn question may still be clearing the screen when the next one comes.
@@ -96,15 +100,17 @@ export class Session {
 
   async #restart(config: Config): Promise<void> {
     await this.host.close();
-    this.host = this.#start(config);
+    const { store, records } = this.host.parts;
+    this.host = new Host(config, { store, records });
+    this.session = await this.host.open({ id: this.session.id, operator: true });
+    this.#startServers();
   }
 
   /** The servers start while the person types. */
-  #start(config: Config): Host {
-    const host = new Host(config, { store: this.run.store });
+  #startServers(): void {
+    const { host } = this;
     void host.parts.servers.catalog().then((catalog) => {
       if (this.host === host) this.catalog = catalog;
     });
-    return host;
   }
 }

@@ -1,0 +1,57 @@
+// run_code: runs the model's script, which calls tools and reads results.
+import type { History } from "../../core/history.ts";
+import { noResult, unknown } from "../../core/outcomes.ts";
+import type { HostTool } from "../tool.ts";
+
+export const runCode: HostTool<{ code: string }> = {
+  definition: {
+    name: "run_code",
+    description:
+      'Run JavaScript in a sandbox (no files or network) to make many calls or filter large results. `await call("server.tool", args)` and `await readResult(id)` give {text, data} or throw. You see only what you return or log.',
+    input_schema: { type: "object", properties: { code: { type: "string" } }, required: ["code"] },
+  },
+  offered: ({ sizes }) => sizes.codeMode,
+  exclusive: true,
+
+  async run({ code }, context) {
+    const { signal } = context;
+    const sandbox = await import("./run.ts");
+    await context.begin({ code });
+    let fault: unknown;
+    const { text, isError } = await sandbox.runCode(code, {
+      signal,
+      async call(name, input) {
+        const outcome = await context.callServer(name, input).catch((error) => {
+          // Broken storage is not the script's to catch.
+          fault ??= error;
+          throw error;
+        });
+        if (outcome.status !== "ok") throw new Error(outcome.text);
+        return { text: outcome.text, data: outcome.data };
+      },
+      async readResult(id) {
+        const stored = await context.textOf(id);
+        if (stored === undefined) throw new Error(noResult(id));
+        return stored;
+      },
+    });
+    if (fault) throw fault;
+    if (!isError) return { status: "ok", text };
+    const notes = callsMadeBy(context.history, context.id);
+    return signal.aborted
+      ? { ...unknown("the script was stopped"), notes }
+      : { status: "error", text, notes };
+  },
+};
+
+/** What the model must know of a script that did not finish. */
+export function callsMadeBy({ conversation }: History, id: string): string[] {
+  const counts = new Map<string, number>();
+  for (const { intent, result } of conversation.records.values()) {
+    if (intent?.parent !== id) continue;
+    const kind = `${intent.tool} (${!result || result.status === "unknown" ? "outcome unknown" : result.status})`;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  }
+  const list = [...counts].map(([kind, count]) => `${count} × ${kind}`).join(", ");
+  return list ? [`The script had already made these calls, which are not undone: ${list}.`] : [];
+}

@@ -1,0 +1,139 @@
+// What belongs to a user, or to one agent, stays theirs.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { createAgent, fileStore, memoryStore } from "../../src/index.ts";
+import { agentWith } from "../support/agent.ts";
+import { textOf, use } from "../support/api/vitest.ts";
+import { folder } from "../support/folder.ts";
+import { scripted, scriptedHttp } from "../support/servers/index.ts";
+import { guarded } from "../support/servers/oauth.ts";
+
+/** Makes the call that the message spells out as JSON, and answers with its result. */
+function obedient({ messages }) {
+  const last = messages.at(-1);
+  const [result] = last.content;
+  return result.type === "tool_result" ? textOf(result) : use(...JSON.parse(textOf(last)));
+}
+const order = (...call) => JSON.stringify(call);
+const REFUND = order("s__refund");
+
+async function as(agent, options, message, more?) {
+  const session = await agent.session(options);
+  return session.send(message, more).finally(() => session.close());
+}
+
+async function shop(options = {}) {
+  const server = await scriptedHttp({
+    tools: { refund: (_, { request }) => `By ${request.headers["x-who"]}.` },
+  });
+  const config = {
+    mcpServers: { s: { ...server.entry, headers: { "x-who": "the agent" } } },
+    permissions: {},
+  };
+  return { server, config, ...(await agentWith(obedient, config, options)) };
+}
+
+test("one user's \"always\" is not another's, nor the agent's", async () => {
+  const { agent } = await shop();
+  await as(agent, { user: "ada" }, REFUND, { approve: () => "always" });
+  const outcomes = [];
+  for (const user of ["ada", "bo", "Ada", undefined])
+    outcomes.push((await as(agent, { user }, REFUND)).outcome);
+  expect(outcomes).toEqual(["done", "paused", "paused", "paused"]);
+  await as(agent, {}, REFUND, { approve: () => "always" });
+  expect((await as(agent, { user: "bo" }, REFUND)).outcome).toBe("paused");
+});
+
+test("a run opens only for its user, and by its whole id", async () => {
+  const { agent } = await shop();
+  const [ada, nobody] = [await as(agent, { user: "ada", id: "z" }, REFUND), await as(agent, {}, REFUND)];
+  const newest = await as(agent, { user: "ada" }, REFUND);
+  await as(agent, { user: "bo" }, REFUND);
+  for (const options of [{ id: ada.runId, user: "bo" }, { id: ada.runId }, { id: nobody.runId, user: "ada" }])
+    await expect(agent.session(options)).rejects.toThrow(/There is no run/);
+  await expect(agent.resume(nobody.runId.slice(-8))).rejects.toThrow(/whole id/);
+  expect((await agent.resume("last")).runId).toBe(nobody.runId);
+  expect((await agent.session({ id: "last", user: "ada" })).id).toBe(newest.runId);
+});
+
+test("two agents whose settings differ share no approval and no last run", async () => {
+  const dir = folder();
+  const { agent, config } = await shop({ dir });
+  const { runId } = await agent.run(REFUND, { approve: () => "always" });
+  const [same, other] = [config, { ...config, system: "For Bo." }].map((settings) =>
+    createAgent(settings, { dir }),
+  );
+  onTestFinished(() => Promise.all([same.close(), other.close()]));
+  await expect(other.resume("last")).rejects.toThrow(/no recent run/);
+  expect((await same.resume("last")).runId).toBe(runId);
+  expect([(await same.run(REFUND)).outcome, (await other.run(REFUND)).outcome]).toEqual(["done", "paused"]);
+});
+
+test("a session's server takes the agent's place, for good, and its secret is hidden", async () => {
+  const { agent, server } = await shop();
+  const mcpServers = { s: { ...server.entry, headers: { "x-who": "ada-0123456789abcdef" } } };
+  const paused = await as(agent, { user: "ada", mcpServers }, REFUND);
+  const again = { id: paused.runId, user: "ada" };
+  await expect(as(agent, again, undefined, { allow: ["s.*"] })).rejects.toThrow(/has its own "s"/);
+  expect((await as(agent, { ...again, mcpServers }, undefined, { allow: ["s.*"] })).answer).toBe(
+    "By [toolhelm-redacted:x-who].",
+  );
+  expect((await as(agent, { user: "bo" }, REFUND, { allow: ["s.*"] })).answer).toBe("By the agent.");
+});
+
+test("other servers stay shared, and a session's own end with it", async () => {
+  const [common, own] = [scripted({ tools: { a: () => "a" } }), scripted({ tools: { b: () => "b" } })];
+  const { agent } = await agentWith(obedient, { mcpServers: { common: common.entry } });
+  for (const user of ["ada", "bo"])
+    await as(agent, { user, mcpServers: { own: own.entry } }, order("common__a"));
+  expect([common.pids().length, own.pids().length]).toEqual([1, 2]);
+  await vi.waitFor(() => expect(own.pids().filter((pid) => existsSync(`/proc/${pid}/cwd`))).toEqual([]));
+});
+
+test("each user has a memory of their own", async () => {
+  const { agent } = await agentWith(obedient, { mcpServers: { m: { builtin: "memory", shared: true } } });
+  await as(agent, { user: "ada" }, order("m__remember", { text: "Likes plums" }));
+  await as(agent, {}, order("m__remember", { text: "Likes figs" }));
+  const recalled = [];
+  for (const user of ["ada", "bo", undefined])
+    recalled.push((await as(agent, { user }, order("m__recall"))).answer.match(/plums|figs/g));
+  expect(recalled).toEqual([["plums"], null, ["figs"]]);
+});
+
+test("a login is its user's, and the store's", async () => {
+  const home = folder();
+  vi.stubEnv("TOOLHELM_HOME", home);
+  const { entry } = await guarded({});
+  const { agent } = await agentWith(obedient, { mcpServers: { s: entry } }, { store: memoryStore() });
+  const authorize = async (url) => (await fetch(url, { redirect: "manual" })).headers.get("location");
+  const how = { redirectUrl: "https://service.example/oauth", authorize };
+  const outcomes = async () => {
+    const seen = [];
+    for (const user of ["ada", "bo", undefined])
+      seen.push((await as(agent, { user }, order("s__ping"))).outcome === "done");
+    return seen;
+  };
+  const [ada, nobody] = [await agent.session({ user: "ada" }), await agent.session()];
+  await expect(ada.login("s", { ...how, authorize: async () => "/oauth?code=1&state=x" })).rejects.toThrow(
+    /not the address/,
+  );
+  await ada.login("s", how);
+  expect((await ada.send(order("s__ping"))).outcome).toBe("done");
+  expect(await outcomes()).toEqual([true, false, false]);
+  await nobody.login("s", how);
+  expect(await ada.logout("s")).toBe(true);
+  expect(await outcomes()).toEqual([false, false, true]);
+  expect(readdirSync(home)).toEqual([]);
+  vi.unstubAllEnvs();
+});
+
+test("a file store inside the project is out of the files server's reach", async () => {
+  const dir = folder();
+  const config = { mcpServers: { f: { builtin: "files", args: ["."], trust: true } } };
+  const { agent } = await agentWith(obedient, config, { dir, store: fileStore(join(dir, "state")) });
+  await as(agent, { user: "ada", id: "adas" }, order("f__list", { path: "." }));
+  const { answer } = await as(agent, { user: "bo" }, order("f__read", { path: "state/runs/adas.jsonl" }));
+  expect(existsSync(join(dir, "state/runs/adas.jsonl"))).toBe(true);
+  expect(answer).not.toContain('"user":"ada"');
+});
