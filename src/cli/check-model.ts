@@ -42,33 +42,27 @@ export async function checkModel(host: Host, options: Options) {
   const unfit = !unreached && unfitFor(endpoint, config);
   if (unfit) return verdict(false, unfit, exitCodeOf("failed"));
   // A local server has just described the model, and would take long to count.
-  const counted = unreached ?? (endpoint.local ? 0 : await count(host, name, endpoint, options.signal));
-  if (typeof counted !== "object") return verdict(true, describe(endpoint));
-
-  const { kind, status = 0, message } = counted;
+  const failure =
+    unreached ?? (endpoint.local ? undefined : await tryModel(host, name, endpoint, options.signal));
+  if (!failure) return verdict(true, describe(endpoint));
+  if (failure === "untried")
+    return verdict(undefined, "The endpoint answers, but does not count tokens, so the model is untried.");
+  const { kind, status, message } = failure;
   // A project is often set up before it has a key.
   if (kind === "credentials" && !status && endpoint.provider === "anthropic")
     return verdict(
       undefined,
       "ANTHROPIC_API_KEY is not set, in the environment or in .env beside the config.",
     );
-  // Gateways, and Bedrock for some models, have no way to count.
-  const mayLack =
-    config.baseURL !== undefined || endpoint.server !== undefined || endpoint.provider === "bedrock";
-  if (!unreached && mayLack && kind !== "credentials" && [400, 404, 405, 501].includes(status))
-    return verdict(
-      undefined,
-      `The endpoint answers, but would not count tokens, so the model is untried: ${message}`,
-    );
   return verdict(false, message, exitCodeOf(kind === "credentials" ? "unauthorized" : "failed"));
 }
 
-function count(
-  host: Host,
+async function tryModel(
+  { parts }: Host,
   model: string,
   endpoint: Endpoint,
   signal: AbortSignal,
-): Promise<number | Failure> | undefined {
+): Promise<Failure | "untried" | undefined> {
   const request: ModelRequest = {
     runId: "check",
     purpose: "reply",
@@ -81,7 +75,17 @@ function count(
     size: { atLeast: 0, likely: 0, atMost: 0 },
     maxTokens: 1,
   };
-  return host.parts.model.countTokens?.(request, signal);
+  const counted = await parts.model.countTokens?.(request, signal);
+  if (typeof counted !== "object") return undefined;
+  // Gateways, and Bedrock for some models, have no way to count.
+  const mayLack =
+    parts.config.baseURL !== undefined || endpoint.server !== undefined || endpoint.provider === "bedrock";
+  if (!mayLack || counted.kind === "credentials" || ![400, 404, 405, 501].includes(counted.status ?? 0))
+    return counted;
+  // A request with no message is refused unbilled, but only by a Messages API that has taken the key.
+  const attempt = await parts.model.send({ ...request, messages: [] }, { signal });
+  if ("reply" in attempt) return undefined;
+  return attempt.failure.kind === "rejected" || attempt.failure.status === 422 ? "untried" : attempt.failure;
 }
 
 function describe({ modelId, name, windowTokens, windowKnown, local, images }: Endpoint): string {

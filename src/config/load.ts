@@ -78,6 +78,8 @@ function checkSettings(settings: General, written: General, report: Report): voi
     baseURL === undefined ? undefined : parseUrl(baseURL, (message) => report(["baseURL"], message));
   if (url?.username || url?.password)
     report(["baseURL"], "It cannot hold a user name or password. Use apiKey.");
+  if (url?.search || url?.hash)
+    report(["baseURL"], "It cannot hold a ? or #, since paths are added to it. Use headers.");
   if (apiKey !== undefined && baseURL === undefined) {
     report(
       ["apiKey"],

@@ -92,6 +92,8 @@ export interface Discovered {
   provider?: Provider;
   /** The user's own machine runs the model. */
   local?: boolean;
+  /** The one model that it has, when that is not the one asked for. */
+  serves?: string;
   windowTokens?: number;
   maxTokens?: number;
   /** Dollars per million tokens. */

@@ -38,3 +38,21 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
   });
   return (entries ? Object.fromEntries(entries) : value) as T;
 }
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const INEXACT = /\[toolhelm-inexact:([^\]]*)\]/;
+
+/** Puts a marked string in place of each number that parsing would change: a long integer, or one past the range. */
+export function markInexact(json: string): string {
+  if (!/\d{16}|\d[eE]\+?\d{3}/.test(json)) return json;
+  return json.replace(STRING_OR_NUMBER, (token) => {
+    const value = Number(token);
+    const changed = /^-?\d{16,}$/.test(token) ? String(value) !== token : Math.abs(value) === Infinity;
+    return changed ? `"[toolhelm-inexact:${token}]"` : token;
+  });
+}
+
+/** The first number that `markInexact` has marked in this JSON. */
+export function inexactIn(json: string): string | undefined {
+  return INEXACT.exec(json)?.[1];
+}

@@ -13,6 +13,7 @@ import type { Attempt, Failure, Listeners, Model, ModelRequest } from "./model.t
 import { countOnOllama } from "./ollama.ts";
 import { headersOf, paramsOf } from "./params.ts";
 import { ReplyStream } from "./stream.ts";
+import { withEstimates } from "./usage.ts";
 import { cutShownBy, mustCount, roomAfter } from "./window.ts";
 
 /** Stop reasons after which the reply is used as it is, so its calls must be whole. */
@@ -49,6 +50,13 @@ export class AnthropicModel implements Model {
   }
 
   async send(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
+    const attempt = await this.#sendUncut(request, listeners);
+    return "reply" in attempt
+      ? { ...attempt, usage: withEstimates(attempt.usage, request, attempt.reply) }
+      : attempt;
+  }
+
+  async #sendUncut(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
     if (request.endpoint.dialect === "claude" && !request.endpoint.local)
       return this.#stream(request, listeners);
 

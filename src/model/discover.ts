@@ -27,7 +27,11 @@ export async function discover(ask: Ask, model: string, custom: boolean): Promis
   const entry = models.find(({ id }) => id === model);
   const servedBy = (owner: string) => models.some(({ owned_by }) => owned_by === owner);
 
-  if (servedBy("llamacpp")) return llamaCpp(ask, model);
+  if (servedBy("llamacpp")) {
+    // With one model loaded, it answers to any name.
+    const serves = entry || models.length > 1 ? undefined : models[0]?.id.split(/[/\\]/).at(-1);
+    return { ...(await llamaCpp(ask, model)), serves };
+  }
   if (servedBy("vllm")) return { server: "vLLM", local: true, windowTokens: entry?.max_model_len };
   if (listing?.object === "list") {
     const isOllama = Array.isArray((await maybe<{ models?: unknown } | undefined>("/api/ps"))?.models);

@@ -99,7 +99,8 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
   const plain = config.plain ?? (local || (elsewhere && !/claude/i.test(model)));
   const name = server ?? (elsewhere ? "the endpoint" : PROVIDER_NAMES[provider]);
 
-  const own = Object.hasOwn(config.prices, model) ? config.prices[model] : undefined;
+  const priced = [model, claude?.name].find((key) => key !== undefined && Object.hasOwn(config.prices, key));
+  const own = priced === undefined ? undefined : config.prices[priced];
   const given = own ?? found.prices;
   const rates = given ? withCacheRates(given) : local ? FREE : listed;
   const factor = !given && isRegional(provider, modelId, config.region) ? REGIONAL_FACTOR : 1;
@@ -126,6 +127,7 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
     config.effort &&
       !abilities.efforts.includes(config.effort) &&
       `${model} on ${name} does not take the effort "${config.effort}", so none is sent.`,
+    found.serves && `${name} serves only ${found.serves}, which answers in place of ${model}.`,
     abilities.retires && `${model} is deprecated, and is retired on ${abilities.retires}.`,
   ];
   return {

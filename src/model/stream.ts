@@ -7,7 +7,8 @@ import type {
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages";
 import { parseJson } from "../bridge/foreign-json.ts";
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, type JsonObject, markInexact } from "../core/json.ts";
+import { promptTokens } from "../core/state.ts";
 import type { Attempt, Listeners, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
@@ -74,14 +75,16 @@ export class ReplyStream {
 
   /** Throws if the stream stopped short. */
   reply(): Gathered {
+    if (!this.#end && this.#startedAt === undefined)
+      throw new Error("The endpoint's answer was not a stream of the Messages API. Check its address.");
     if (!this.#end) throw new Error("The reply's stream ended early.");
     let brokenCall = false;
     for (const [index, block] of this.#blocks) {
       if (!("input" in block)) continue;
       const json = this.#inputs.get(index);
-      const given = json ? parseJson(json) : block.input;
+      const given = json ? parseJson(markInexact(json)) : block.input;
       // Small models put the whole object in a string.
-      const input = typeof given === "string" ? parseJson(given) : given;
+      const input = typeof given === "string" ? parseJson(markInexact(given)) : given;
       if (isObject(input) && !this.#open.has(index)) block.input = input;
       else brokenCall = true;
     }
@@ -127,7 +130,11 @@ export class ReplyStream {
   }
 
   #count(usage: object | undefined): void {
-    const given = Object.entries(usage ?? {}).filter(([, value]) => value !== null);
+    // Some gateways end with zeros for all that they counted at the start.
+    const blank = promptTokens(usageOf(usage ?? {})) === 0;
+    const given = Object.entries(usage ?? {}).filter(
+      ([, value]) => value !== null && !(blank && value === 0),
+    );
     this.#reported = { ...this.#reported, ...Object.fromEntries(given) };
   }
 }

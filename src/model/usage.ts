@@ -1,8 +1,10 @@
 // Reads the API's usage figures, which come in parts over a stream.
 import type { BetaUsage } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import type { Usage } from "../core/facts.ts";
-import type { Billing } from "./model.ts";
+import { promptTokens } from "../core/state.ts";
+import type { Billing, ModelRequest, Reply } from "./model.ts";
 import { FAST_FACTOR, REGIONAL_FACTOR } from "./prices.ts";
+import { BYTES_PER_TOKEN, jsonBytes } from "./size.ts";
 
 export type ReportedUsage = { [Key in keyof BetaUsage]?: BetaUsage[Key] | null };
 
@@ -13,6 +15,16 @@ export function usageOf(reported: ReportedUsage): Usage {
     cacheWrite: reported.cache_creation_input_tokens ?? 0,
     cacheRead: reported.cache_read_input_tokens ?? 0,
     webSearches: reported.server_tool_use?.web_search_requests ?? 0,
+  };
+}
+
+/** An endpoint that reports nothing has billed all the same, and the limits must hold. */
+export function withEstimates(usage: Usage, { size, maxTokens }: ModelRequest, { content }: Reply): Usage {
+  const written = content.length > 0 ? Math.ceil(jsonBytes(content) / BYTES_PER_TOKEN) : 0;
+  return {
+    ...usage,
+    input: promptTokens(usage) > 0 ? usage.input : size.likely,
+    output: usage.output || Math.min(written, maxTokens),
   };
 }
 

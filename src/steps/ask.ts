@@ -5,7 +5,7 @@ import { isBlank, isThinking, passagesOf } from "../core/blocks.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Next } from "../core/facts.ts";
 import type { History } from "../core/history.ts";
-import { type JsonObject, mapStrings } from "../core/json.ts";
+import { inexactIn, type JsonObject, mapStrings, markInexact } from "../core/json.ts";
 import type { State } from "../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../core/stop-reasons.ts";
 import { unfenced } from "../core/text.ts";
@@ -106,5 +106,6 @@ async function misfit(schema: JsonObject, text: string): Promise<string | undefi
   } catch (error) {
     return `it is not JSON (${messageOf(error)}).`;
   }
-  return checkValue(schema, value);
+  const inexact = inexactIn(markInexact(text));
+  return inexact ? `the number ${inexact} cannot be read exactly.` : checkValue(schema, value);
 }

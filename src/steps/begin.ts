@@ -27,7 +27,8 @@ export interface Opening extends Flags {
 
 const INLINE_INPUT_CHARS = 200_000;
 /** Fits any window, so the task is saved without waiting for the endpoint. */
-const SMALL_INPUT_CHARS = 2000;
+const SMALL_INPUT_CHARS = 600;
+const INPUT_SHARE = 0.6;
 
 export async function begin(run: Run, opening: Opening): Promise<void> {
   const { history, parts } = run;
@@ -85,7 +86,9 @@ async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[
     // The tag holds a digest of the text, so the text cannot close it.
     const id = `input-${digest(text).slice(0, 8)}`;
     const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, opening) : Infinity;
-    if (text.length > Math.min(INLINE_INPUT_CHARS, windowTokens)) {
+    // Digits and many scripts have nearly a token for each byte.
+    const crowds = windowTokens < INLINE_INPUT_CHARS && Buffer.byteLength(text) > windowTokens * INPUT_SHARE;
+    if (crowds || text.length > INLINE_INPUT_CHARS) {
       await run.journal.putResult(id, text);
       text = preview(id, text, sizesOf(run.parts.config, windowTokens));
     }

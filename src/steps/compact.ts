@@ -44,7 +44,7 @@ export async function compact(run: Run): Promise<State> {
   if (stopped) return run.state(stopped);
   const { history } = run;
   const { messages } = history.conversation;
-  if (!messages.some(({ role }) => role === "assistant")) {
+  if (messages.length <= 1) {
     const reason = `The task and the loaded tools leave no room in the model's context window${windowWords(run)}. Shorten the task, load fewer tools, or use a model with a larger window.`;
     return run.state({ outcome: "incomplete", reason });
   }
@@ -55,21 +55,25 @@ export async function compact(run: Run): Promise<State> {
   const id = `history-${history.length}`;
   await run.journal.putResult(id, text);
   // The model has not yet acted on the latest results, so it gets as much of them as there is room for.
-  const latest = transcript(messages.slice(messages.findLastIndex(({ role }) => role === "assistant")));
+  const [first = [], recent] = history.asked;
+  const replied = messages.findLastIndex(({ role }) => role === "assistant");
+  const unasked = ({ role, content }: Message) => role === "assistant" || content[0]?.type === "tool_result";
+  const latest = replied < 0 ? "" : transcript(messages.slice(replied).filter(unasked));
   const { windowTokens } = run.endpoint;
   const before = Math.min(history.conversation.measured?.tokens ?? windowTokens, windowTokens);
   const roomChars = Math.floor(Math.max(before / 4, Math.min(windowTokens / 5, 1000)) * BYTES_PER_TOKEN);
   const note = (words: string): ContentBlockParam => ({ type: "text", text: hostNote(words) });
-  const [first = [], recent] = history.asked;
+  // A long first message gives way to a later one, or it would fill the window for good.
+  const keepsFirst = !recent || jsonBytes(first) < (windowTokens / 4) * BYTES_PER_TOKEN;
   await run.record({
     type: "compaction",
     content: [
-      ...first,
+      ...(keepsFirst ? first : []),
       note(
-        `The conversation after that message grew too long. read_result id "${id}" has its full text. Summary:\n${summary}`,
+        `The conversation ${keepsFirst ? "after that message " : ""}grew too long. read_result id "${id}" has its full text. Summary:\n${summary}`,
       ),
       ...(recent ? [note("The user's latest message was:"), ...recent] : []),
-      note(`The last exchange was:\n${clip(latest, roomChars)}`),
+      ...(latest ? [note(`The last exchange was:\n${clip(latest, roomChars)}`)] : []),
       note("Go on from there. Tools that you loaded with search_tools must be loaded again."),
     ],
   });

@@ -1,7 +1,7 @@
 // The first half of a call's path: resolve the name and check the arguments. It has no effects.
 import { mendArguments } from "../bridge/mend.ts";
 import { modelName } from "../bridge/names.ts";
-import { type JsonObject, mapStrings } from "../core/json.ts";
+import { inexactIn, type JsonObject, mapStrings } from "../core/json.ts";
 import { didYouMean } from "../core/text.ts";
 import type { Catalog, CatalogTool } from "../mcp/catalog.ts";
 import { markIn } from "../policy/redact.ts";
@@ -31,6 +31,12 @@ export function resolveTool(run: Run, catalog: Catalog, name: string): CatalogTo
 export async function vet(run: Run, catalog: Catalog, call: Call): Promise<Vetted | Outcome> {
   const tool = resolveTool(run, catalog, call.name);
   if (!tool) return missing(run, catalog, call);
+  const inexact = inexactIn(JSON.stringify(call.input ?? {}));
+  if (inexact)
+    return badArguments(
+      tool.id,
+      `the number ${inexact} cannot be sent exactly. Give it as a string if the tool takes one, and never round it.`,
+    );
   const vetted = await vetInput(run, tool, call.input);
   if ("tool" in vetted) return vetted;
   const mended = await vetInput(run, tool, mendArguments(call.input, tool.inputSchema));

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { standIn } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
+import { listen } from "../support/servers/index.ts";
 
 const counting = (answer) => standIn([], { pages: { "/v1/messages/count_tokens": answer } });
 
@@ -24,10 +25,21 @@ test.each([
 });
 
 test("a gateway that cannot count is called untried, not working", async () => {
-  const { url } = await counting({ status: 404 });
+  const { url, refused } = await counting({ status: 404 });
   const { code, stdout } = await project({ baseURL: url }).cli("check");
   expect(stdout).toMatch(/! .*the model is untried/);
   expect([code, stdout.includes("✓")]).toEqual([0, false]);
+  expect(refused.splice(0)).toEqual([expect.stringContaining("at least one message")]);
+});
+
+test.each([
+  [404, /Check the model's name and the endpoint/],
+  [200, /not a stream of the Messages API/],
+])("an address that answers everything with a page and %i does not pass", async (status, words) => {
+  const { origin } = await listen((_, response) => response.writeHead(status).end("<h1>Hello</h1>"));
+  const { code, stdout } = await project({ baseURL: origin }).cli("check");
+  expect(stdout).toMatch(words);
+  expect(code).toBe(1);
 });
 
 test("a missing key is a warning", async () => {

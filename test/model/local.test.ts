@@ -74,6 +74,28 @@ test("an unknown endpoint is plain, and not free", async () => {
   expect(of("notice")[0].text).toContain("price of m is unknown");
 });
 
+test("a gateway that reports no usage is counted all the same", async () => {
+  const usage = {
+    input_tokens: 0,
+    output_tokens: 0,
+    cache_creation_input_tokens: 0,
+    cache_read_input_tokens: 0,
+  };
+  const config = { prices: { m: { input: 4, output: 20 } } };
+  const { agent } = await local([{ content: "word ".repeat(2000), usage }], {
+    window: 200_000,
+    pages: {},
+    config,
+  });
+  expect((await agent.run("go")).costUsd).toBeGreaterThan((2000 * 20) / 1e6);
+});
+
+test("llama.cpp's one model is named when it answers for another", async () => {
+  const { agent, of } = await local(["hi"], { config: { model: "claude-opus-5-6" } });
+  expect((await agent.run("go")).costUsd).toBe(0);
+  expect(of("notice")[0].text).toBe("llama.cpp serves only m, which answers in place of claude-opus-5-6.");
+});
+
 test("a server that is still loading is waited for, and not taken for an unknown one", async () => {
   let asked = 0;
   const pages = llamaCpp(4096);
@@ -133,6 +155,18 @@ describe.each([4096, 8192])("a window of %i", (window) => {
     expect(resultsIn(api.requests[1])[0].text).toMatch(/\[Characters 0 to \d{4} of 36000/);
   });
 
+  test("goes on after a message that did not fit, or that no longer does", async () => {
+    const script = (body) =>
+      JSON.stringify(body.messages.at(-1)).includes("Summarize") ? "Words." : "Fine.";
+    const { agent } = await local(script, { window });
+    const words = (share) => "word ".repeat(window * share);
+    await agent.run(words(0.5));
+    const outcomes = [];
+    for (const message of [words(0.5), words(2), "Hi."])
+      outcomes.push((await agent.resume("last", message)).outcome);
+    expect(outcomes).toEqual(["done", "incomplete", "done"]);
+  });
+
   test("refuses a task that does not fit, and says what sets the window", async () => {
     const { agent, api } = await local([], { window });
     const { outcome, reason } = await agent.run("word ".repeat(window));
@@ -167,6 +201,9 @@ test.each([
   '<tool_call>\n{"name": "s__ping", "arguments": {}}\n</tool_call>',
   'Sure.\n<tool_call>[{"name": "nothing"',
   '```json\n{"name": "s__ping", "parameters": {}}\n```',
+  'I will call it.\n{"name":"s__ping","arguments":{}}',
+  "[s__ping(n=14)]",
+  "<think>Hmm.</think>",
   { content: use("s__ping", { a: 1 }), fault: "bad-json" },
 ])("a call that could not be read is no answer: %j", async (reply) => {
   const { agent, api, server } = await local(() => reply);
