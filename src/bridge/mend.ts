@@ -9,7 +9,19 @@ const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
 
 /** For arguments that fail their check, and only to be used if the result passes it. */
 export function mendArguments(input: unknown, schema: JsonObject): unknown {
-  return isTooDeep(input) ? input : mend(input, simpleSchema(schema));
+  const simple = simpleSchema(schema);
+  return isTooDeep(input) ? input : mend(wrapped(input, simple), simple);
+}
+
+/** The fields of a tool's one argument, or of one item in it, given as if they were the arguments. */
+function wrapped(input: unknown, { properties }: JsonObject): unknown {
+  const [only, another] = Object.entries(mapOf(properties));
+  if (!only || another || !isObject(input) || Object.hasOwn(input, only[0])) return input;
+  const [name, field] = [only[0], mapOf(only[1])];
+  const inner = mapOf(mapOf(field.items ?? field).properties);
+  const keys = Object.keys(input);
+  if (keys.length === 0 || !keys.every((key) => Object.hasOwn(inner, key))) return input;
+  return { [name]: field.items ? [input] : input };
 }
 
 function mend(value: unknown, schema: JsonObject): unknown {

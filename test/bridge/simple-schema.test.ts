@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { mendArguments } from "../../src/bridge/mend.ts";
 import { simpleSchema } from "../../src/bridge/simple-schema.ts";
 import { bridgeTool } from "../../src/bridge/tool.ts";
 import { agentWith } from "../support/agent.ts";
@@ -92,4 +93,14 @@ test.each([
   await agent.run("go");
   expect(server.calls()[0]?.arguments).toEqual(arrived);
   expect(results()[0].text).toMatch(arrived ? /^ran/ : /^Bad arguments/);
+});
+
+test("the fields of a tool's one argument are put inside it", () => {
+  const item = { type: "object", properties: { name: string } };
+  const taking = (properties) => ({ type: "object", properties });
+  const list = { type: "array", items: item };
+  expect(mendArguments({ name: "a" }, taking({ entities: list }))).toEqual({ entities: [{ name: "a" }] });
+  expect(mendArguments({ name: "a" }, taking({ entity: item }))).toEqual({ entity: { name: "a" } });
+  expect(mendArguments({ name: "a" }, taking({ add: list, remove: list }))).toEqual({ name: "a" });
+  expect(mendArguments({ title: "a" }, taking({ entities: list }))).toEqual({ title: "a" });
 });
