@@ -4,8 +4,8 @@ import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
 import type { Bearer } from "../oauth/bearer.ts";
 import { hasLogin } from "../oauth/store.ts";
+import { reach } from "../reach.ts";
 import type { ServerOptions } from "../types.ts";
-import { reach } from "./reach.ts";
 import { salvager } from "./salvage.ts";
 
 interface BodyListener {

@@ -2,8 +2,8 @@
 import { extractWWWAuthenticateParams, OAuthError } from "@modelcontextprotocol/client";
 import type { ServerConfig } from "../../config/types.ts";
 import { messageOf } from "../../core/errors.ts";
-import { reach } from "../http/reach.ts";
 import { Unsent } from "../link.ts";
+import { reach } from "../reach.ts";
 import type { ServerOptions } from "../types.ts";
 import { challengeOf, newGrant, refreshed } from "./grant.ts";
 import { type Grant, type Login, readLogin, withLogin, writeLogin } from "./store.ts";

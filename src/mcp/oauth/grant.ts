@@ -13,7 +13,7 @@ import {
   validateAuthorizationResponseIssuer,
 } from "@modelcontextprotocol/client";
 import type { ServerConfig } from "../../config/types.ts";
-import { reach } from "../http/reach.ts";
+import { reach } from "../reach.ts";
 import { type Challenge, type Grant, type Login, serverUrl } from "./store.ts";
 
 const REQUEST_MS = 15_000;

@@ -5,7 +5,7 @@ import { isBlank, isThinking, passagesOf } from "../../core/blocks.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
-import { type JsonObject, mapStrings } from "../../core/json.ts";
+import { inexactIn, type JsonObject, mapStrings, markInexact } from "../../core/json.ts";
 import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
 import { unfenced } from "../../core/text.ts";
@@ -119,5 +119,7 @@ async function misfitOf(schema: JsonObject, text: string, check: Check): Promise
   } catch (error) {
     return `it is not JSON (${messageOf(error)}).`;
   }
+  const inexact = inexactIn(markInexact(text));
+  if (inexact) return `the number ${inexact} cannot be read exactly.`;
   return (await checkValue(schema, value)) ?? check(value);
 }

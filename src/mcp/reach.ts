@@ -1,8 +1,8 @@
 // fetch, with errors that tell a request that never left from one that was lost on the way.
-import { messageOf } from "../../core/errors.ts";
-import { patientFetch } from "../../platform/patient-fetch.ts";
-import { proxyFetch } from "../../platform/proxy.ts";
-import { Dropped, Unsent } from "../link.ts";
+import { messageOf } from "../core/errors.ts";
+import { patientFetch } from "../platform/patient-fetch.ts";
+import { proxyFetch } from "../platform/proxy.ts";
+import { Dropped, Unsent } from "./link.ts";
 
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
