@@ -1,6 +1,6 @@
 // Bundles every entry point into dist/, flat, so that each file finds the package root one level up.
 import { execFileSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { build } from "esbuild";
 import { writeNotices } from "./notices.mjs";
@@ -49,7 +49,7 @@ const bundles = await Promise.all([
     splitting: true,
     packages: "external",
     chunkNames: "library-[hash]",
-    entryPoints: { index: "src/index.ts" },
+    entryPoints: { library: "src/index.ts", "check-package": "src/platform/check-package.ts" },
   }),
   // The command is CommonJS, which spares it the start of Node's module loader.
   build({
@@ -105,6 +105,7 @@ writeNotices(
   bundles.map(({ metafile }) => metafile),
   "dist/THIRD-PARTY-NOTICES.txt",
 );
+writeFileSync("dist/index.js", 'import "./check-package.js";\nexport * from "./library.js";\n');
 chmodSync("dist/bin.cjs", 0o755);
 if (!process.argv.includes("--no-types")) {
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {

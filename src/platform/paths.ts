@@ -10,9 +10,9 @@ let root: string | undefined;
 
 export function packageFile(...parts: string[]): string {
   // This file runs from src/platform/ under the tests and from the flat dist/ everywhere else.
-  const { url } = import.meta;
+  const url: string | undefined = import.meta.url;
   const found = root ?? (url && fileURLToPath(new URL(url.endsWith(".ts") ? "../.." : "..", url)));
-  if (!root && !(found && existsSync(join(found, "config", "agent.schema.json")))) {
+  if (!root && !(found && existsSync(join(found, "dist", "code-runner.js")))) {
     throw new ToolhelmError(
       "config",
       "toolhelm starts programs from its own package, which a bundle does not hold. Mark it as external, as with esbuild's --external:toolhelm.",

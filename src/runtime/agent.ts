@@ -10,7 +10,6 @@ import type { Outcome } from "../core/outcomes.ts";
 import type { Pool } from "../mcp/pool.ts";
 import { AnthropicModel } from "../model/anthropic.ts";
 import type { Model } from "../model/model.ts";
-import { packageFile } from "../platform/paths.ts";
 import { Pins } from "../policy/pins.ts";
 import { Policy } from "../policy/policy.ts";
 import { Redactor } from "../policy/redact.ts";
@@ -88,8 +87,6 @@ export function createAgent(config?: string | ConfigInput, options: AgentOptions
       "usage",
       "store must be fileStore(dir), memoryStore(), postgresStore(url) or a Store of your own.",
     );
-  // Inside a bundle this throws now, and not when the model first writes a script.
-  packageFile();
   const host = new Host(loadConfig(config, { dir: options.dir }), { ...options, remember: !store });
   if (store) users.set(store, (users.get(store) ?? 0) + 1);
   let closing: Promise<void> | undefined;

@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../core/json.ts";
 type Issue = { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
 type Checked<Output> = { value: Output; issues?: undefined } | { issues: readonly Issue[] };
 
-export interface StandardSchema<Output = unknown> {
+interface StandardSchema<Output = unknown> {
   readonly "~standard": {
     readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>>;
     readonly types?: { readonly output: Output } | undefined;

@@ -25,10 +25,11 @@ test("a journal cut after any fact, or inside one, resumes without sending a rec
     turn < 2 ? [1, 2].map((n) => use("s__write", { n: `${turn}.${n}` })) : "done",
   );
   Object.assign(process.env, api.env);
-  const store = new FileStore(folder());
+  const dir = folder();
+  const store = new FileStore(dir);
   const host = new Host(loadConfig({ mcpServers: { s: server.entry } }, { dir: folder() }), { store });
-  const { runId } = await host.run("go", { allow: ["s.write"], maxTurns: 3 });
-  const path = `${store.dir}/${runId}.jsonl`;
+  const { runId } = await host.drive("whole", { message: "go", allow: ["s.write"], maxTurns: 3 });
+  const path = `${dir}/${runId}.jsonl`;
   const lines = readFileSync(path, "utf8").split(/(?<=\n)/);
   for (let kept = 3; kept < lines.length; kept++) {
     writeFileSync(path, lines.slice(0, kept).join("") + lines[kept].slice(0, kept % 2 ? -1 : 20));
@@ -37,7 +38,7 @@ test("a journal cut after any fact, or inside one, resumes without sending a rec
       .map((line) => JSON.parse(line))
       .flatMap((fact) => (fact.type === "intent" ? fact.args.n : []));
     const before = server.calls().length;
-    expect(await host.resume(runId)).toMatchObject({ outcome: "done", turns: 3, calls: 4 });
+    expect(await host.drive(runId, {})).toMatchObject({ outcome: "done", turns: 3, calls: 4 });
     expect([
       ...started,
       ...server

@@ -16,9 +16,10 @@ describe("in files", () => {
   });
 
   async function written() {
-    const store = new FileStore(folder());
+    const dir = folder();
+    const store = new FileStore(dir);
     await write(store, "a", [header("a"), note(1)]);
-    return { store, path: join(store.dir, "a.jsonl") };
+    return { store, path: join(dir, "a.jsonl") };
   }
 
   test("leaves out a torn last line, and writes over it", async () => {

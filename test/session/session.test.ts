@@ -126,11 +126,11 @@ test("a settings object's system and a session's servers are literal", async () 
   const written = "${SHOP_SECRET} $${x} ${";
   const { agent, api, server } = await withShop([use("s__refund"), "Done."], { system: written });
   const session = await agent.session({
-    mcpServers: { s: { ...server.entry, headers: { accept2: written } } },
+    mcpServers: { s: { ...server.entry, headers: { "x-version": written } } },
   });
   await session.send("Go");
   expect(api.requests[0].system[0].text).toContain(written);
-  expect(server.received("tools/call")[0].headers.accept2).toBe(written);
+  expect(server.received("tools/call")[0].headers["x-version"]).toBe(written);
 });
 
 test("events carry thinking, ahead of the text, and whole results", async () => {

@@ -182,7 +182,7 @@ test("stream gives typed events, and leaving it interrupts the run", async () =>
   });
   const types = new Set();
   for await (const event of agent.stream("go")) types.add(event.type);
-  expect([...types]).toEqual(["start", "reply", "call", "progress", "result", "text", "end"]);
+  expect([...types]).toEqual(["start", "thinking", "reply", "call", "progress", "result", "text", "end"]);
   for await (const event of agent.stream("go")) if (event.type === "call") break;
   expect(of("end").at(-1).result.outcome).toBe("interrupted");
 });

@@ -1,11 +1,11 @@
 import { trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { beforeEach, expect, test } from "vitest";
-import { begin } from "../../src/runtime/steps/begin.ts";
-import { Run } from "../../src/runtime/steps/run.ts";
-import { stepsOf } from "../../src/runtime/steps/steps.ts";
+import { loadConfig } from "../../src/config/load.ts";
+import { Host } from "../../src/runtime/agent.ts";
 import { agentWith, resultsIn } from "../support/agent.ts";
-import { use } from "../support/api/vitest.ts";
+import { standIn, use } from "../support/api/vitest.ts";
+import { folder } from "../support/folder.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 
 const exporter = new InMemorySpanExporter();
@@ -51,15 +51,17 @@ test("a resumed run's span counts only its own part", async () => {
 });
 
 test("steps that are run one at a time, as a worker runs them, share a trace", async () => {
-  const { agent } = await setUp();
-  const opened = async (work) => {
-    const run = await Run.open(agent.parts, "by-steps", {});
-    return work(run).finally(() => run.close());
-  };
-  await opened((run) => begin(run, { message: "Add." }));
-  await opened((run) => stepsOf(run).ask());
-  const { calls } = await opened((run) => stepsOf(run).approve());
-  await opened((run) => stepsOf(run).call(calls[0].id));
+  const server = await scriptedHttp({ tools: { add: () => "3" } });
+  Object.assign(process.env, (await standIn([use("s__add")])).env);
+  const host = new Host(
+    loadConfig({ mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } }, { dir: folder() }),
+  );
+  const opened = (opening, work) =>
+    host.within({ id: "by-steps" }, (session) => session.stepwise(opening, ({ steps }) => work(steps)));
+  await opened({ message: "Add." }, (steps) => steps.generate());
+  const { calls } = await opened({}, (steps) => steps.approve());
+  await opened({}, (steps) => steps.call(calls[0].id));
+  await host.close();
   const spans = exporter.getFinishedSpans();
   expect(spans.map(({ name }) => name)).toEqual(["anthropic.messages.create", "tools/call add"]);
   expect(spans[0].spanContext().traceId).toBe(spans[1].spanContext().traceId);
