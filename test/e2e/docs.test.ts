@@ -37,6 +37,17 @@ test("every link in the docs leads somewhere, and the README lists every page", 
   );
 });
 
+test("the sessions example runs", async () => {
+  const api = await standIn([use("notes__remember", { text: "Likes plums" }), '{"saved":true}', "Plums."]);
+  const [, code] = /```ts\n(.*?)```/s.exec(readFileSync("docs/sessions.md", "utf8"));
+  const { dir, env } = project(undefined, { api, files: { "main.mjs": code } });
+  mkdirSync(join(dir, "node_modules"));
+  symlinkSync(resolve("."), join(dir, "node_modules/toolhelm"));
+  symlinkSync(resolve("node_modules/zod"), join(dir, "node_modules/zod"));
+  const output = await promisify(execFile)(process.execPath, ["main.mjs"], { cwd: dir, env });
+  expect(output).toEqual({ stdout: "true\nPlums.", stderr: "" });
+});
+
 test("the library's example runs, prints only its own output, and lets the process end", async () => {
   const api = await standIn([
     "Two files.",
