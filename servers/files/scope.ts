@@ -66,7 +66,7 @@ const links = readdirSync(root, { withFileTypes: true }).filter((entry) => entry
 const linksNamed = (test: (name: string) => boolean) =>
   links.filter(({ name }) => test(name)).map(({ name }) => join(root, name));
 
-const hidden = fence([host.home, ...(host.store ? [host.store] : []), ...linksNamed(isSecretName)]);
+const hidden = fence([host.home, ...host.privatePaths, ...linksNamed(isSecretName)]);
 // A root chosen below a hidden folder was chosen on purpose.
 const hiddenPlaces = hidden.places.filter((place) => !isWithin(place, dirname(fold(root))));
 let lockedFence: ReturnType<typeof fence> | undefined;

@@ -18,6 +18,10 @@ export type Provider = (typeof PROVIDERS)[number];
 export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
 export type Effort = (typeof EFFORTS)[number];
 
+/** A program's own checks. The journal cannot hold them, so it holds that they were there. */
+export const GUARDS = ["beforeCall", "afterCall", "outputSchema"] as const;
+export type Guard = (typeof GUARDS)[number];
+
 export interface Limits {
   maxTurns: number;
   maxCostUsd: number;
@@ -215,6 +219,7 @@ export type FactBody =
       outputSchema?: JsonObject | null;
       /** The names of the servers that the session brought. */
       servers?: string[];
+      guards?: Guard[];
     }
   | { type: "user"; content: ContentBlockParam[] }
   | { type: "endpoint"; found: Discovered }

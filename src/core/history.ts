@@ -9,6 +9,7 @@ import {
   type Fact,
   type FactOf,
   type Flags,
+  type Guard,
   type NamedTool,
   type PendingCall,
   type ReplyFact,
@@ -26,6 +27,7 @@ export class History {
   outputSchema: JsonObject | undefined;
   /** Servers that a session brought, for which the agent's own must never stand in. */
   readonly broughtServers = new Set<string>();
+  guards: Guard[] = [];
   discovered: Discovered = {};
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
@@ -62,7 +64,7 @@ export class History {
       case "open":
         // Another model may take what this one refused.
         if (fact.flags.model !== this.flags.model) this.refused.clear();
-        this.flags = fact.flags;
+        [this.flags, this.guards] = [fact.flags, fact.guards ?? []];
         if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
         for (const name of fact.servers ?? []) this.broughtServers.add(name);
         break;

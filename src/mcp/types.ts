@@ -64,6 +64,8 @@ export type CallOutcome = {
 export interface ServerOptions {
   /** Where its OAuth login is kept. */
   logins: Records;
+  /** How to log in, where that is not with the command. */
+  loginAdvice?: string;
   /** Told of each credential that the connection comes to hold, so that it can be redacted. */
   onSecret?: (value: string, name: string) => void;
   /** Report each call as an OpenTelemetry span, and pass its trace context to the server. */

@@ -18,9 +18,12 @@ export class Pins {
   readonly #records: Records;
   readonly #config: Config;
   readonly #user: string | undefined;
+  readonly #brought: string[];
   readonly #read = new Map<string, Promise<Pin | undefined>>();
 
-  constructor(records: Records, config: Config, user?: string) {
+  /** `brought` names a session's own servers, which may have other credentials than their namesakes. */
+  constructor(records: Records, config: Config, user?: string, brought: string[] = []) {
+    this.#brought = brought;
     [this.#records, this.#config, this.#user] = [recordsOf(records, user), config, user];
   }
 
@@ -75,7 +78,7 @@ export class Pins {
     const { path, dir, fingerprint } = this.#config;
     const keyOf = (...owner: unknown[]) => `approvals/${digest(JSON.stringify([...owner, id]))}.json`;
     if (this.#user !== undefined) {
-      const key = keyOf(placeOf(server));
+      const key = keyOf(placeOf(server), this.#brought.includes(server.name));
       return { own: key, common: key };
     }
     const { launch } = server;

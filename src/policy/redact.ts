@@ -16,6 +16,7 @@ export class Redactor {
   }
 
   add(value: string, name: string): void {
+    if (this.#marks.some(([known]) => known === value)) return;
     const mark = `[toolhelm-redacted:${name.replace(/[^\w.-]/g, "_")}]`;
     // A server may echo a secret inside JSON or an address.
     for (const form of [

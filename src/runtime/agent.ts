@@ -28,7 +28,7 @@ import {
   type SessionOptions,
   type UserMessage,
 } from "./options.ts";
-import { anonymousPool, hidingStore, poolOf, sessionPool } from "./servers.ts";
+import { anonymousPool, poolOf, SessionServers, withFences } from "./servers.ts";
 import { OpenSession, type Session } from "./session.ts";
 import type { Parts } from "./steps/run.ts";
 
@@ -144,7 +144,7 @@ export class Host {
 
   constructor(given: Config, options: HostOptions = {}) {
     const store = options.store ?? localStore();
-    const config = hidingStore(given, store.dir);
+    const config = withFences(given, store.dir);
     const redactor = new Redactor(config.secrets);
     const records = options.records ?? store.records;
     const members = config.servers.map((server) => ({ config: server }));
@@ -158,7 +158,7 @@ export class Host {
       model: options.model ?? new AnthropicModel(config, options.client),
       throttle: options.throttle ?? { notBefore: 0 },
       transient: options.transient,
-      servers: poolOf(members, redactor, records, options.remember ?? !options.model),
+      servers: poolOf(members, redactor, { logins: records, remember: options.remember ?? !options.model }),
     };
   }
 
@@ -213,7 +213,11 @@ export class Host {
     const config =
       mcpServers === undefined
         ? this.parts.config
-        : hidingStore(withServers(this.parts.config, mcpServers), store.dir);
+        : withFences(withServers(this.parts.config, mcpServers), store.dir);
+    const stray = brought.find(
+      (name) => mcpServers?.[name]?.disabled && !this.parts.config.servers.some((one) => one.name === name),
+    );
+    if (stray) throw new ToolhelmError("usage", `The agent has no server "${stray}" to disable.`);
     const isOurs = (run: Header) =>
       run.user === options.user &&
       run.config === config.path &&
@@ -241,28 +245,17 @@ export class Host {
         brought,
         user,
       };
-      let own: Promise<Pool> | undefined;
-      const reconnect = async () => {
-        const old = own;
-        own = undefined;
-        await old?.then(
-          (pool) => pool.close(),
-          () => {},
-        );
-      };
-      let current: Pool | undefined;
+      const own = personal ? new SessionServers(config, redactor, sharing) : undefined;
+      const fork = !own && options.isolate ? this.parts.servers.fork() : undefined;
       return await OpenSession.open(id, journal, {
         hooks: this.#options,
+        store,
         parts: async () => {
-          if (personal) own ??= sessionPool(config, redactor, sharing);
-          else if (options.isolate) own ??= Promise.resolve(this.parts.servers.fork());
-          current = await own?.catch(async (error) => reconnect().then(() => Promise.reject(error)));
-          const servers = current ?? options.servers ?? this.parts.servers;
+          const servers = (await own?.pool()) ?? fork ?? options.servers ?? this.parts.servers;
           return { ...this.parts, config, redactor, store, servers, user, brought };
         },
-        enter: () => this.#enter(personal ? current : undefined),
-        reconnect,
-        release: () => reconnect().finally(forget),
+        enter: () => this.#enter(),
+        release: async () => (own ?? fork)?.close().finally(forget) ?? forget(),
       });
     } catch (error) {
       await journal.close();
@@ -270,8 +263,7 @@ export class Host {
     }
   }
 
-  #enter(own: Pool | undefined): () => void {
-    own?.revive();
+  #enter(): () => void {
     // Runs in flight would wait with this one, so failed servers get a new try only between runs.
     if (this.#inFlight++ === 0 && this.#hasRun)
       for (const pool of [this.parts.servers, this.#anonymous]) pool.revive();

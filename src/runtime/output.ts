@@ -38,11 +38,18 @@ export function outputOf(schema: OutputSchema): Output {
       "outputSchema must be a JSON Schema, or one Standard Schema such as z.object({ … }).",
     );
   }
+  // A refinement may look something up, so each answer meets it once.
+  let last: { json: string; checked: Checked<unknown> } | undefined;
+  const validate = async (value: unknown) => {
+    const json = JSON.stringify(value);
+    if (last?.json !== json) last = { json, checked: await standard.validate(value) };
+    return last.checked;
+  };
   return {
     jsonSchema: describe(standard),
-    check: async (value) => (await standard.validate(value)).issues?.map(sentenceOf).join("\n"),
+    check: async (value) => (await validate(value)).issues?.map(sentenceOf).join("\n"),
     async parse(value) {
-      const checked = await standard.validate(value);
+      const checked = await validate(value);
       if (!checked.issues) return checked.value;
       throw new ToolhelmError(
         "usage",

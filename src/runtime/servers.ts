@@ -1,16 +1,25 @@
 // Which servers a session has: the agent's, which are shared, and those that must be its own.
+import { join } from "node:path";
 import type { Config, ServerConfig } from "../config/types.ts";
+import { resolvePath } from "../config/variables.ts";
 import { hasLogin, mayLogIn } from "../mcp/oauth/store.ts";
 import { type Member, Pool } from "../mcp/pool.ts";
 import { openServer } from "../mcp/server.ts";
+import type { ServerOptions } from "../mcp/types.ts";
 import type { Redactor } from "../policy/redact.ts";
 import { memoryRecords, type Records, recordsOf, userKey } from "../store/records.ts";
 import { isTracing } from "../tracing/active.ts";
 
-export function poolOf(members: Member[], redactor: Redactor, logins: Records, remember = false): Pool {
+const USER_LOGIN = "this user has none, and gets one with session.login";
+
+export function poolOf(
+  members: Member[],
+  redactor: Redactor,
+  { remember = false, ...how }: Pick<ServerOptions, "logins" | "loginAdvice"> & { remember?: boolean },
+): Pool {
   const onSecret = (value: string, name: string) => redactor.add(value, name);
   return new Pool(members, {
-    open: (server) => openServer(server, { onSecret, logins, tracing: isTracing() }),
+    open: (server) => openServer(server, { ...how, onSecret, tracing: isTracing() }),
     clean: (value) => redactor.clean(value),
     remember,
   });
@@ -21,7 +30,7 @@ export function anonymousPool({ servers }: Config, redactor: Redactor): Pool {
   return poolOf(
     servers.filter(mayLogIn).map((config) => ({ config })),
     redactor,
-    memoryRecords(),
+    { logins: memoryRecords(), loginAdvice: USER_LOGIN },
   );
 }
 
@@ -34,33 +43,63 @@ interface Sharing {
   user: string | undefined;
 }
 
-export async function sessionPool({ servers }: Config, redactor: Redactor, sharing: Sharing): Promise<Pool> {
-  const { shared, anonymous, brought, user } = sharing;
-  const logins = recordsOf(sharing.records, user);
-  async function memberFor(config: ServerConfig): Promise<Member> {
-    const own = brought.includes(config.name);
-    if (user === undefined) return { config, from: own ? undefined : shared };
+/** The servers of a session that has a user, or servers of its own. */
+export class SessionServers {
+  readonly #config: Config;
+  readonly #redactor: Redactor;
+  readonly #sharing: Sharing;
+  #current: { pool: Pool; shape: string } | undefined;
+
+  constructor(config: Config, redactor: Redactor, sharing: Sharing) {
+    [this.#config, this.#redactor, this.#sharing] = [config, redactor, sharing];
+  }
+
+  /** For the next message. The user may have logged in since the last, in any session. */
+  async pool(): Promise<Pool> {
+    const { records, user } = this.#sharing;
+    const logins = recordsOf(records, user);
+    const members = await Promise.all(this.#config.servers.map((config) => this.#memberFor(config, logins)));
+    const shape = members.map(({ from }) => Boolean(from)).join();
+    if (this.#current?.shape !== shape) {
+      await this.close();
+      const loginAdvice = user === undefined ? undefined : USER_LOGIN;
+      this.#current = { shape, pool: poolOf(members, this.#redactor, { logins, loginAdvice }) };
+    }
+    this.#current.pool.revive();
+    return this.#current.pool;
+  }
+
+  async close(): Promise<void> {
+    await this.#current?.pool.close();
+  }
+
+  async #memberFor(config: ServerConfig, logins: Records): Promise<Member> {
+    const { shared, anonymous, brought, user } = this.#sharing;
+    const from = brought.includes(config.name) ? undefined : shared;
+    if (user === undefined) return { config, from };
     if (config.builtin === "memory")
-      return {
-        config: withEnv(config, { TOOLHELM_USER: userKey(user) }),
-        from: own ? undefined : shared,
-        copy: true,
-      };
-    if (own) return { config };
-    if (!mayLogIn(config)) return { config, from: shared };
+      return { config: withEnv(config, { TOOLHELM_USER: userKey(user) }), from, copy: true };
+    if (!from || !mayLogIn(config)) return { config, from };
     return { config, from: (await hasLogin(config, logins)) ? undefined : anonymous };
   }
-  return poolOf(await Promise.all(servers.map(memberFor)), redactor, logins);
 }
 
-/** Tells the servers that fence off toolhelm's state where else that is. */
-export function hidingStore(config: Config, dir: string | undefined): Config {
-  if (dir === undefined) return config;
-  const fences = ({ builtin, module, sandbox }: ServerConfig) => builtin || module || sandbox;
-  return {
-    ...config,
-    servers: config.servers.map((it) => (fences(it) ? withEnv(it, { TOOLHELM_STORE: dir }) : it)),
-  };
+/** Tells the servers that fence off toolhelm's state where else that is: in a store, and in users' notes. */
+export function withFences(config: Config, storeDir: string | undefined): Config {
+  const notes = config.servers.flatMap(({ builtin, launch }) =>
+    builtin === "memory" && launch.transport === "stdio" && launch.args[1]
+      ? join(resolvePath(launch.cwd, launch.args[1]), "users")
+      : [],
+  );
+  const servers = config.servers.map((server) => {
+    const { builtin, module, sandbox } = server;
+    const paths = [
+      builtin || module || sandbox ? (storeDir ?? []) : [],
+      builtin === "files" ? notes : [],
+    ].flat();
+    return paths.length > 0 ? withEnv(server, { TOOLHELM_PRIVATE: JSON.stringify(paths) }) : server;
+  });
+  return { ...config, servers };
 }
 
 function withEnv(config: ServerConfig, env: Record<string, string>): ServerConfig {

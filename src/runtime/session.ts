@@ -3,7 +3,7 @@ import { EventEmitter, on } from "node:events";
 import type { ServerConfig } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, RunResult } from "../core/events.ts";
-import type { Ending, Flags } from "../core/facts.ts";
+import { type Ending, type Flags, GUARDS, type Guard } from "../core/facts.ts";
 import { History } from "../core/history.ts";
 import type { JsonObject } from "../core/json.ts";
 import { loop, type Steps } from "../core/loop.ts";
@@ -11,8 +11,9 @@ import type { Outcome } from "../core/outcomes.ts";
 import type { State } from "../core/state.ts";
 import { didYouMean } from "../core/text.ts";
 import type { RemoteLogin } from "../mcp/oauth/login.ts";
+import { failFast } from "../store/fail-fast.ts";
 import { recordsOf } from "../store/records.ts";
-import type { Journal } from "../store/store.ts";
+import type { Journal, Store } from "../store/store.ts";
 import {
   CALLER_HOOKS,
   type CallerHooks,
@@ -66,12 +67,11 @@ export interface Turn {
 /** What a session has from its agent. */
 export interface Owner {
   hooks: CallerHooks;
+  store: Store;
   /** The parts for the next message, whose servers follow the user's logins. */
   parts(): Promise<Parts>;
   /** A message begins. The function that it gives says that it has ended. */
   enter(): () => void;
-  /** After a login or logout. */
-  reconnect(): Promise<void>;
   release(): Promise<void>;
 }
 
@@ -82,6 +82,8 @@ export class OpenSession implements Session {
   readonly #history: History;
   #busy: { stop: AbortController; done: Promise<unknown> } | undefined;
   #closing: Promise<void> | undefined;
+  /** What the last message came with, which holds until that message is answered. */
+  #guards: Pick<RunOptions, Guard> = {};
 
   /** Takes over `journal`, and reads what is on record. The run may be new. */
   static async open(id: string, journal: Journal, owner: Owner): Promise<OpenSession> {
@@ -91,7 +93,7 @@ export class OpenSession implements Session {
   }
 
   private constructor(id: string, journal: Journal, history: History, owner: Owner) {
-    [this.id, this.#journal, this.#history, this.#owner] = [id, journal, history, owner];
+    [this.id, this.#journal, this.#history, this.#owner] = [id, failFast(journal, id), history, owner];
   }
 
   /** How far the run has come. */
@@ -113,10 +115,16 @@ export class OpenSession implements Session {
         "usage",
         "A message is a string, or a list of content blocks. Options come second.",
       );
-    const output = options.outputSchema === undefined ? undefined : outputOf(options.outputSchema);
+    const earlier = message === undefined ? this.#guards : {};
+    const guards = Object.fromEntries(
+      GUARDS.map((name) => [name, options[name] ?? earlier[name]]),
+    ) as typeof earlier;
+    const output = guards.outputSchema === undefined ? undefined : outputOf(guards.outputSchema);
+    if (!this.#busy) this.#guards = guards;
     const onEvent = options.onEvent ?? this.#owner.hooks.onEvent;
     const result = await this.run({
       ...options,
+      ...guards,
       message,
       outputSchema: output?.jsonSchema ?? otherwise,
       checkAnswer: output?.check,
@@ -124,7 +132,7 @@ export class OpenSession implements Session {
       onEvent: onEvent && ((event) => event.type === "end" || onEvent(event)),
     });
     if (output && "output" in result) result.output = await output.parse(result.output);
-    onEvent?.({ type: "end", result });
+    await onEvent?.({ type: "end", result });
     return result as RunResult<Output>;
   }
 
@@ -138,8 +146,8 @@ export class OpenSession implements Session {
     const { hooks } = this.#owner;
     const outer = options.signal ?? hooks.signal;
     const onEvent = (event: AgentEvent) => {
-      (options.onEvent ?? hooks.onEvent)?.(event);
       bus.emit("event", event);
+      return (options.onEvent ?? hooks.onEvent)?.(event);
     };
     const signal = outer ? AbortSignal.any([outer, left.signal]) : left.signal;
     const running = this.send(message, { ...options, signal, onEvent });
@@ -188,11 +196,16 @@ export class OpenSession implements Session {
   }
 
   async history(): Promise<HistoryEntry[]> {
-    return transcriptOf((await this.#parts()).store.read(this.id));
+    return transcriptOf(this.#owner.store.read(this.id));
   }
 
   async login(server: string, how: RemoteLogin): Promise<void> {
-    await this.#withLogin(server, (oauth, config, records) => oauth.loginRemotely(config, records, how));
+    await this.#withLogin(server, (oauth, config, records, stop) =>
+      oauth.loginRemotely(config, records, {
+        ...how,
+        signal: AbortSignal.any([stop, how.signal ?? []].flat()),
+      }),
+    );
   }
 
   logout(server: string): Promise<boolean> {
@@ -214,21 +227,21 @@ export class OpenSession implements Session {
       oauth: typeof import("../mcp/oauth/login.ts"),
       config: ServerConfig,
       records: Parts["records"],
+      stop: AbortSignal,
     ) => Promise<T>,
   ): Promise<T> {
-    return this.#alone(async () => {
-      const { config, records, user } = await this.#parts();
+    return this.#alone(async (stop) => {
+      const { config, records, user } = await this.parts();
       const server = config.servers.find((one) => one.name === name);
       const names = config.servers.map((one) => one.name);
       if (!server)
         throw new ToolhelmError("usage", `There is no server "${name}".${didYouMean(name, names)}`);
-      const answer = await work(await import("../mcp/oauth/login.ts"), server, recordsOf(records, user));
-      await this.#owner.reconnect();
-      return answer;
+      return work(await import("../mcp/oauth/login.ts"), server, recordsOf(records, user), stop);
     });
   }
 
-  #parts(): Promise<Parts> {
+  /** What its next message would work with. */
+  parts(): Promise<Parts> {
     if (this.#closing)
       throw new ToolhelmError("usage", "This session is closed. Open it again with agent.session({ id }).");
     return this.#owner.parts();
@@ -240,7 +253,7 @@ export class OpenSession implements Session {
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
-      const parts = await this.#parts();
+      const parts = await this.parts();
       const leave = this.#owner.enter();
       const run = new Run(
         parts,

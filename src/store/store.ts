@@ -10,7 +10,8 @@ import type { Records } from "./records.ts";
 export interface Journal {
   /** What is there so far. Read it to its end before the first append. */
   facts(): AsyncIterable<Fact>;
-  /** Once this resolves the facts outlive the process and, if `durable`, a power cut. */
+  /** Once this resolves the facts outlive the process and, if `durable`, a power cut. Calls may overlap, and
+   * must land in order; after one fails, none that follows it may land. */
   append(facts: Fact[], durable: boolean): Promise<void>;
   putResult(key: string, text: string): Promise<void>;
   close(): Promise<void>;

@@ -8,8 +8,8 @@ export interface HostPaths {
   project: string;
   /** Where toolhelm keeps runs, logins and memory. */
   home: string;
-  /** The folder of the library's own `fileStore`, if it has one. */
-  store?: string;
+  /** Other state that the agent must not read: a `fileStore`, and users' notes. */
+  privatePaths: string[];
   /** The folder under `home` for what belongs to this project. It may not exist yet. */
   projectState: string;
   /** What the agent must not change: its config and the code of its servers. */
@@ -21,17 +21,17 @@ export function hostPaths(): HostPaths {
   return {
     project,
     home: stateDir(),
-    store: process.env.TOOLHELM_STORE || undefined,
+    privatePaths: pathsIn("TOOLHELM_PRIVATE"),
     projectState: projectStateDir(project),
-    protectedPaths: protectedPaths(),
+    protectedPaths: pathsIn("TOOLHELM_PROTECTED"),
   };
 }
 
-function protectedPaths(): string[] {
+function pathsIn(variable: string): string[] {
   try {
-    return z.array(z.string()).parse(JSON.parse(process.env.TOOLHELM_PROTECTED || "[]"));
+    return z.array(z.string()).parse(JSON.parse(process.env[variable] || "[]"));
   } catch (cause) {
-    throw new Error('TOOLHELM_PROTECTED must be a JSON array of paths, such as ["/app/tools.ts"].', {
+    throw new Error(`${variable} must be a JSON array of paths, such as ["/app/tools.ts"].`, {
       cause,
     });
   }

@@ -95,6 +95,54 @@ test("a zod schema is sent, checked with its refinements and parsed, for its mes
   expect(required).toEqual(["day,n", "day,n", "day,n", undefined, "ok"]);
 });
 
+test("a message's checks hold over a pause, and another session must bring them", async () => {
+  let checks = 0;
+  const outputSchema = z.object({ n: z.number().transform((n) => `${n} #${++checks}`) });
+  const beforeCall = () => ({ deny: "closed" });
+  const calls = [use("s__refund"), use("s__refund")];
+  const { agent, server } = await withShop([calls[0], '{"n":1}', calls[1]], { permissions: {} });
+  const session = await agent.session();
+  await session.send("Go", { outputSchema, beforeCall });
+  expect((await session.send(undefined, { allow: [calls[0].id] })).output).toEqual({ n: "1 #1" });
+  await session.send("Again", { outputSchema, beforeCall });
+  await session.close();
+  await expect(agent.resume(session.id, { allow: [calls[1].id] })).rejects.toThrow(
+    /beforeCall and outputSchema/,
+  );
+  expect(server.calls()).toEqual([]);
+});
+
+test("a store that fails once leaves a run that opens again", async () => {
+  const store = memoryStore();
+  const open = store.open.bind(store);
+  let failed = false;
+  store.open = async (id) => {
+    const journal = await open(id);
+    const append = async (facts) => {
+      if (failed || !facts.some(({ type }) => type === "result")) return journal.append(facts, false);
+      failed = true;
+      throw new Error("Timed out.");
+    };
+    return { ...journal, append };
+  };
+  const { agent, server } = await withShop([use("s__refund"), "Done."], {}, { store });
+  const session = await agent.session();
+  for (const message of ["Go", undefined])
+    await expect(session.send(message)).rejects.toMatchObject({ code: "storage" });
+  await session.close();
+  expect((await agent.resume(session.id)).answer).toBe("Done.");
+  expect(server.calls()).toHaveLength(1);
+});
+
+test.each([
+  [{ beforeCall: () => "deny" }, /beforeCall must give/],
+  [{ onEvent: async ({ type }) => type === "start" && Promise.reject(new Error("Down.")) }, /Down/],
+])("a hook's mistake %# lets no call through", async (hooks, words) => {
+  const { agent, server } = await withShop([use("s__refund")]);
+  await expect(agent.run("Go", hooks)).rejects.toThrow(words);
+  expect(server.calls()).toEqual([]);
+});
+
 test("a Standard Schema that cannot describe itself is still checked", async () => {
   const validate = (value) =>
     value.ok ? { value } : { issues: [{ message: "is required", path: [{ key: "ok" }] }] };
@@ -110,6 +158,8 @@ test.each([
   [(agent) => agent.run("Go", { user: "ada" }), /no option "user"/],
   [(agent) => agent.run("Go", { outputSchema: { ok: z.boolean() } }), /one Standard Schema/],
   [(agent) => agent.run("Go", { outputSchema: z.object({ at: z.date() }) }), /JSON cannot hold/],
+  [(agent) => agent.run("Go", { allow: ["toolu_none"] }), /has no call toolu_none/],
+  [(agent) => agent.session({ mcpServers: { typo: { disabled: true } } }), /no server "typo"/],
   [(agent) => agent.session({ userId: "ada" }), /Did you mean "user"/],
   [(agent) => agent.session({ user: null }), /"user" must be a string/],
   [(agent) => agent.session({ id: "../x" }), /not a run id/],

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createAgent, fileStore, memoryStore } from "../../src/index.ts";
 import { agentWith } from "../support/agent.ts";
-import { textOf, use } from "../support/api/vitest.ts";
+import { standIn, textOf, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
 import { scripted, scriptedHttp } from "../support/servers/index.ts";
 import { guarded } from "../support/servers/oauth.ts";
@@ -118,14 +119,40 @@ test("a login is its user's, and the store's", async () => {
   await expect(ada.login("s", { ...how, authorize: async () => "/oauth?code=1&state=x" })).rejects.toThrow(
     /not the address/,
   );
+  const other = await agent.session({ user: "ada" });
+  expect((await other.send(order("s__ping"))).outcome).toBe("unavailable");
   await ada.login("s", how);
-  expect((await ada.send(order("s__ping"))).outcome).toBe("done");
+  expect((await other.send()).answer).toBe("pong");
   expect(await outcomes()).toEqual([true, false, false]);
   await nobody.login("s", how);
   expect(await ada.logout("s")).toBe(true);
+  expect((await other.send(order("s__ping"))).answer).toContain("session.login");
   expect(await outcomes()).toEqual([false, false, true]);
+  const abandoned = ada.login("s", { ...how, authorize: () => new Promise(() => {}) });
+  await Promise.all([expect(abandoned).rejects.toThrow(/abort/), ada.close()]);
   expect(readdirSync(home)).toEqual([]);
   vi.unstubAllEnvs();
+});
+
+test("and neither the files server nor a replay mixes them up", async () => {
+  const mcpServers = { m: { builtin: "memory", args: ["notes"] }, f: { builtin: "files", trust: true } };
+  const api = await standIn(obedient);
+  const { dir, state, cli } = project({ mcpServers, permissions: { allow: ["m.*"] } }, { api });
+  Object.assign(process.env, api.env);
+  const agent = createAgent(join(dir, "agent.config.json"), { store: fileStore(state) });
+  onTestFinished(() => agent.close());
+  const { runId } = await as(agent, { user: "ada" }, order("m__remember", { text: "Likes plums" }));
+  expect((await cli("replay", runId, "--live-tools")).stdout).toContain("+Already saved");
+  expect((await cli("call", "m.recall")).stdout).not.toContain("plums");
+  expect((await as(agent, { user: "bo" }, order("f__search", { pattern: "plum[s]" }))).answer).toMatch(
+    /^No lines match/,
+  );
+});
+
+test("an \"always\" for a session's server is none for the agent's", async () => {
+  const { agent, server } = await shop();
+  await as(agent, { user: "ada", mcpServers: { s: server.entry } }, REFUND, { approve: () => "always" });
+  expect((await as(agent, { user: "ada" }, REFUND)).outcome).toBe("paused");
 });
 
 test("a file store inside the project is out of the files server's reach", async () => {

@@ -7,6 +7,7 @@ import { createAgent, postgresStore, ToolhelmError } from "toolhelm";
 
 const { DATABASE_URL, USERS, PORT = "3000" } = process.env;
 if (!DATABASE_URL || !USERS) throw new Error("Set DATABASE_URL, and USERS to name:token,name:token.");
+const SHOWN = ["text", "discard", "reply", "end"];
 const LONGEST_BODY = 100_000;
 
 const hash = (text: string) => createHash("sha256").update(text).digest("hex");
@@ -64,7 +65,9 @@ async function respond(request: IncomingMessage, response: ServerResponse): Prom
         id !== call ? "later" : choice === "once" || choice === "always" ? choice : false,
     });
     response.setHeader("content-type", "application/x-ndjson");
-    for await (const event of events) response.write(`${JSON.stringify(event)}\n`);
+    // Results and notices are for the service, and may hold what this user should not see.
+    for await (const event of events)
+      if (SHOWN.includes(event.type)) response.write(`${JSON.stringify(event)}\n`);
   } finally {
     // Before the response ends, so that the user's next request finds the run free.
     await session.close();

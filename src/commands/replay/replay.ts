@@ -9,6 +9,7 @@ import { firstLine, plural } from "../../core/text.ts";
 import { exactRule } from "../../policy/rules.ts";
 import { type Audience, play, type Tape } from "../../runtime/replay/player.ts";
 import { Stop } from "../../runtime/replay/stop.ts";
+import { MemoryStore } from "../../store/memory-store.ts";
 import { exitCodeOf } from "../../terminal/exit.ts";
 import { indent, oneLine, print, printJson, say, shellWord } from "../../terminal/print.ts";
 import { describePending, footer, showEvents } from "../../terminal/report.ts";
@@ -38,15 +39,27 @@ async function withLiveTools(tape: Tape, options: ReplayOptions): Promise<number
     import("../../terminal/person.ts"),
     import("../../runtime/replay/live.ts"),
   ]);
+  if (
+    tape.facts.some(
+      (fact) =>
+        fact.type === "open" && (fact.servers || fact.guards?.some((name) => name !== "outputSchema")),
+    )
+  )
+    throw new ToolhelmError(
+      "usage",
+      "This run had servers or hooks from a program, which --live-tools would be without. Replay it without that flag.",
+    );
   const cancel = new AbortController();
   const signal = AbortSignal.any([options.signal, cancel.signal]);
   const hooks = { ...personHooks(() => cancel.abort()), signal, onEvent: showEvents({}) };
   return withHost(
     options,
-    async (host) => {
-      const live = await LiveTools.open(host.parts, tape, options, hooks);
-      return watch(tape, live, options).finally(() => live.close());
-    },
+    (host) =>
+      // As the run's user, with that user's memory and logins.
+      host.within({ user: tape.header.user, store: new MemoryStore() }, async (session) => {
+        const live = await LiveTools.open(await session.parts(), tape, options, hooks);
+        return watch(tape, live, options).finally(() => live.close());
+      }),
     { config: configOf(tape.header, options), remember: false },
   );
 }

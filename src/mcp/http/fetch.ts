@@ -26,7 +26,7 @@ export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: S
   const keyed = !config.oauth && new Headers(launch.headers).has("authorization");
   let bearer: Promise<Bearer> | undefined;
   const signed = () => {
-    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => Bearer.open(config, options));
+    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => new Bearer(config, options));
     return bearer;
   };
   let known: Promise<boolean> | undefined;

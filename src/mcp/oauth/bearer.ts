@@ -15,21 +15,20 @@ export class Bearer {
   readonly #config: ServerConfig;
   readonly #onSecret: ServerOptions["onSecret"];
   readonly #logins: ServerOptions["logins"];
+  readonly #advice: string;
   #grant: Grant | undefined;
 
-  static async open(config: ServerConfig, options: ServerOptions): Promise<Bearer> {
-    return new Bearer(config, options, await readLogin(config, options.logins));
-  }
-
-  private constructor(config: ServerConfig, { onSecret, logins }: ServerOptions, { grant }: Login) {
+  constructor(config: ServerConfig, { onSecret, logins, loginAdvice }: ServerOptions) {
     this.#config = config;
     this.#onSecret = onSecret;
     this.#logins = logins;
-    this.#hold(grant);
+    this.#advice = loginAdvice ?? `run \`toolhelm login ${config.name}\``;
   }
 
   /** `refused` is the answer that the request has already had without a token. */
   async fetch(url: string | URL, init: RequestInit | undefined, refused?: Response): Promise<Response> {
+    // A logout, or a login as someone else, holds at once in every session and process.
+    this.#hold((await readLogin(this.#config, this.#logins)).grant);
     if (refused) await this.#renew(undefined, refused, false);
     else if (this.#grant?.tokens && isDue(this.#grant)) {
       // The old token may have a little time left, and if not, the server will say so.
@@ -85,8 +84,7 @@ export class Bearer {
     const why = scope
       ? `The server asks for a scope that this login lacks (${scope})`
       : "The server needs a login";
-    if (config.oauth?.grant !== "client_credentials")
-      throw new Unsent(`${why}: run \`toolhelm login ${config.name}\`.`);
+    if (config.oauth?.grant !== "client_credentials") throw new Unsent(`${why}: ${this.#advice}.`);
     throw new Unsent(
       `The server refused a new token. Check the client's rights${scope ? ` to ${scope}` : ""} and oauth.scopes.`,
     );

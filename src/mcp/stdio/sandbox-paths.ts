@@ -28,7 +28,7 @@ export function filesystemRules(launch: StdioLaunch, { read, write }: { read: st
   const writable = [...write, ...ownState(launch)];
   for (const path of writable) if (!existsSync(path)) makePrivateDir(path);
   // Logins, approvals and runs stay closed, also those that are made while the server runs.
-  const closed = [stateDir(), launch.env.TOOLHELM_STORE ?? []].flat();
+  const closed: string[] = [stateDir(), ...JSON.parse(launch.env.TOOLHELM_PRIVATE ?? "[]")];
   for (const path of closed) makePrivateDir(path);
   const guarded: string[] = JSON.parse(launch.env.TOOLHELM_PROTECTED ?? "[]");
   const runByOthers = write.flatMap((folder) => RUN_BY_OTHERS.map((name) => join(folder, name)));

@@ -2,7 +2,6 @@
 
 import type { Fact, FactBody, Flags, PendingCall, ResultFact } from "../../core/facts.ts";
 import { History } from "../../core/history.ts";
-import { BY_HOOK } from "../../core/outcomes.ts";
 import { clip, realName } from "../../core/text.ts";
 import { MemoryStore } from "../../store/memory-store.ts";
 import type { Journal } from "../../store/store.ts";
@@ -20,11 +19,7 @@ const resultsIn = (facts: Fact[]) => facts.filter((fact) => fact.type === "resul
 
 /** What a person, an interruption or a kill decided is not the server's to decide again. */
 function standsAsRecorded({ status, by }: ResultFact): boolean {
-  return (
-    status === "unknown" ||
-    status === "not_started" ||
-    (status === "denied" && (by === "the user" || by === BY_HOOK))
-  );
+  return status === "unknown" || status === "not_started" || (status === "denied" && by === "the user");
 }
 
 /** Keeps the new run's stored results where they can be compared at once. */

@@ -3,7 +3,15 @@ import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { configSchema } from "../../config/schema.ts";
 import { textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
-import { BY_RESUME, type FactBody, type Flags, JOURNAL_VERSION, type Limits } from "../../core/facts.ts";
+import {
+  BY_RESUME,
+  type FactBody,
+  type Flags,
+  GUARDS,
+  type Guard,
+  JOURNAL_VERSION,
+  type Limits,
+} from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
 import { firstLine, realName } from "../../core/text.ts";
@@ -58,6 +66,16 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       "usage",
       "outputSchema is not the one that the last message had. Give it with a new message.",
     );
+  const given = { ...run.hooks, outputSchema: run.hooks.checkAnswer };
+  const guards = GUARDS.filter((name) => given[name]);
+  // Hooks hold until their message is answered, and a schema for as long as it is the run's.
+  const holds = (name: Guard) => !content || (name === "outputSchema" && outputSchema === undefined);
+  const dropped = history.guards.filter((name) => holds(name) && !guards.includes(name));
+  if (dropped.length > 0)
+    throw new ToolhelmError(
+      "usage",
+      `Run ${run.id} has a program's ${dropped.join(" and ")}, so it goes on only from the library, with that option given again.`,
+    );
   const facts: FactBody[] = [];
   if (!history.header) {
     const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
@@ -76,6 +94,10 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   }
   // A pending call's id allows or denies that call alone, and is no rule.
   const isRule = (text: string) => !history.callIds.has(text);
+  const stray = [opening.allow ?? [], opening.deny ?? []]
+    .flat()
+    .find((text) => isRule(text) && /^(toolu|call)_\w+$/.test(text));
+  if (stray) throw new ToolhelmError("usage", `Run ${run.id} has no call ${stray}.`);
   const rules = { allow: opening.allow?.filter(isRule), deny: opening.deny?.filter(isRule) };
   const decisions = decide(run, opening, rules);
   const flags = merged(history.flags, { ...opening, ...rules });
@@ -86,6 +108,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       limits: limitsOf(config.limits, flags),
       ...(changed && content && { outputSchema }),
       ...(brought.length > 0 && { servers: brought }),
+      ...(guards.length > 0 && { guards }),
     },
     ...decisions,
   );

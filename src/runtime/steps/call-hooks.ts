@@ -14,10 +14,10 @@ export async function beforeCall(run: Run, call: ToolCall): Promise<Outcome | un
   if (!hook) return undefined;
   try {
     const answer = await unlessAborted(Promise.resolve(hook(shown(run, call))), run.signal);
+    if (answer === undefined) return undefined;
     if (answer === false) return denied(BY_HOOK);
-    return typeof answer === "object" && answer && "deny" in answer && answer.deny !== undefined
-      ? denied(BY_HOOK, String(answer.deny))
-      : undefined;
+    if (typeof answer?.deny === "string") return denied(BY_HOOK, answer.deny);
+    throw new ToolhelmError("usage", 'beforeCall must give { deny: "reason" } or nothing.');
   } catch (error) {
     run.fail(error);
     return notStarted("the program that runs this agent failed");

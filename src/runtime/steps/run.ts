@@ -56,6 +56,8 @@ export class Run {
   readonly #oneAtATime = pLimit(1);
   readonly interrupt = () => this.halt({ outcome: "interrupted", reason: "Interrupted." });
   #halted: Ending | undefined;
+  /** Settles when an async `onEvent` has dealt with every event so far. */
+  #heard: Promise<void> | undefined;
   readonly #callerFaults: unknown[] = [];
   /** The part of the clock's time that facts have taken. */
   #recordedMs = 0;
@@ -79,7 +81,11 @@ export class Run {
 
   get policy(): Policy {
     const { config, records, user } = this.parts;
-    this.#policy ??= new Policy(config, this.history.flags, new Pins(records, config, user));
+    this.#policy ??= new Policy(
+      config,
+      this.history.flags,
+      new Pins(records, config, user, this.parts.brought),
+    );
     return this.#policy;
   }
 
@@ -136,7 +142,9 @@ export class Run {
 
   emit(event: AgentEvent): void {
     try {
-      this.hooks.onEvent?.(this.parts.redactor.clean(event));
+      const done: unknown = this.hooks.onEvent?.(this.parts.redactor.clean(event));
+      if (done instanceof Promise)
+        this.#heard = Promise.all([this.#heard, done.catch((error) => this.fail(error))]).then(() => {});
     } catch (error) {
       this.fail(error);
     }
@@ -164,6 +172,7 @@ export class Run {
     await this.record({ type: "end", ending, totals });
     const result = this.parts.redactor.clean(this.history.result(ending));
     this.emit({ type: "end", result });
+    if (this.#heard) await unlessAborted(this.#heard, this.signal);
     if (this.#callerFaults.length > 0) throw this.#callerFaults[0];
     return result;
   }
