@@ -27,12 +27,14 @@ function callsFor({ tools, messages }) {
     return resources.map(({ uri }) => ({ name: "read_resource", arguments: { uri } }));
   }
   if (round > 0) return [];
-  const own = tools.flatMap(
-    ({ name }) => /^suite__(?!list_resources|read_resource)(.*)/.exec(name)?.[1] ?? [],
-  );
-  const calls =
-    context.toolCalls ??
-    own.map((name) => ({ name, arguments: name === "add_numbers" ? { a: 2, b: 3 } : {} }));
+  const own = tools.flatMap(({ name, input_schema }) => {
+    const tool = /^suite__(?!list_resources|read_resource)(.*)/.exec(name)?.[1];
+    const sample = (key) => [key, input_schema.properties[key]?.type === "string" ? "text" : 2];
+    return tool
+      ? { name: tool, arguments: Object.fromEntries((input_schema.required ?? []).map(sample)) }
+      : [];
+  });
+  const calls = context.toolCalls ?? own;
   return withResources ? [...calls, { name: "list_resources", arguments: {} }] : calls;
 }
 

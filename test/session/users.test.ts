@@ -106,7 +106,7 @@ test("a login is its user's, and the store's", async () => {
   const home = folder();
   vi.stubEnv("TOOLHELM_HOME", home);
   const { entry } = await guarded({});
-  const { agent } = await agentWith(obedient, { mcpServers: { s: entry } }, { store: memoryStore() });
+  const { agent, of } = await agentWith(obedient, { mcpServers: { s: entry } }, { store: memoryStore() });
   const authorize = async (url) => (await fetch(url, { redirect: "manual" })).headers.get("location");
   const how = { redirectUrl: "https://service.example/oauth", authorize };
   const outcomes = async () => {
@@ -126,7 +126,8 @@ test("a login is its user's, and the store's", async () => {
   expect(await outcomes()).toEqual([true, false, false]);
   await nobody.login("s", how);
   expect(await ada.logout("s")).toBe(true);
-  expect((await other.send(order("s__ping"))).answer).toContain("session.login");
+  expect((await other.send(order("s__ping"))).outcome).toBe("unavailable");
+  expect(of("notice").at(-1).text).toContain("session.login");
   expect(await outcomes()).toEqual([false, false, true]);
   const abandoned = ada.login("s", { ...how, authorize: () => new Promise(() => {}) });
   await Promise.all([expect(abandoned).rejects.toThrow(/abort/), ada.close()]);
