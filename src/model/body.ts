@@ -7,14 +7,30 @@ const toolLists = new WeakMap<object, Buffer>();
 /** Runs of one config send the same tools, and so can share one copy. */
 let latestTools: Buffer | undefined;
 
-export function bodyOf({ tools, messages, ...rest }: MessageCreateParams): Buffer {
-  const end = Buffer.from(`],${JSON.stringify(rest).slice(1)}`);
-  const { bytes, length } = write(messages as Message[]);
-  return Buffer.concat([
+/** A buffer that an earlier request is done with. A new one for each turn would pile up until it is collected. */
+let spare: WeakRef<Buffer> | undefined;
+
+/** The bytes are `send`'s until it resolves. If it rejects, they may still be going out, and are not used again. */
+export async function withBody<T>(
+  params: MessageCreateParams,
+  send: (body: Buffer) => Promise<T>,
+): Promise<T> {
+  const { tools, messages, ...rest } = params;
+  const written = write(messages as Message[]);
+  const parts = [
     tools ? toolsPart(tools) : Buffer.from('{"messages":['),
-    bytes.subarray(0, length),
-    end,
-  ]);
+    written.bytes.subarray(0, written.length),
+    Buffer.from(`],${JSON.stringify(rest).slice(1)}`),
+  ];
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  let buffer = spare?.deref();
+  spare = undefined;
+  if (!buffer || buffer.length < length) buffer = Buffer.allocUnsafe(Math.ceil(length * 1.25));
+  let at = 0;
+  for (const part of parts) at += part.copy(buffer, at);
+  const answer = await send(buffer.subarray(0, length));
+  spare = new WeakRef(buffer);
+  return answer;
 }
 
 function toolsPart(tools: object): Buffer {

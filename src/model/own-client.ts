@@ -6,7 +6,7 @@ import { type MessageCreateParams, Messages } from "@anthropic-ai/sdk/resources/
 import lightFetch from "minipass-fetch";
 import type { Config } from "../config/types.ts";
 import { proxyFetch } from "../platform/proxy.ts";
-import { bodyOf } from "./body.ts";
+import { withBody } from "./body.ts";
 import { type Client, commonOptions } from "./client.ts";
 import type { FetchJson } from "./ollama.ts";
 import { followingRedirects } from "./redirects.ts";
@@ -29,9 +29,9 @@ export function ownClient(config: Config): Client {
   const messages = new Messages(base);
   const create: Messages["create"] = (params, options) => {
     // The SDK would serialize the whole conversation again, so it is given the bytes.
-    const body = bodyOf((options?.body as MessageCreateParams | undefined) ?? params);
+    const sent = (options?.body as MessageCreateParams | undefined) ?? params;
     const headers = { ...options?.headers, "content-type": "application/json" };
-    return messages.create(params, { ...options, body, headers }) as never;
+    return withBody(sent, (body) => messages.create(params, { ...options, body, headers })) as never;
   };
   const fetchJson: FetchJson = (path, body, signal) =>
     body

@@ -1,5 +1,5 @@
 // Pass counts on a real model: the everyday suite through toolhelm and the Vercel AI SDK.
-// node test/bench/start.mjs models [--catalog FOLDER] [--host NAME] [--case PATTERN] [--window N] [--ollama]
+// npm run bench -- models [--catalog FOLDER] [--host NAME] [--case PATTERN] [--window N] [--ollama]
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
