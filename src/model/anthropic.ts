@@ -14,7 +14,7 @@ import { countOnOllama } from "./ollama.ts";
 import { headersOf, paramsOf } from "./params.ts";
 import { ReplyStream } from "./stream.ts";
 import { withEstimates } from "./usage.ts";
-import { cutShownBy, mustCount, roomAfter } from "./window.ts";
+import { cutShownBy, mustCount, roomAfter, roomByEstimate } from "./window.ts";
 
 /** Stop reasons after which the reply is used as it is, so its calls must be whole. */
 const WHOLE = ["tool_use", "end_turn", "stop_sequence", "pause_turn"];
@@ -61,10 +61,10 @@ export class AnthropicModel implements Model {
       return this.#stream(request, listeners);
 
     const counted = mustCount(request) ? await this.countTokens(request, listeners.signal) : undefined;
-    // A server that has no page for counting refuses a long prompt, or is caught by its usage.
+    // A server that has no page for counting is held to an estimate, and then to its usage.
     if (typeof counted === "object" && ![404, 405].includes(counted.status ?? 0))
       return { failure: counted, usage: NO_USAGE };
-    const maxTokens = typeof counted === "number" ? roomAfter(counted, request) : request.maxTokens;
+    const maxTokens = typeof counted === "number" ? roomAfter(counted, request) : roomByEstimate(request);
     if (typeof maxTokens === "object") return { failure: maxTokens, usage: NO_USAGE };
 
     const attempt = await this.#stream({ ...request, maxTokens }, listeners);

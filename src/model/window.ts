@@ -26,6 +26,13 @@ export function roomAfter(tokens: number, { endpoint, maxTokens }: ModelRequest)
   return { kind: "too_long", message };
 }
 
+/** A server that drops whole messages reports a count that fits, so a doubtful prompt is not sent at all. */
+export function roomByEstimate({ endpoint, size, maxTokens }: ModelRequest): number | Failure {
+  if (!endpoint.windowKnown || size.likely <= endpoint.windowTokens) return maxTokens;
+  const message = `A prompt of about ${size.likely} tokens may not fit a window of ${endpoint.windowTokens}.`;
+  return { kind: "too_long", message };
+}
+
 /** For an endpoint that could not count beforehand: whether its usage shows that it read only a part. */
 export function cutShownBy(usage: Usage, request: ModelRequest): Failure | undefined {
   const { endpoint, size, messages } = request;

@@ -224,6 +224,16 @@ test("an answer may speak of such a call", async () => {
   expect((await agent.run("go")).answer).toBe(answer);
 });
 
+test("an endpoint that cannot count is not sent what may not fit its window", async () => {
+  const config = { context: { windowTokens: 4096 } };
+  const { agent, api } = await local(["A wrong answer."], { window: 100_000, pages: {}, config });
+  expect(await agent.run("word ".repeat(3000))).toMatchObject({
+    outcome: "incomplete",
+    cause: "context_window",
+  });
+  expect(api.requests).toEqual([]);
+});
+
 test("an unknown endpoint whose count shrinks has cut the prompt", async () => {
   const counted = (content, input_tokens) => ({ content, usage: { input_tokens } });
   const script = [counted(use("s__ping"), 900), counted("A wrong answer.", 700)];

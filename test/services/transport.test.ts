@@ -55,7 +55,7 @@ test("a private CA, a compressed stream, and one connection for many turns", asy
   expect(connections).toBe(1);
   expect(await start(["run", "go"]).done).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/self.signed/),
+    stderr: expect.stringMatching(/self.signed[\s\S]*NODE_EXTRA_CA_CERTS/),
   });
 });
 
