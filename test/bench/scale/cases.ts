@@ -117,7 +117,7 @@ async function storedRuns(site, count) {
   const [id, journal] = [file.replace(".jsonl", ""), readFileSync(join(runs, file), "utf8")];
   for (const i of range(count - 1)) {
     // These sort as older than the real one.
-    const copy = `${i}`.padStart(id.length, "0");
+    const copy = `20200101-000000-${String(i).padStart(9, "0")}`;
     site.write(`state/runs/${copy}.jsonl`, journal.replaceAll(id, copy));
   }
   await site.time("`runs`", cli("runs"), id);
