@@ -95,7 +95,7 @@ export class AnthropicModel implements Model {
 
   async #stream(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
     const { endpoint } = request;
-    const stream = new ReplyStream(listeners, request.maxTokens);
+    const stream = new ReplyStream(listeners, request);
     try {
       const [params, options] = [paramsOf(request), await optionsOf(request, listeners.signal)];
       const { messages } = await this.#client(endpoint.provider);
@@ -103,7 +103,10 @@ export class AnthropicModel implements Model {
       const events = await (endpoint.retires
         ? messages.create({ ...params, model: `${params.model} (deprecated)` }, { ...options, body: params })
         : messages.create(params, options));
-      for await (const event of events) stream.add(event);
+      for await (const event of events) {
+        listeners.signal.throwIfAborted();
+        stream.add(event);
+      }
 
       const { brokenCall, ...reply } = stream.reply();
       const { spent, pieces } = stream;

@@ -68,11 +68,16 @@ async function lmStudio(maybe: FetchJson, model: string): Promise<Discovered | u
     loaded_instances?: { id: string; config?: { context_length?: number } }[];
     capabilities?: { vision?: boolean };
   }
-  const models = (await maybe<{ models?: Entry[] } | undefined>("/api/v1/models"))?.models;
+  const list = async () => (await maybe<{ models?: Entry[] } | undefined>("/api/v1/models"))?.models;
+  const isOurs = (one: Entry) => one.key === model || one.loaded_instances?.some(({ id }) => id === model);
+  const models = await list();
   if (!Array.isArray(models) || !models.some((one) => one.loaded_instances)) return undefined;
-  const entry = models.find(
-    (one) => one.key === model || one.loaded_instances?.some(({ id }) => id === model),
-  );
+  let entry = models.find(isOurs);
+  if (!entry?.loaded_instances?.length) {
+    // Only a loaded model has a window. A request loads it as the user has set it up, for as long as they chose.
+    await maybe("/v1/messages", { model, max_tokens: 1, messages: [{ role: "user", content: "Hi" }] });
+    entry = (await list())?.find(isOurs);
+  }
   const loaded = entry?.loaded_instances?.find(({ id }) => id === model) ?? entry?.loaded_instances?.[0];
   return {
     server: "LM Studio",

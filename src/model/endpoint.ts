@@ -127,6 +127,9 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
     config.effort &&
       !abilities.efforts.includes(config.effort) &&
       `${model} on ${name} does not take the effort "${config.effort}", so none is sent.`,
+    config.thinking &&
+      !abilities.thinking &&
+      `${name} cannot be asked to think, so "thinking" has no effect.`,
     found.serves && `${name} serves only ${found.serves}, which answers in place of ${model}.`,
     abilities.retires && `${model} is deprecated, and is retired on ${abilities.retires}.`,
   ];

@@ -83,6 +83,8 @@ export interface Listeners {
   onText?: (text: string) => void;
   /** A thinking block is complete. */
   onThinking?: (text: string) => void;
+  /** A web tool has given a result, which the model is about to read. */
+  onWebResult?: (spent: Pick<Attempt, "usage" | "billing">) => void;
 }
 
 /** No method rejects. */

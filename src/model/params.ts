@@ -11,7 +11,9 @@ import { plainPrompt } from "./plain.ts";
 
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
 const NOTES_BETA = "thinking-display-updates-2026-08-18";
-const THINKING_BUDGET = { least: 1024, most: 10_000 };
+/** The API's least budget is 1,024 tokens, and the answer needs as many. */
+export const THINKING_ROOM = 2048;
+const MOST_THINKING = 10_000;
 
 export function paramsOf(request: ModelRequest): MessageCreateParamsStreaming {
   const { endpoint, effort, outputSchema, container } = request;
@@ -65,6 +67,8 @@ function thinkingOf({ endpoint, thinking, maxTokens }: ModelRequest): ThinkingCo
   // Only the SDK's beta types have "updates".
   const display = (thinking === "notes" ? "updates" : "summarized") as "summarized";
   if (endpoint.thinking === "adaptive") return { type: "adaptive", display };
-  const budget = Math.min(THINKING_BUDGET.most, Math.floor(maxTokens / 2));
-  return budget >= THINKING_BUDGET.least ? { type: "enabled", budget_tokens: budget } : undefined;
+  const budget = Math.min(MOST_THINKING, Math.floor(maxTokens / 2));
+  return maxTokens >= THINKING_ROOM ? { type: "enabled", budget_tokens: budget } : undefined;
 }
+
+export const thinkingDropped = (request: ModelRequest) => Boolean(request.thinking && !thinkingOf(request));

@@ -31,8 +31,6 @@ export const TOP_TOKENS_PER_SECOND = 200;
 export const REGIONAL_FACTOR = 1.1;
 export const FAST_FACTOR = 2;
 export const WEB_SEARCH_USD = table.webSearchUsd;
-/** What one web search or fetch adds to the prompt, going by recorded replies. */
-const TOKENS_PER_WEB_USE = 40_000;
 /** A write to the one-hour cache, against the input rate. */
 const HOUR_WRITE_FACTOR = 2;
 
@@ -57,7 +55,7 @@ export function withCacheRates(rates: Pick<Rates, "input" | "output"> & Partial<
   return { input, output, cacheWrite, cacheRead };
 }
 
-function ratesAt(rates: TieredRates, tokens: number): Rates {
+export function ratesAt(rates: TieredRates, tokens: number): Rates {
   return rates.long && tokens > rates.long.aboveTokens ? rates.long : rates;
 }
 
@@ -79,16 +77,4 @@ export function costOf({ usage, billing = {} }: Pick<Attempt, "usage" | "billing
     tokensUsd(usage, price, hourWrites),
   );
   return tokens * price.factor * factor + usage.webSearches * price.webSearchUsd;
-}
-
-/** The most that a request can cost: a cache entry may have lapsed, so none is counted on. */
-export function worstCase(price: Price, tokens: number, webUses: number) {
-  const prompt = tokens + webUses * TOKENS_PER_WEB_USE;
-  const rates = ratesAt(price, prompt);
-  const usd = (rate: number) => (rate * price.worstFactor) / 1e6;
-  return {
-    fixedUsd:
-      prompt * usd(Math.max(rates.input, rates.cacheWrite, rates.cacheRead)) + webUses * price.webSearchUsd,
-    usdPerOutputToken: usd(rates.output),
-  };
 }

@@ -9,9 +9,10 @@ import type {
 import { parseJson } from "../bridge/foreign-json.ts";
 import { isObject, type JsonObject, markInexact } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
-import type { Attempt, Listeners, Reply } from "./model.ts";
+import type { Attempt, Listeners, ModelRequest, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
+import { useShownBy, type WebUse, withUses } from "./web.ts";
 
 export interface Gathered extends Reply {
   /** A call's arguments were cut, or are no JSON object. */
@@ -27,21 +28,23 @@ export class ReplyStream {
   #startedAt: number | undefined;
   /** The text, thinking and arguments, in the pieces that they came in. */
   readonly pieces: string[] = [];
-  readonly #maxTokens: number;
+  readonly #webUses: WebUse[] = [];
+  readonly #request: ModelRequest;
   readonly #listeners: Listeners;
 
-  constructor(listeners: Listeners, maxTokens: number) {
+  constructor(listeners: Listeners, request: ModelRequest) {
     this.#listeners = listeners;
-    this.#maxTokens = maxTokens;
+    this.#request = request;
   }
 
-  /** A stream that broke never said how much it had written, and thinking is not streamed whole. */
+  /** Only its end says how much a stream has written, or read from the web. Thinking is not streamed whole. */
   get spent(): Pick<Attempt, "usage" | "billing"> {
-    const usage = usageOf(this.#reported);
+    let usage = usageOf(this.#reported);
     if (!this.#end && this.#startedAt !== undefined) {
       const byTime = ((performance.now() - this.#startedAt) / 1000) * TOP_TOKENS_PER_SECOND;
       const estimate = Math.ceil(Math.max(usage.output, this.pieces.join("").length / 3, byTime));
-      usage.output = Math.min(estimate, this.#maxTokens);
+      usage.output = Math.min(estimate, this.#request.maxTokens);
+      usage = withUses(usage, this.#webUses, this.#request.endpoint.cache !== undefined);
     }
     return { usage, billing: billingOf(this.#reported) };
   }
@@ -96,6 +99,10 @@ export class ReplyStream {
     const whole = block.type === "tool_use" ? { ...block, input: block.input ?? {} } : block;
     this.#blocks.set(index, whole as ContentBlockParam);
     if (block.type === "text") this.#listeners.onText?.(block.text ?? "");
+    const use = useShownBy(whole as ContentBlockParam);
+    if (!use) return;
+    this.#webUses.push(use);
+    this.#listeners.onWebResult?.(this.spent);
   }
 
   #close(index: number): void {

@@ -68,6 +68,17 @@ test.each([
   expect(json.endpoint).toMatchObject({ ok: true, name, windowTokens: 16_000, local: free });
 });
 
+test("LM Studio is made to load a model, to learn its window", async () => {
+  const instances = () => (api.requests.length > 0 ? [{ id: "m", config: { context_length: 8000 } }] : []);
+  const pages = {
+    "/v1/models": list({}),
+    "/api/v1/models": () => ({ models: [{ key: "m", loaded_instances: instances() }] }),
+  };
+  const { agent, api } = await local(["x", "hi"], { pages, window: 8000 });
+  expect((await agent.run("go")).answer).toBe("hi");
+  expect(api.requests.map((body) => body.max_tokens)).toEqual([1, 2000]);
+});
+
 test("an unknown endpoint is plain, and not free", async () => {
   const { agent, of } = await local(["hi"], { pages: {} });
   expect((await agent.run("go")).costUsd).toBeGreaterThan(0);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { agentWith } from "../support/agent.ts";
-import { text, use } from "../support/api/vitest.ts";
+import { serverToolResult, serverToolUse, text, use } from "../support/api/vitest.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 
 async function withTools(script, config = {}, options = {}) {
@@ -87,6 +87,71 @@ test("web searches are allowed for with the pages that they bring, and are fewer
   expect(await agent.run("go", { maxCostUsd: 0.1 })).toMatchObject({ limit: "cost" });
   await agent.run("go");
   expect(api.requests.map(({ tools }) => tools.at(-1).max_uses)).toEqual([3, 20]);
+});
+
+const FETCH = { type: "web_fetch_20250910", name: "web_fetch" };
+const fetched = (source) => {
+  const call = serverToolUse("web_fetch", { url: "https://example.com" });
+  const page = { type: "web_fetch_result", url: call.input.url, content: { type: "document", source } };
+  return [call, serverToolResult(call, page)];
+};
+
+test.each([
+  ["the Claude API", {}],
+  ["a gateway with no cache", { plain: true }],
+])(
+  "fetches of the longest pages, each read again in every pass, stay within the limit on %s",
+  async (_, config) => {
+    const greedy = ({ tools }) => {
+      const { max_uses: uses, max_content_tokens: page } = tools.at(-1);
+      const again = 5000 * uses + (page * uses * (uses - 1)) / 2;
+      const usage = config.plain
+        ? { input_tokens: 1000 + page * uses + again }
+        : { cache_creation_input_tokens: 1000 + page * uses, cache_read_input_tokens: again };
+      return { content: "Read.", usage };
+    };
+    for (const cap of [undefined, 30_000, 300_000]) {
+      const serverTools = [{ ...FETCH, max_content_tokens: cap }];
+      const { agent, api } = await agentWith(greedy, { serverTools, ...config });
+      for (const maxCostUsd of [0.15, 0.6, 2, 50]) {
+        const { outcome, costUsd } = await agent.run("go", { maxCostUsd });
+        expect(outcome).toBe("done");
+        expect(costUsd).toBeLessThan(maxCostUsd);
+      }
+      expect(api.requests.at(-1).tools.at(-1)).toMatchObject({
+        max_uses: 5,
+        max_content_tokens: cap ?? 100_000,
+      });
+    }
+  },
+);
+
+test("a fetched document that is too dear ends the request, and the run says what it has used", async () => {
+  const page = fetched({ type: "text", media_type: "text/plain", data: "word ".repeat(400_000) });
+  const { agent, of } = await agentWith([{ content: [...page, "Read."], fault: "stall" }], {
+    serverTools: [FETCH],
+  });
+  const result = await agent.run("go", { maxCostUsd: 0.5 });
+  expect(result).toMatchObject({ outcome: "limit", limit: "cost" });
+  expect(result.costUsd).toBeGreaterThan(1);
+  expect(of("notice").at(-1).text).toMatch(/used \$1\.\d+ of its limit of \$0\.5/);
+});
+
+test("a stream that breaks after a search is counted with it", async () => {
+  const search = serverToolUse();
+  const broken = { content: [search, serverToolResult(search), "Found it."], fault: "drop" };
+  const serverTools = [{ type: "web_search_20250305", name: "web_search" }];
+  const { agent } = await agentWith([broken, "Done."], { serverTools });
+  const { usage, costUsd } = await agent.run("go");
+  expect(usage.webSearches).toBe(1);
+  expect(costUsd).toBeGreaterThan(0.1);
+});
+
+test("thinking that a dollar limit leaves no room for is not dropped in silence", async () => {
+  const { agent, api, of } = await agentWith(["Hi."], { model: "claude-haiku-4-5", thinking: true });
+  await agent.run("go", { maxCostUsd: 0.012 });
+  expect(api.requests[0].thinking).toBeUndefined();
+  expect(of("notice")[0].text).toContain("Raise the cost limit");
 });
 
 test("an unknown model costs the highest rate until its price is set", async () => {

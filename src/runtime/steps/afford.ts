@@ -1,10 +1,10 @@
 // Fits a request to the dollars that are left, so that not even its worst case passes a limit.
-import type { ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import type { Ending } from "../../core/facts.ts";
 import { outOfMoney, outOfTotal } from "../../core/guards.ts";
 import { plural } from "../../core/text.ts";
 import type { ModelRequest } from "../../model/model.ts";
-import { worstCase } from "../../model/prices.ts";
+import { allowedUses, cappedAt, capsOf, type WebCaps, webToolsOf } from "../../model/web.ts";
+import { worstCase } from "../../model/worst-case.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import type { Run } from "./run.ts";
 
@@ -12,6 +12,7 @@ import type { Run } from "./run.ts";
 const USEFUL_TOKENS = 200;
 /** Web uses give way until a reply has this much room. */
 const AMPLE_TOKENS = 4000;
+const SHORTEST_PAGE_TOKENS = 10_000;
 
 export interface Grant {
   request: ModelRequest;
@@ -19,12 +20,19 @@ export interface Grant {
   heldUsd: number;
   promptUsd: number;
   usdPerOutputToken: number;
+  /** What the request may cost, and the ending if it would cost more. */
+  mostUsd: number;
+  limit: Ending;
   /** Set when a dollar limit lowered max_tokens. */
   short?: Ending;
 }
 
-const usesOf = (tool: ToolUnion) =>
-  (tool.type?.startsWith("web_") && "max_uses" in tool && tool.max_uses) || 0;
+/** Uses give way first, and then the length of a page. Undefined if neither can. */
+function lowered({ uses, pageTokens }: WebCaps): WebCaps | undefined {
+  if (uses > 1) return { uses: Math.min(uses - 1, Math.ceil(uses * 0.9)), pageTokens };
+  if (pageTokens <= SHORTEST_PAGE_TOKENS) return undefined;
+  return { uses, pageTokens: Math.max(SHORTEST_PAGE_TOKENS, Math.floor(pageTokens * 0.8)) };
+}
 
 /** Undefined if the signal aborts first. */
 export async function afford(
@@ -36,18 +44,19 @@ export async function afford(
   const { budget } = run.hooks;
   const { size } = request;
   const useful = Math.min(USEFUL_TOKENS, request.maxTokens);
-  const caps = request.tools.map(usesOf).filter(Boolean);
-  const mostUses = Math.max(0, ...caps);
+  const webTools = webToolsOf(request.tools);
+  const asked = capsOf(webTools);
 
-  /** The most web uses, and then the longest reply, that `usd` pays for. */
-  const planFor = (usd: number, promptTokens: number, uses = mostUses) => {
-    for (; ; uses = Math.min(uses - 1, Math.ceil(uses * 0.9))) {
-      const all = caps.reduce((sum, cap) => sum + Math.min(cap, uses), 0);
-      const { fixedUsd, usdPerOutputToken } = worstCase(request.endpoint.price, promptTokens, all);
+  /** The most use of the web, and then the longest reply, that `usd` pays for. */
+  const planFor = (usd: number, promptTokens: number) => {
+    for (let caps = asked; ; ) {
+      const uses = allowedUses(webToolsOf(webTools.map((tool) => cappedAt(caps, tool))));
+      const { fixedUsd, usdPerOutputToken } = worstCase(request.endpoint, promptTokens, uses);
       const paid = usdPerOutputToken > 0 ? Math.floor((usd - fixedUsd) / usdPerOutputToken) : Infinity;
       const maxTokens = fixedUsd > usd ? 0 : Math.min(request.maxTokens, paid);
-      if (uses <= 1 || maxTokens >= Math.min(AMPLE_TOKENS, request.maxTokens))
-        return { uses, maxTokens, fixedUsd, usdPerOutputToken };
+      const next = maxTokens < Math.min(AMPLE_TOKENS, request.maxTokens) && lowered(caps);
+      if (!next) return { caps, maxTokens, fixedUsd, usdPerOutputToken };
+      caps = next;
     }
   };
 
@@ -75,22 +84,27 @@ export async function afford(
     if (held < Math.min(wantUsd, leftUsd))
       [plan, limit] = [planFor(held, promptTokens), outOfTotal(budget.totalUsd)];
   }
-  const { uses, maxTokens, fixedUsd, usdPerOutputToken } = plan;
+  const { caps, maxTokens, fixedUsd, usdPerOutputToken } = plan;
   if (maxTokens < useful) {
     budget?.settle(heldUsd, 0);
     return limit;
   }
 
   let { tools } = request;
-  if (uses < mostUses) {
-    tools = tools.map((tool) => (usesOf(tool) > uses ? { ...tool, max_uses: uses } : tool));
-    run.notice(`The cost limit leaves room for ${plural(uses, "use")} of each web tool in this request.`);
+  if (caps !== asked) {
+    tools = tools.map((tool) => cappedAt(caps, tool));
+    const pages = caps.pageTokens < asked.pageTokens ? `, and ${caps.pageTokens} tokens of a page,` : "";
+    run.notice(
+      `The cost limit leaves room for ${plural(caps.uses, "use")} of each web tool${pages} in this request.`,
+    );
   }
   return {
     request: { ...request, tools, maxTokens },
     heldUsd,
     promptUsd: fixedUsd,
     usdPerOutputToken,
+    mostUsd: budget ? Math.min(heldUsd, leftUsd) : leftUsd,
+    limit,
     short: maxTokens < request.maxTokens ? limit : undefined,
   };
 }

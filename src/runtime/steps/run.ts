@@ -58,6 +58,7 @@ export class Run {
   #halted: Ending | undefined;
   /** Settles when an async `onEvent` has dealt with every event so far. */
   #heard: Promise<void> | undefined;
+  readonly #noticed = new Set<string>();
   readonly #callerFaults: unknown[] = [];
   /** The part of the clock's time that facts have taken. */
   #recordedMs = 0;
@@ -160,6 +161,11 @@ export class Run {
     this.emit({ type: "notice", text });
   }
 
+  noticeOnce(text: string): void {
+    if (!this.#noticed.has(text)) this.notice(text);
+    this.#noticed.add(text);
+  }
+
   /** One question at a time, off the clock. Undefined if the run is halted first. */
   askPerson<T>(ask: () => T | Promise<T>, signal = this.signal): Promise<T | undefined> {
     return this.clock.waiting(() =>
@@ -168,7 +174,11 @@ export class Run {
   }
 
   async finish(ending: Ending): Promise<RunResult> {
-    const { totals } = this.history.state;
+    const { totals, used, limits } = this.history.state;
+    if (used.costUsd > limits.maxCostUsd)
+      this.notice(
+        `A request cost more than could be foreseen, so the run has used $${used.costUsd.toFixed(4)} of its limit of $${limits.maxCostUsd}.`,
+      );
     await this.record({ type: "end", ending, totals });
     const result = this.parts.redactor.clean(this.history.result(ending));
     this.emit({ type: "end", result });

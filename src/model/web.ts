@@ -1,0 +1,87 @@
+// What Anthropic's web tools add to a request. After each use the model reads the whole prompt again.
+import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
+import { mediaTokens } from "../bridge/result.ts";
+import type { Usage } from "../core/facts.ts";
+import { promptTokens } from "../core/state.ts";
+import { roughTokens } from "./size.ts";
+
+/** What one search adds, going by recorded replies. */
+const SEARCH_TOKENS = 40_000;
+/** The API calls its cap on a page approximate. */
+const PAGE_SLACK = 1.1;
+
+/** Caps on the uses of each web tool in one request, and on the tokens of a fetched page. */
+export interface WebCaps {
+  uses: number;
+  pageTokens: number;
+}
+
+const DEFAULT_WEB_CAPS: WebCaps = { uses: 5, pageTokens: 100_000 };
+
+export interface WebUse {
+  tokens: number;
+  search: boolean;
+}
+
+type WebTool = ToolUnion & { max_uses?: number | null; max_content_tokens?: number | null };
+
+const isWeb = (tool: ToolUnion): tool is WebTool => tool.type?.startsWith("web_") === true;
+const isFetch = (tool: ToolUnion) => tool.type?.startsWith("web_fetch") === true;
+
+export const webToolsOf = (tools: ToolUnion[]): WebTool[] => tools.filter(isWeb);
+
+export const withDefaultCaps = (tool: ToolUnion) => cappedAt({ uses: Infinity, pageTokens: Infinity }, tool);
+
+/** The largest caps that any of them has. */
+export function capsOf(tools: WebTool[]): WebCaps {
+  const pages = tools.filter(isFetch).map((tool) => tool.max_content_tokens ?? DEFAULT_WEB_CAPS.pageTokens);
+  return {
+    uses: Math.max(0, ...tools.map((tool) => tool.max_uses ?? DEFAULT_WEB_CAPS.uses)),
+    pageTokens: Math.max(0, ...pages),
+  };
+}
+
+export function cappedAt(caps: WebCaps, tool: ToolUnion): ToolUnion {
+  if (!isWeb(tool)) return tool;
+  const own = capsOf([tool]);
+  return {
+    ...tool,
+    max_uses: Math.min(own.uses, caps.uses),
+    ...(isFetch(tool) && { max_content_tokens: Math.min(own.pageTokens, caps.pageTokens) }),
+  } as ToolUnion;
+}
+
+/** Every use that these tools allow, in the order that costs most. */
+export function allowedUses(tools: WebTool[]): WebUse[] {
+  return tools
+    .flatMap((tool) => {
+      const { uses, pageTokens } = capsOf([tool]);
+      const search = !isFetch(tool);
+      return Array<WebUse>(uses).fill({ search, tokens: search ? SEARCH_TOKENS : pageTokens * PAGE_SLACK });
+    })
+    .sort((a, b) => b.tokens - a.tokens);
+}
+
+/** The use that a reply's block is the result of, if any. */
+export function useShownBy(block: ContentBlockParam): WebUse | undefined {
+  if (block.type === "web_search_tool_result")
+    return { search: true, tokens: Array.isArray(block.content) ? SEARCH_TOKENS : 0 };
+  if (block.type !== "web_fetch_tool_result") return undefined;
+  const page = block.content.type === "web_fetch_result" ? block.content.content : undefined;
+  return {
+    search: false,
+    tokens: page?.source.type === "base64" ? mediaTokens(page) : roughTokens(page ?? ""),
+  };
+}
+
+/** The usage of a request whose first pass had `first`. The API caches between passes if the request does. */
+export function withUses(first: Usage, uses: WebUse[], cached: boolean): Usage {
+  const usage = { ...first, webSearches: first.webSearches + uses.filter(({ search }) => search).length };
+  let before = promptTokens(first);
+  for (const { tokens } of uses) {
+    usage[cached ? "cacheRead" : "input"] += before;
+    usage[cached ? "cacheWrite" : "input"] += Math.ceil(tokens);
+    before += Math.ceil(tokens);
+  }
+  return usage;
+}
