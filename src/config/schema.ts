@@ -19,6 +19,17 @@ const oauth = z.strictObject({
     .describe("client_credentials needs no browser, so it suits cron."),
   scopes: strings.optional(),
   callbackPort: count.max(65535).optional().describe("For clients registered with a fixed redirect port."),
+  redirectUri: z
+    .string()
+    .regex(
+      /^http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?(\/[^\s#]*)?$/,
+      "It must be on this machine, like http://localhost:8080/callback.",
+    )
+    .optional()
+    .describe("The redirect address that the client was registered with."),
+  issuer: z.string().optional().describe("The issuer's name, if the server lists it under another."),
+  assumePkce: z.boolean().optional().describe("For an issuer that takes PKCE with S256 and does not say so."),
+  authorizationParams: stringMap.optional().describe("Added to the login page's address."),
 });
 
 const sandbox = z.strictObject({
@@ -43,6 +54,14 @@ export const serverSchema = z.strictObject({
   trust: z.boolean().default(false).describe("Believe its annotations: read-only tools need no approval."),
   required: z.boolean().default(false).describe("Exit 3 if it does not start."),
   shared: z.boolean().default(false).describe("In a batch or under serve, one process serves every run."),
+  stateless: z
+    .boolean()
+    .optional()
+    .describe("It keeps nothing in memory between calls, so a restart holds no write back."),
+  protocol: z
+    .enum(["legacy", "modern"])
+    .optional()
+    .describe("modern is MCP 2026-07-28, and legacy all before it. Found by itself when left out."),
   disabled: z.boolean().default(false),
   includeTools: strings.optional().describe("Offer only the tools that match."),
   excludeTools: strings.default([]).describe("Never offer the tools that match."),
