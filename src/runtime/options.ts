@@ -6,6 +6,7 @@ import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, Approval, ApprovalRequest, ToolCall, ToolResult } from "../core/events.ts";
 import type { Flags } from "../core/facts.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
+import type { Outcome } from "../core/outcomes.ts";
 import { didYouMean } from "../core/text.ts";
 import type { Answer, Question } from "../mcp/types.ts";
 import type { AnthropicClient } from "../model/client.ts";
@@ -75,6 +76,8 @@ export interface Hooks extends CallerHooks {
   meta?: JsonObject;
   /** What is wrong with an answer that fits the JSON Schema, if anything. */
   checkAnswer?: (value: unknown) => Promise<string | undefined>;
+  /** In a replay, the outcome of a call that is not to be made again. */
+  recorded?: (id: string) => Outcome | undefined;
 }
 
 export const CALLER_HOOKS = ["signal", "approve", "elicit", "beforeCall", "afterCall", "onEvent"] as const;

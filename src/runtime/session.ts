@@ -61,6 +61,8 @@ export interface Turn {
   /** The host's words to the model. */
   note(text: string): Promise<void>;
   interrupt(): void;
+  /** Set once the run is interrupted, or its time is up. */
+  halted(): Ending | undefined;
   finish(ending: Ending): Promise<RunResult>;
 }
 
@@ -181,6 +183,7 @@ export class OpenSession implements Session {
         state: () => run.state(),
         note: (text) => run.record({ type: "note", text }),
         interrupt: run.interrupt,
+        halted: () => run.halted,
         finish: (ending) => run.finish(ending),
       });
     });
@@ -249,7 +252,7 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const { budget, meta, checkAnswer } = given;
+      const { budget, meta, checkAnswer, recorded } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
@@ -258,7 +261,7 @@ export class OpenSession implements Session {
       const run = new Run(
         parts,
         this.id,
-        { ...own, budget, meta, checkAnswer },
+        { ...own, budget, meta, checkAnswer, recorded },
         this.#journal,
         this.#history,
       );

@@ -26,7 +26,7 @@ const factsOf = async ({ runId }) => (await storedTape(new FileStore(), runId)).
 
 async function replayed(facts) {
   const history = new History();
-  return history.result(await play(facts, history, { see() {} }));
+  return history.result(await play(facts, history, () => {}));
 }
 
 /** The replay must end as the run did, and so must the replay of what a kill at any moment would leave. */
@@ -215,6 +215,18 @@ describe("the command", () => {
       stdout: expect.stringContaining("-old ending\n+new ending"),
     });
     expect(written()).toEqual(["first.txt"]);
+  });
+
+  test("--live-tools of a dry run, or of a denied script, writes nothing even when allowed", async () => {
+    const write = 'await call("s.echo", {text: "inner"}).catch(() => {}); return 1';
+    for (const flags of [["--dry-run"], ["--deny", "s.echo(text=*)"]]) {
+      const server = scripted({ tools });
+      const api = await standIn([echo(), code(write), "Done."]);
+      const p = project({ mcpServers: { s: server.entry } }, { api });
+      await p.cli("run", "Go", ...flags);
+      const { json } = await p.cli("replay", "--live-tools", "--allow", "s.*", "--json");
+      expect([json.replay, json.compared, server.calls()]).toEqual(["same", 1, []]);
+    }
   });
 
   test("--live-tools never makes a call that the run was refused", async () => {

@@ -7,16 +7,16 @@ import { ToolhelmError } from "../../core/errors.ts";
 import type { Discovered } from "../../core/facts.ts";
 import { nameOf } from "../../core/history.ts";
 import { canonical, isObject, mapStrings } from "../../core/json.ts";
-import { NO_USAGE, promptTokens } from "../../core/state.ts";
 import { plural } from "../../core/text.ts";
 import type { Attempt, Model, ModelRequest } from "../../model/model.ts";
 import { readText } from "../../platform/files.ts";
 import { blockText, diffOf } from "../../runtime/replay/difference.ts";
+import { Playback } from "../../runtime/replay/playback.ts";
 import type { Case, Suite } from "./suite.ts";
+import { usersPart } from "./users-part.ts";
 import type { Workspace } from "./workspace.ts";
 
 const VERSION = 1;
-const AGAIN = "If the change is meant, record it again with --record.";
 
 const tokens = z.number().min(0);
 const usage = z.object({
@@ -150,55 +150,26 @@ export function recorder(model: Model, workspace: Workspace, exchanges: Exchange
   };
 }
 
-/** A model that gives one recorded trial's replies. */
-export class Playback implements Model {
-  readonly #exchanges: Exchange[];
-  readonly #recordedAt: number;
-  readonly #workspace: Workspace;
-  readonly #ignore: RegExp[];
-  readonly #asked: Exchange["asked"] = {};
-  #used = 0;
-  #mismatch: string | undefined;
-
-  constructor(recording: Recording, trial: number, workspace: Workspace, ignore: string[] = []) {
-    this.#exchanges = recording.trials[trial] ?? [];
-    this.#recordedAt = Date.parse(recording.recordedAt);
-    this.#workspace = workspace;
-    this.#ignore = ignore.map((source) => new RegExp(source, "gm"));
-  }
-
-  async send(request: ModelRequest): Promise<Attempt> {
-    const next = this.#exchanges[this.#used++];
-    this.#mismatch ??= next
-      ? this.#compare(next, request)
-      : "the run asks for more replies than were recorded.";
-    if (next && !this.#mismatch) return local(next.got, this.#workspace);
-    return { failure: { kind: "fatal", message: "The recording no longer matches." }, usage: NO_USAGE };
-  }
-
-  async discover() {
-    return { found: this.#exchanges[0]?.endpoint ?? {} };
-  }
-
-  async countTokens(): Promise<number> {
-    return promptTokens(this.#exchanges[this.#used]?.got.usage ?? NO_USAGE);
-  }
-
-  /** How the run, which has ended for `reason`, parted from the recording, if it did. */
-  mismatch(reason = ""): string | undefined {
-    const early = `the run ended after ${this.#used} of ${this.#exchanges.length} recorded requests. ${reason}`;
-    const how = this.#mismatch ?? (this.#used < this.#exchanges.length ? early : undefined);
-    return how && `The recording no longer matches: ${how}\n${AGAIN}`;
-  }
-
-  #compare({ asked }: Exchange, request: ModelRequest): string | undefined {
-    Object.assign(this.#asked, asked);
-    const text = (lines: string[] = []) =>
-      this.#ignore.reduce((rest, pattern) => rest.replace(pattern, "{{ignored}}"), lines.join("\n"));
-    for (const [name, lines] of Object.entries(partsOf(request, this.#workspace))) {
-      const diff = diffOf(text(this.#asked[name]), text(lines), this.#recordedAt);
-      if (diff) return `request ${this.#used} differs in its ${name}.\n${diff}`;
-    }
-    return undefined;
-  }
+/** One recorded trial's replies, each for the request that got it. */
+export function playbackOf(recording: Recording, trial: number, workspace: Workspace, ignore: string[] = []) {
+  const exchanges = recording.trials[trial] ?? [];
+  const patterns = ignore.map((source) => new RegExp(source, "gm"));
+  const soFar: Exchange["asked"] = {};
+  const text = (name: string, lines: string[] = []) =>
+    patterns.reduce(
+      (rest, pattern) => rest.replace(pattern, "{{ignored}}"),
+      usersPart(name, lines, soFar[name] ?? [], workspace.config),
+    );
+  const replies = exchanges.map(({ asked, got }, index) => ({
+    got: local(got, workspace),
+    check(request: ModelRequest) {
+      Object.assign(soFar, asked);
+      for (const [name, lines] of Object.entries(partsOf(request, workspace))) {
+        const diff = diffOf(text(name, soFar[name]), text(name, lines), Date.parse(recording.recordedAt));
+        if (diff) return `request ${index + 1} differs in its ${name}.\n${diff}`;
+      }
+      return undefined;
+    },
+  }));
+  return new Playback(replies, exchanges[0]?.endpoint);
 }

@@ -14,7 +14,7 @@ import { callsIn, checkCalls } from "./checks/calls.ts";
 import { checkCommand } from "./checks/command.ts";
 import { checkFiles } from "./checks/files.ts";
 import { checkText } from "./checks/text.ts";
-import { type Exchange, Playback, type Recording, recorder } from "./recording.ts";
+import { type Exchange, playbackOf, type Recording, recorder } from "./recording.ts";
 import type { Case, Suite } from "./suite.ts";
 import { RUN_ID, type Workspace } from "./workspace.ts";
 
@@ -61,8 +61,7 @@ export async function runTrial(
 ): Promise<Trial> {
   const { suite, flags, signal, budget, throttle } = conditions;
   const { config, project } = workspace;
-  const playback =
-    tapes.play && new Playback(tapes.play.recording, tapes.play.trial, workspace, suite.ignore);
+  const playback = tapes.play && playbackOf(tapes.play.recording, tapes.play.trial, workspace, suite.ignore);
   const real = new AnthropicModel(config);
   const model = playback ?? (tapes.record ? recorder(real, workspace, tapes.record) : real);
   const store = new FileStore(workspace.root);
@@ -101,7 +100,10 @@ export async function runTrial(
   const interrupted = () => trial("skipped", exitCodeOf("interrupted"), ["Interrupted."]);
   if (outcome === "interrupted") return interrupted();
   const mismatch = playback?.mismatch(reason);
-  if (mismatch) return trial("error", 1, [mismatch]);
+  if (mismatch)
+    return trial("error", 1, [
+      `The recording no longer matches: ${mismatch}\nIf the change is meant, record it again with --record.`,
+    ]);
   if (result.cause === "shared_budget") return trial("skipped", exitCodeOf("limit"), [reason]);
   if (outcome === "failed" || outcome === "unauthorized" || outcome === "unavailable")
     return trial("error", exitCodeOf(outcome), [reason]);

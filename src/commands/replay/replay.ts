@@ -7,9 +7,8 @@ import type { Ending, Fact } from "../../core/facts.ts";
 import { History } from "../../core/history.ts";
 import { firstLine, plural } from "../../core/text.ts";
 import { exactRule } from "../../policy/rules.ts";
-import { type Audience, play, type Tape } from "../../runtime/replay/player.ts";
+import { play, type Tape } from "../../runtime/replay/player.ts";
 import { Stop } from "../../runtime/replay/stop.ts";
-import { MemoryStore } from "../../store/memory-store.ts";
 import { exitCodeOf } from "../../terminal/exit.ts";
 import { indent, oneLine, print, printJson, say, shellWord } from "../../terminal/print.ts";
 import { describePending, footer, showEvents } from "../../terminal/report.ts";
@@ -24,8 +23,7 @@ interface ReplayOptions extends AgentFlagOptions {
 export async function replay(wanted: string, options: ReplayOptions): Promise<number> {
   if (!options.liveTools && (options.allow || options.deny))
     throw new ToolhelmError("usage", "--allow and --deny need --live-tools: without it, no call is made.");
-  const go = (tape: Tape) =>
-    options.liveTools ? withLiveTools(tape, options) : watch(tape, { see: showFact }, options);
+  const go = (tape: Tape) => watch(tape, options);
   // No id holds a dot or a slash.
   if (/[./\\]/.test(wanted) || (wanted !== "last" && isFile(wanted))) return go(fileTape(wanted));
   return withStore(options, async (store) =>
@@ -33,8 +31,9 @@ export async function replay(wanted: string, options: ReplayOptions): Promise<nu
   );
 }
 
+/** Gives the number of results compared. */
 async function withLiveTools(tape: Tape, options: ReplayOptions): Promise<number> {
-  const [{ configOf, withHost }, { personHooks }, { LiveTools }] = await Promise.all([
+  const [{ configOf, withHost }, { personHooks }, { LiveReplay }] = await Promise.all([
     import("../shared/host.ts"),
     import("../../terminal/person.ts"),
     import("../../runtime/replay/live.ts"),
@@ -52,16 +51,12 @@ async function withLiveTools(tape: Tape, options: ReplayOptions): Promise<number
   const cancel = new AbortController();
   const signal = AbortSignal.any([options.signal, cancel.signal]);
   const hooks = { ...personHooks(() => cancel.abort()), signal, onEvent: showEvents({}) };
-  return withHost(
-    options,
-    (host) =>
-      // As the run's user, with that user's memory and logins.
-      host.within({ user: tape.header.user, store: new MemoryStore() }, async (session) => {
-        const live = await LiveTools.open(await session.parts(), tape, options, hooks);
-        return watch(tape, live, options).finally(() => live.close());
-      }),
-    { config: configOf(tape.header, options), remember: false },
-  );
+  const live = new LiveReplay(tape);
+  return withHost(options, (host) => live.play(host, options, hooks), {
+    config: configOf(tape.header, options),
+    model: live.model,
+    transient: true,
+  });
 }
 
 /** The lines that the run showed, with each message of the user's. */
@@ -72,34 +67,31 @@ function showFact(fact: Fact, { conversation }: History): void {
   if (fact.type === "end" && "reason" in fact.ending) show({ type: "notice", text: fact.ending.reason });
   if (fact.type !== "result") return;
   const args = fact.args ?? conversation.records.get(fact.id)?.intent?.args ?? {};
-  show({
-    ...fact,
-    args,
-    text: textOf(fact.content),
-    summary: firstLine(textOf(fact.content)),
-    ms: fact.tookMs,
-  });
+  const text = textOf(fact.content);
+  show({ ...fact, args, text, summary: firstLine(text), ms: fact.tookMs });
 }
 
-async function watch(tape: Tape, audience: Audience & { compared?: number }, options: ReplayOptions) {
+async function watch(tape: Tape, options: ReplayOptions) {
   const history = new History();
   let ending: Ending;
+  let compared: number | undefined;
   try {
-    ending = await play(tape.facts, history, audience);
+    ending = await play(tape.facts, history, options.liveTools ? () => {} : showFact);
+    if (options.liveTools) compared = await withLiveTools(tape, options);
   } catch (error) {
     if (error instanceof Stop) return reportStop(error, tape, options);
     throw error;
   }
   const result = history.result(ending);
-  if (options.json) printJson({ replay: "same", ...result, compared: audience.compared, exitCode: 0 });
+  if (options.json) printJson({ replay: "same", ...result, compared, exitCode: 0 });
   else if (result.answer) print(result.answer);
   if (tape.facts.at(-1)?.type !== "end")
     say("The journal has no end: the run was killed, or is still going.");
   say(`Recorded: ${footer(result)}`, "dim");
   const how =
-    audience.compared === undefined
+    compared === undefined
       ? "Nothing was called or spent."
-      : `${plural(audience.compared, "result")} from today's servers compared; nothing was spent.`;
+      : `${plural(compared, "result")} from today's servers compared; nothing was spent.`;
   say(`The replay matches the journal. ${how}`, "green");
   return 0;
 }

@@ -1,30 +1,27 @@
-// Makes a replay's calls on today's servers, under today's rules, and compares the results.
-
-import type { Fact, FactBody, Flags, PendingCall, ResultFact } from "../../core/facts.ts";
-import { History } from "../../core/history.ts";
+// Plays a journal's calls to a session on today's servers, under today's rules, and compares the results.
+import { textOf } from "../../core/blocks.ts";
+import type { AgentEvent, ToolCall } from "../../core/events.ts";
+import type { Ending, Fact, Flags, ReplyFact, ResultFact } from "../../core/facts.ts";
+import type { Outcome } from "../../core/outcomes.ts";
+import { NO_USAGE } from "../../core/state.ts";
 import { clip, realName } from "../../core/text.ts";
 import { MemoryStore } from "../../store/memory-store.ts";
-import type { Journal } from "../../store/store.ts";
-import type { Hooks } from "../options.ts";
-import { permit } from "../steps/permit.ts";
-import { call } from "../steps/round.ts";
-import { type Parts, Run } from "../steps/run.ts";
-import { ready } from "../steps/tools.ts";
-import { vet } from "../steps/vet.ts";
+import type { Host } from "../agent.ts";
+import type { CallerHooks } from "../options.ts";
+import type { OpenSession, Turn } from "../session.ts";
 import { blockText, diffOf } from "./difference.ts";
-import type { Audience, Tape } from "./player.ts";
+import { Playback } from "./playback.ts";
+import type { Tape } from "./player.ts";
 import { Stop } from "./stop.ts";
 
-const resultsIn = (facts: Fact[]) => facts.filter((fact) => fact.type === "result");
-
-/** What a person, an interruption or a kill decided is not the server's to decide again. */
-function standsAsRecorded({ status, by }: ResultFact): boolean {
-  return status === "unknown" || status === "not_started" || (status === "denied" && by === "the user");
+/** What a person, a flag, an interruption or a kill decided is not for today's servers to decide again. */
+function stands({ status, by = "" }: ResultFact): boolean {
+  if (status === "denied") return by === "the user" || by.startsWith("the --deny ");
+  return status === "unknown" || status === "not_started" || status === "skipped";
 }
 
-/** Keeps the new run's stored results where they can be compared at once. */
-class ShadowStore extends MemoryStore {
-  readonly results = new Map<string, string>();
+/** Piped input and summaries are stored results too, and read_result may ask for them. */
+class TapeStore extends MemoryStore {
   readonly #tape: Tape;
 
   constructor(tape: Tape) {
@@ -32,148 +29,172 @@ class ShadowStore extends MemoryStore {
     this.#tape = tape;
   }
 
-  override async open(id: string): Promise<Journal> {
-    return { ...(await super.open(id)), putResult: async (key, text) => void this.results.set(key, text) };
-  }
-
-  /** Piped input and summaries are stored too, and read_result may ask for them. */
-  override async getResult(_id: string, key: string): Promise<string | undefined> {
-    return this.results.get(key) ?? this.#tape.getResult(key);
+  override async getResult(id: string, key: string): Promise<string | undefined> {
+    return (await super.getResult(id, key)) ?? this.#tape.getResult(key);
   }
 }
 
-/** A second run, kept in memory, that gets the recorded model's side and produces the servers' side itself. */
-export class LiveTools implements Audience {
-  /** How many results have been compared. */
-  compared = 0;
-  readonly #run: Run;
+export class LiveReplay {
+  /** For the host that `play` is given. */
+  readonly model: Playback;
   readonly #tape: Tape;
-  readonly #flags: Flags;
-  readonly #hooks: Hooks;
+  readonly #rounds: (Fact & ReplyFact)[];
+  readonly #results = new Map<string, Fact & ResultFact>();
+  /** The tool of each call that was started. */
+  readonly #started = new Map<string, string>();
+  /** The stored results of the call in progress, and of its script's calls. */
+  readonly #stored = new Map<string, string | undefined>();
+  #compared = 0;
+  #stop: Stop | undefined;
 
-  static async open(parts: Parts, tape: Tape, flags: Flags, hooks: Hooks): Promise<LiveTools> {
-    const store = new ShadowStore(tape);
-    const { id } = tape.header;
-    const run = new Run(
-      { ...parts, store, transient: true },
-      id,
-      { ...hooks },
-      await store.open(id),
-      new History(),
+  constructor(tape: Tape) {
+    this.#tape = tape;
+    for (const fact of tape.facts) {
+      if (fact.type === "result") this.#results.set(fact.id, fact);
+      if (fact.type === "intent") this.#started.set(fact.id, fact.tool);
+    }
+    // A call that was still waiting when the journal ends is left out.
+    const callsOf = ({ content }: ReplyFact) =>
+      content.filter((block) => block.type === "tool_use" && this.#results.has(block.id));
+    this.#rounds = tape.facts
+      .filter((fact) => fact.type === "reply")
+      .filter((reply) => reply.next === "calls" && callsOf(reply).length > 0);
+    this.model = new Playback(
+      this.#rounds.map((reply) => ({
+        got: { reply: { content: callsOf(reply), stop: "tool_use" }, usage: { ...NO_USAGE, input: 1 } },
+      })),
+      tape.facts.find((fact) => fact.type === "endpoint")?.found,
     );
-    return new LiveTools(run, tape, flags, hooks);
   }
 
-  private constructor(run: Run, tape: Tape, flags: Flags, hooks: Hooks) {
-    [this.#run, this.#tape, this.#flags, this.#hooks] = [run, tape, flags, hooks];
-  }
-
-  async see(fact: Fact): Promise<void> {
-    const { n, at, ms, ...body } = fact;
-    const run = this.#run;
-    if (body.type === "open") {
-      // What the run was refused still holds. What it was allowed must be allowed again.
-      const { deny = [], dryRun } = body.flags;
-      const flags = { allow: this.#flags.allow, deny: [...deny, ...(this.#flags.deny ?? [])], dryRun };
-      return run.record({ type: "open", flags, limits: run.parts.config.limits });
-    }
-    if (body.type === "decision" && body.choice !== "deny") return;
-    const made = "id" in body && run.history.conversation.records.get(body.id)?.result;
-    if (!made) await run.record(body as FactBody);
-  }
-
-  /** As in a real run, nothing in a round runs until all of it is allowed. */
-  async round(facts: Fact[]): Promise<void> {
-    const run = this.#run;
-    const results = resultsIn(facts).filter((result) => !result.parent && !standsAsRecorded(result));
-    const [first] = results;
-    if (!first) return;
-    const met = run.catalog;
-    const ending = await ready(run);
-    if (ending) throw new Stop(first, "reason" in ending ? ending.reason : "", { ending });
-    if (!met) this.#meetTools();
-
-    const pending: PendingCall[] = [];
-    for (const result of results) {
-      const permission = await this.#permission(result.id);
-      if (permission && "pending" in permission) pending.push(permission.pending);
-    }
-    if (pending.length === 0) return;
-    const reason = "Today's rules need an approval, and one in the journal does not count.";
-    throw new Stop(first, reason, { ending: { outcome: "paused", pending, reason } });
-  }
-
-  async call(id: string, facts: Fact[]): Promise<void> {
-    const run = this.#run;
-    const recorded = new Map(resultsIn(facts).map((result) => [result.id, result]));
-    const result = recorded.get(id);
-    if (!result) return;
-    if (standsAsRecorded(result)) {
-      return run.notice(
-        `${result.tool} is not called: its result (${result.status}) is taken from the journal.`,
-      );
-    }
-    const permission = !facts.some((fact) => fact.type === "intent") && (await this.#permission(id));
-    if (permission && "allowedBy" in permission) {
-      const diff = `--- recorded\n+++ now\n-${result.status}\n+allowed by ${permission.allowedBy}`;
-      throw new Stop(result, `${result.tool} did not run then, and would now. It was not called.`, { diff });
-    }
-
-    // A script's calls are compared as they finish, so that it goes no further than the first difference.
-    let stop: Stop | undefined;
-    const texts = new Map<string, string>();
-    for (const one of recorded.values()) texts.set(one.id, await this.#recordedText(one));
-    const stored = (run.parts.store as ShadowStore).results;
-    run.hooks.onEvent = (event) => {
-      this.#hooks.onEvent?.(event);
-      const now = event.type === "result" && run.history.conversation.records.get(event.id)?.result;
-      if (!now || run.halted) return;
-      this.compared++;
-      const then = recorded.get(now.id);
-      // If the journal came without its stored results, only the previews can be compared.
-      const whole = then?.stored && texts.get(now.id) === textOf(then) ? undefined : stored.get(now.id);
-      const today = textOf(now, whole).replaceAll(run.parts.config.dir, () => this.#tape.header.dir);
-      const diff = diffOf(texts.get(now.id) ?? "no such call", today, result.at);
-      if (!diff) return;
-      stop = new Stop(then ?? result, `${now.tool} now gives another result (call ${now.id}).`, { diff });
-      run.interrupt();
+  /** Gives the number of results compared. Throws a Stop at the first difference. */
+  async play(host: Host, flags: Flags, hooks: CallerHooks): Promise<number> {
+    const { header, facts } = this.#tape;
+    const message = facts.find((fact) => fact.type === "user")?.content;
+    const setup = facts.find((fact) => fact.type === "setup");
+    if (!message || !setup) return 0;
+    const notice = (text: string) => hooks.onEvent?.({ type: "notice", text });
+    const stop = new AbortController();
+    const halt = (found: Stop | undefined) => {
+      this.#stop ??= found;
+      if (found) stop.abort();
     };
-    await call(run, id);
-    const ending = run.halted;
-    if (stop) throw stop;
-    if (ending) throw new Stop(result, "reason" in ending ? ending.reason : "", { ending });
+
+    // As the run's user, with that user's memory and logins.
+    await host.within({ user: header.user, store: new TapeStore(this.#tape) }, async (session) => {
+      const { config, servers } = await session.parts();
+      const catalog = await servers.catalog();
+      const changed = setup.tools.flatMap(({ source }) =>
+        source && catalog.get(source)?.hash !== source.hash ? realName(source) : [],
+      );
+      if (changed.length > 0) notice(`Changed or gone since the run: ${clip(changed.join(", "), 500)}`);
+      const deny = [facts.find((fact) => fact.type === "open")?.flags.deny ?? [], flags.deny ?? []].flat();
+      const opening = {
+        message,
+        allow: flags.allow,
+        deny,
+        model: setup.model,
+        maxCostUsd: Number.MAX_SAFE_INTEGER,
+      };
+      let halted = () => false;
+      const listeners = {
+        signal: AbortSignal.any([stop.signal, hooks.signal ?? []].flat()),
+        recorded: (id: string) => this.#outcomeOf(id),
+        beforeCall: (call: ToolCall) => halt(this.#unexpected(call)),
+        onEvent: (event: AgentEvent) => {
+          if (this.#stop) return;
+          const then = event.type === "result" ? this.#results.get(event.id) : undefined;
+          if (then && stands(then))
+            return notice(
+              `${then.tool} is not called: its result (${then.status}) is taken from the journal.`,
+            );
+          hooks.onEvent?.(event);
+          if (event.type === "result" && !halted()) halt(this.#compare(event, session, config.dir));
+        },
+      };
+      await session.stepwise({ ...hooks, ...opening, ...listeners }, (turn) => {
+        halted = () => turn.halted() !== undefined;
+        return this.#playRounds(turn);
+      });
+    });
+    return this.#compared;
   }
 
-  close(): void {
-    this.#run.close();
+  /** As the loop does, but one call at a time, so that nothing runs after the first difference. */
+  async #playRounds({ steps, halted }: Turn): Promise<void> {
+    const inner = new Map<string, ResultFact[]>();
+    for (const result of this.#results.values()) {
+      const key = result.parent ?? result.id;
+      if (result.stored && !inner.get(key)?.push(result)) inner.set(key, [result]);
+    }
+    for (const reply of this.#rounds) {
+      const stopped = (ending: Ending) => this.#stop ?? stopFor(reply, ending);
+      const { next } = await steps.generate();
+      if (typeof next === "object") throw stopped(next);
+      const plan = await steps.approve();
+      if ("ending" in plan) throw stopped(plan.ending);
+      for (const { id } of plan.calls) {
+        this.#stored.clear();
+        for (const one of inner.get(id) ?? []) this.#stored.set(one.id, await this.#tape.getResult(one.id));
+        await steps.call(id);
+      }
+      await steps.answer();
+      const ending = halted();
+      if (ending) throw stopped(ending);
+    }
   }
 
-  #meetTools(): void {
-    const { history, catalog } = this.#run;
-    // Today's --allow is for the tools as they are today.
-    history.accepted.clear();
-    const changed = (history.setup?.tools ?? []).flatMap(({ source }) =>
-      source && catalog?.get(source)?.hash !== source.hash ? realName(source) : [],
+  #outcomeOf(id: string): Outcome | undefined {
+    const then = this.#results.get(id);
+    return then && stands(then) ? { status: then.status, text: textOf(then.content) } : undefined;
+  }
+
+  #unexpected({ id, parent, tool }: ToolCall): Stop | undefined {
+    if (this.#started.get(id) === tool) return undefined;
+    const then = this.#results.get(id);
+    const diff = `--- recorded\n+++ now\n-${then ? `${then.tool}: ${then.status}` : "no such call"}\n+${tool}: allowed`;
+    return new Stop(this.#factOf(id, parent), `${tool} did not run then, and would now. It was not called.`, {
+      diff,
+    });
+  }
+
+  #compare(
+    event: Extract<AgentEvent, { type: "result" }>,
+    session: OpenSession,
+    dir: string,
+  ): Stop | undefined {
+    const { id, parent, tool } = event;
+    const [then, now] = [this.#results.get(id), session.progress.conversation.records.get(id)?.result];
+    if (!now) return undefined;
+    this.#compared++;
+    const whole = this.#stored.get(id);
+    // If the journal came without its stored results, only the previews can be compared.
+    const today = wholeText(
+      now,
+      now.stored && (whole !== undefined || !then?.stored) ? event.text : undefined,
     );
-    if (changed.length > 0)
-      this.#run.notice(`Changed or gone since the run: ${clip(changed.join(", "), 500)}`);
+    const at = this.#factOf(id, parent);
+    const diff = diffOf(
+      then ? wholeText(then, whole) : "no such call",
+      today.replaceAll(dir, () => this.#tape.header.dir),
+      at.at,
+    );
+    return diff ? new Stop(at, `${tool} now gives another result (call ${id}).`, { diff }) : undefined;
   }
 
-  /** Undefined for one of the host's own tools, and for a call that is not valid. */
-  async #permission(id: string) {
-    const run = this.#run;
-    const asked = run.history.conversation.calls.find((one) => one.id === id);
-    const vetted = asked && run.catalog && (await vet(run, run.catalog, asked));
-    return vetted && "tool" in vetted ? permit(run, id, vetted) : undefined;
+  #factOf(id: string, parent = ""): Fact {
+    return this.#results.get(id) ?? this.#results.get(parent) ?? this.#tape.header;
   }
+}
 
-  async #recordedText(result: ResultFact): Promise<string> {
-    return textOf(result, result.stored ? await this.#tape.getResult(result.id) : undefined);
-  }
+function stopFor(at: Fact, ending: Ending): Stop {
+  if (ending.outcome !== "paused") return new Stop(at, "reason" in ending ? ending.reason : "", { ending });
+  const reason = "Today's rules need an approval, and one in the journal does not count.";
+  return new Stop(at, reason, { ending: { ...ending, reason } });
 }
 
 /** `whole` takes the place of a stored result's preview. */
-function textOf({ tool, status, content }: ResultFact, whole?: string): string {
+function wholeText({ tool, status, content }: ResultFact, whole?: string): string {
   const blocks = content.map(blockText);
   return [`${tool}: ${status}`, ...(whole === undefined ? blocks : [whole, ...blocks.slice(1)])].join("\n");
 }

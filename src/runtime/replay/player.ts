@@ -15,15 +15,8 @@ export interface Tape {
   getResult(key: string): Promise<string | undefined>;
 }
 
-/** Follows a replay. Each method may throw a Stop. */
-export interface Audience {
-  /** A fact has been played. */
-  see(fact: Fact, history: History): void | Promise<void>;
-  /** The loop is about to run a round, of which these are the facts. */
-  round?(facts: Fact[]): Promise<void>;
-  /** The loop runs one call. These are its facts, and those of any calls that it made. */
-  call?(id: string, facts: Fact[]): Promise<void>;
-}
+/** Told of each fact once it has been played. */
+export type Watcher = (fact: Fact, history: History) => void;
 
 const KILLED: Ending = {
   outcome: "interrupted",
@@ -34,15 +27,11 @@ const INCIDENTAL = new Set(["endpoint", "setup", "tools", "note", "request", "sp
 const OF_CALLS = new Set(["decision", "intent", "result"]);
 
 /** Each time that the run was opened, the loop ran once. Throws a Stop at the first difference. */
-export async function play(facts: Fact[], history: History, audience: Audience): Promise<Ending> {
+export async function play(facts: Fact[], history: History, see: Watcher): Promise<Ending> {
   const starts = facts.flatMap((fact, n) => (fact.type === "open" ? n : []));
   let ending = KILLED;
   for (const [i, start] of starts.entries()) {
-    ending = await new RecordedSteps(
-      facts.slice(i === 0 ? 0 : start, starts[i + 1]),
-      history,
-      audience,
-    ).play();
+    ending = await new RecordedSteps(facts.slice(i === 0 ? 0 : start, starts[i + 1]), history, see).play();
   }
   return ending;
 }
@@ -50,43 +39,41 @@ export async function play(facts: Fact[], history: History, audience: Audience):
 class RecordedSteps implements Steps {
   readonly #facts: Fact[];
   readonly #history: History;
-  readonly #audience: Audience;
+  readonly #see: Watcher;
   #at = 0;
   /** The present round's intents and results, by the call of the model's that they belong to. */
   #byCall = new Map<string, Fact[]>();
-  /** Stays set once a call has thrown, since the loop goes on to the round's other calls. */
-  #stopped = false;
 
-  constructor(facts: Fact[], history: History, audience: Audience) {
-    [this.#facts, this.#history, this.#audience] = [facts, history, audience];
+  constructor(facts: Fact[], history: History, see: Watcher) {
+    [this.#facts, this.#history, this.#see] = [facts, history, see];
   }
 
   async play(): Promise<Ending> {
-    await this.#add(this.#take((fact) => fact.type === "run" || fact.type === "open"));
+    this.#add(this.#take((fact) => fact.type === "run" || fact.type === "open"));
     // Answers to pending calls, and the results of calls that it overtook, come ahead of a new message.
     const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
-    if (message?.type === "user") await this.#add(this.#take((fact) => fact.n <= message.n));
+    if (message?.type === "user") this.#add(this.#take((fact) => fact.n <= message.n));
 
     const ending = await loop(this.#state(), this);
-    await this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
+    this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
     const next = this.#facts[this.#at];
     if (!next) return ending;
     if (next.type !== "end" || deed(next.ending) !== deed(ending)) throw otherwise(next, deed(ending));
-    await this.#add([next]);
+    this.#add([next]);
     return next.ending;
   }
 
   async generate(): Promise<State> {
     const next = this.#find((fact) => !INCIDENTAL.has(fact.type));
     if (next?.type === "compaction") return this.#state("compact");
-    await this.#add(this.#take((fact) => fact !== next));
+    this.#add(this.#take((fact) => fact !== next));
     if (next?.type !== "reply" && next?.type !== "repair") return this.#cutShort("ask");
     if (next.type === "reply") await checkReply(this.#history, next);
     return this.#step(next);
   }
 
   async compact(): Promise<State> {
-    await this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
+    this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
     const next = this.#facts[this.#at];
     return next?.type === "compaction" ? this.#step(next) : this.#cutShort("compact");
   }
@@ -102,20 +89,14 @@ class RecordedSteps implements Steps {
       if (list) list.push(fact);
       else if (own) throw otherwise(fact, "make no such call", `call ${fact.tool} as ${fact.id}`);
     }
-    await this.#add(others);
-    await this.#audience.round?.(round);
-    // One at a time, so that nothing runs after the first difference.
+    this.#add(others);
     return { calls: [...this.#byCall.keys()].map((id) => ({ id, lane: undefined, readOnly: false })) };
   }
 
   async call(id: string): Promise<void> {
-    if (this.#stopped) return;
-    this.#stopped = true;
     const facts = this.#byCall.get(id) ?? [];
     checkCall(this.#history, id, facts);
-    await this.#audience.call?.(id, facts);
-    await this.#add(facts);
-    this.#stopped = false;
+    this.#add(facts);
   }
 
   async answer(): Promise<State> {
@@ -146,9 +127,9 @@ class RecordedSteps implements Steps {
     return ending.outcome === "interrupted" || (timed && isImposed(this.#history, end, "ask"));
   }
 
-  async #step(fact: Fact): Promise<State> {
+  #step(fact: Fact): State {
     this.#at++;
-    await this.#add([fact]);
+    this.#add([fact]);
     return this.#state();
   }
 
@@ -164,10 +145,10 @@ class RecordedSteps implements Steps {
     return this.#facts.slice(from, this.#at);
   }
 
-  async #add(facts: Fact[]): Promise<void> {
+  #add(facts: Fact[]): void {
     for (const fact of facts) {
       this.#history.add(fact);
-      await this.#audience.see(fact, this.#history);
+      this.#see(fact, this.#history);
     }
   }
 }

@@ -14,7 +14,9 @@ import { vet } from "./vet.ts";
 /** Does `work`, and records its outcome as the call's result. */
 export async function settle(run: Run, call: Call, work: () => Promise<Outcome>): Promise<Outcome> {
   const started = performance.now();
-  const outcome = run.parts.redactor.clean(await traced(work, ({ inCall }) => inCall(run, call, work)));
+  const outcome = run.parts.redactor.clean(
+    run.hooks.recorded?.(call.id) ?? (await traced(work, ({ inCall }) => inCall(run, call, work))),
+  );
   await recordResult(run, call, outcome, Math.round(performance.now() - started));
   return outcome;
 }

@@ -32,7 +32,8 @@ export async function generate(run: Run): Promise<State> {
     const ending = await readyToGenerate(run);
     if (ending) return run.state(ending);
     const request = buildRequest(run);
-    if (isCrowded(run, request.size)) return run.state("compact");
+    // A replay's prompt is never read.
+    if (!run.hooks.recorded && isCrowded(run, request.size)) return run.state("compact");
     relay.release();
     sent = await send(run, request, { signal: run.signal, ...relay.listeners });
   }

@@ -27,6 +27,7 @@ export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { en
     const theirs =
       run.history.tools.get(call.name)?.source !== undefined || !run.history.tools.has(call.name);
     if (run.halted || !run.catalog || !theirs || records.get(call.id)?.intent) continue;
+    if (run.hooks.recorded?.(call.id)) continue;
     const vetted = await vet(run, run.catalog, call);
     const permission = "tool" in vetted && (await permit(run, call.id, vetted));
     if (permission && "pending" in permission) pending.push(permission.pending);
