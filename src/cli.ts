@@ -7,7 +7,7 @@ import { declareRuns, declareServers, declareSetup } from "./commands/declare.ts
 import { declareEvals } from "./commands/eval/command.ts";
 import { declareRecord } from "./commands/runs/command.ts";
 import { declareServe } from "./commands/serve/command.ts";
-import { exit, reportError } from "./terminal/exit.ts";
+import { exit, reportError, watchOutput } from "./terminal/exit.ts";
 import { printJson, safe, say } from "./terminal/print.ts";
 import { exportSpans } from "./tracing/exporting.ts";
 
@@ -29,7 +29,20 @@ function hintFor(mistake: string, args: string[]): string {
   return "";
 }
 
+/** Left alone, the parser keeps the last value and drops the first without a word. */
+function refuseRepeats(command: Command): void {
+  for (const option of command.options.filter(({ required, optional }) => required || optional)) {
+    let given = 0;
+    command.on(`option:${option.name()}`, () => {
+      const isList = Array.isArray(command.getOptionValue(option.attributeName()));
+      if (++given > 1 && !isList) command.error(`error: ${option.long} is given twice, and takes one value`);
+    });
+  }
+  command.commands.forEach(refuseRepeats);
+}
+
 export async function main(args: string[]): Promise<never> {
+  watchOutput();
   const program = new Command("toolhelm")
     .description("Runs Claude in a loop over the tools of your MCP servers.")
     .version(manifest.version)
@@ -52,6 +65,7 @@ export async function main(args: string[]): Promise<never> {
     declareBatch,
   ];
   for (const declare of groups) declare(program);
+  refuseRepeats(program);
 
   const json = args.includes("--json") || args.includes("--events");
   const fail = (error: unknown) => exit(reportError(error, json));

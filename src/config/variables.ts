@@ -1,8 +1,8 @@
 // Expands ${NAME} and the forms that other hosts use, in one pass: a value is never expanded again.
-import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/text.ts";
+import { homeDir } from "../platform/paths.ts";
 import { type Path, readUserFile } from "./document.ts";
 
 export interface Scope {
@@ -44,6 +44,7 @@ export function expand(text: string, scope: Scope): string {
       return whole;
     };
     if (body === undefined) return fail(`A \${ has no closing }. ${ESCAPE_HINT}`);
+    if (body === "userHome") return homeDir();
     const fixed = fixedValues(scope.dir);
     if (Object.hasOwn(fixed, body)) return fixed[body] ?? "";
 
@@ -79,7 +80,8 @@ export function expand(text: string, scope: Scope): string {
     const subject = body.startsWith("input:")
       ? `${whole} is read from ${name}, which`
       : `The variable ${name}`;
-    const hint = name.length > 3 ? didYouMean(name, [...Object.keys(fixed), ...scope.env.keys()]) : "";
+    const hint =
+      name.length > 3 ? didYouMean(name, ["userHome", ...Object.keys(fixed), ...scope.env.keys()]) : "";
     return fail(`${subject} is not set. Set it in the environment, or in .env beside the config.${hint}`);
   });
 }
@@ -89,7 +91,6 @@ function fixedValues(dir: string): Record<string, string> {
     workspaceFolder: dir,
     workspaceRoot: dir,
     workspaceFolderBasename: basename(dir),
-    userHome: homedir(),
     pathSeparator: sep,
     "/": sep,
   };
@@ -127,7 +128,7 @@ export function variableName(text: string): string {
 }
 
 export function withHome(path: string): string {
-  return path.replace(/^~(?=$|[/\\])/, homedir);
+  return path.replace(/^~(?=$|[/\\])/, () => homeDir());
 }
 
 export function resolvePath(base: string, path: string): string {

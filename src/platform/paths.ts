@@ -1,9 +1,9 @@
 // Where the package's own files and the user's stored state live.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import envPaths from "env-paths";
 import { ToolhelmError } from "../core/errors.ts";
 
 let root: string | undefined;
@@ -22,9 +22,29 @@ export function packageFile(...parts: string[]): string {
   return join(root, ...parts);
 }
 
+/** A container's user often has none. */
+export function findHome(): string | undefined {
+  try {
+    return homedir() || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function homeDir(advice = "Set HOME."): string {
+  const home = findHome();
+  if (home) return home;
+  throw new ToolhelmError("config", `There is no home folder. ${advice}`);
+}
+
 /** Holds runs, logins, approvals and memory. */
 export function stateDir(): string {
-  return resolve(process.env.TOOLHELM_HOME || envPaths("toolhelm", { suffix: "" }).data);
+  const { TOOLHELM_HOME, LOCALAPPDATA, XDG_DATA_HOME } = process.env;
+  if (TOOLHELM_HOME) return resolve(TOOLHELM_HOME);
+  const home = (path: string) => join(homeDir("Set HOME, or TOOLHELM_HOME to a folder for the runs."), path);
+  if (process.platform === "win32") return resolve(LOCALAPPDATA || home("AppData/Local"), "toolhelm", "Data");
+  if (process.platform === "darwin") return resolve(home("Library/Application Support"), "toolhelm");
+  return resolve(XDG_DATA_HOME || home(".local/share"), "toolhelm");
 }
 
 /** The state that belongs to the project whose config is in `dir`. */

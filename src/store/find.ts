@@ -8,8 +8,8 @@ type Header = FactOf<"run">;
 
 const RECENT = 200;
 
-/** The newest run that `isOurs` or, with `orAnyones` and none of ours, the newest that is no user's. */
-export async function lastRun(store: Store, isOurs: (header: Header) => boolean, orAnyones = false) {
+/** The newest run that `isOurs`. */
+export async function lastRun(store: Store, isOurs: (header: Header) => boolean) {
   const ids = await store.ids();
   const headers: Header[] = [];
   const look = async (id: string) => {
@@ -26,13 +26,12 @@ export async function lastRun(store: Store, isOurs: (header: Header) => boolean,
   for (const id of ids.filter((one) => !isTimedId(one))) await look(id);
 
   headers.sort((a, b) => (isTimedId(a.id) && isTimedId(b.id) ? 0 : b.at - a.at));
-  const found =
-    headers.find(isOurs) ?? (orAnyones ? headers.find(({ user }) => user === undefined) : undefined);
+  const found = headers.find(isOurs);
   if (found) return found;
   throw new ToolhelmError(
     "usage",
     headers.length > 0
-      ? "This config has no recent run. Give an id; `toolhelm runs` lists them."
+      ? "This project has no recent run. Give an id; `toolhelm runs` lists them."
       : 'There are no runs yet. Start one with `toolhelm run "task"`.',
   );
 }

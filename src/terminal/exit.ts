@@ -42,12 +42,15 @@ export function watchSignals(): AbortSignal {
       interrupt.abort();
     });
   }
-  // A reader that has gone, such as `head`, is no reason to drop a run halfway.
+  return interrupt.signal;
+}
+
+/** A reader that has gone, such as `head`, is no reason to drop a run halfway. */
+export function watchOutput(): void {
   process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") lostOutput ??= error;
   });
-  return interrupt.signal;
 }
 
 export function reportError(error: unknown, json: boolean): number {

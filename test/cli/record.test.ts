@@ -5,7 +5,6 @@ import { batchRunId, newBatchId } from "../../src/store/batches.ts";
 import { FileStore } from "../../src/store/file-store.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
-import { folder } from "../support/folder.ts";
 import { reply, storeRun } from "../support/record.ts";
 import { scripted } from "../support/servers/index.ts";
 
@@ -32,7 +31,7 @@ test("show gives each call's arguments, decision, duration and result, with code
   const permissions = { allow: ["s.*"], deny: ["s.wipe"] };
   const place = project({ mcpServers: { s: scripted({ tools }).entry }, permissions }, { api });
   const run = (await place.cli("run", "look around", "--json")).json;
-  const show = (...args) => place.start(["show", ...args], { cwd: folder() }).done;
+  const show = (...args) => place.cli("show", ...args);
   const [plain, json, full, one, page] = await Promise.all(
     [[], ["--json"], ["--full"], ["--call", big.id], ["--html", "last"]].map((args) => show(...args)),
   );

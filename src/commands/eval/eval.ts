@@ -8,6 +8,7 @@ import { createRules } from "../../policy/rules.ts";
 import { dollars, duration, oneLine, print, printJson, say } from "../../terminal/print.ts";
 import { showEvents } from "../../terminal/report.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
+import { checkReplaceable, type Output } from "../shared/output-file.ts";
 import { loadBaseline } from "./baseline.ts";
 import { junit } from "./junit.ts";
 import { loadRecording } from "./recording.ts";
@@ -44,8 +45,8 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
     ? new Map(suite.cases.map((one) => [one, loadRecording(suite, one)]))
     : undefined;
   const inputs = [suite.path, options.config ?? suite.config ?? DEFAULT_CONFIG];
-  if (options.out) checkOutput(options.out, inputs);
-  if (options.junit) checkOutput(options.junit, [...inputs, options.out, options.baseline]);
+  if (options.out) checkOutput(options.out, "an eval's results", inputs);
+  if (options.junit) checkOutput(options.junit, "a JUnit report", [...inputs, options.out, options.baseline]);
 
   // Every trial would give the same warnings.
   const warned = new Set<string>();
@@ -96,10 +97,11 @@ function showTrial(
   );
 }
 
-function checkOutput(path: string, inUse: (string | undefined)[]): void {
+function checkOutput(path: string, kind: Output, inUse: (string | undefined)[]): void {
   try {
     if (inUse.some((other) => other && resolve(other) === resolve(path)))
       throw new Error("this eval uses that file");
+    checkReplaceable(path, kind);
     mkdirSync(dirname(path), { recursive: true });
     if (existsSync(path) && statSync(path).isDirectory()) throw new Error("it is a folder");
     accessSync(existsSync(path) ? path : dirname(path), constants.W_OK);

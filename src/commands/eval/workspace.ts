@@ -1,6 +1,5 @@
 // A trial's own folder, and the config turned so that its servers work only there.
 import { mkdirSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { scriptsOf, withoutFlag } from "../../config/code.ts";
 import { loadConfig } from "../../config/load.ts";
@@ -8,6 +7,7 @@ import type { ServerSettings } from "../../config/schema.ts";
 import type { Config, ServerConfig, StdioLaunch } from "../../config/types.ts";
 import { withHome } from "../../config/variables.ts";
 import { ToolhelmError } from "../../core/errors.ts";
+import { findHome } from "../../platform/paths.ts";
 import { Redactor } from "../../policy/redact.ts";
 import { follow } from "../../policy/rule-links.ts";
 import { copyFixture, isWithin } from "./fixture.ts";
@@ -85,7 +85,7 @@ function checkReach(server: ServerConfig, launch: StdioLaunch, root: string, sui
     const fix =
       'Write the path relative to the project, such as "." or "${workspaceFolder}/data", and check any variable in it. If trials may use the real one, list it under "outside" in the suite.';
     if (hit) throw new ToolhelmError("config", `${what} would let a trial change ${hit[1]}. ${fix}`);
-    if (server.builtin || path === launch.cwd || isWithin(homedir(), path))
+    if (server.builtin || path === launch.cwd || isWithin(findHome() ?? root, path))
       throw new ToolhelmError("config", `${what} is outside the trial's copy of the fixture. ${fix}`);
     return `${what} is outside the trial's folder: all trials share it, and changes to it are real.`;
   });

@@ -20,6 +20,7 @@ import {
 } from "../../terminal/print.ts";
 import { describeArgs, MARKS } from "../../terminal/report.ts";
 import type { CommonOptions } from "../shared/options.ts";
+import { checkReplaceable } from "../shared/output-file.ts";
 import { runNamed, withStore } from "../shared/store.ts";
 import { type CallEntry, callsOf, type Story, storyOf } from "./story.ts";
 import { asideTitle, excerpt, localTime, STATUS, turnFigures } from "./words.ts";
@@ -76,6 +77,7 @@ async function fillIn(store: Store, { runId }: Story, call: CallEntry): Promise<
 function save(path: string, page: string): void {
   try {
     if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) throw new Error("it is not a file");
+    checkReplaceable(path, "a page");
     writePrivate(path, page);
   } catch (error) {
     throw new ToolhelmError("usage", `Cannot write ${path} (${messageOf(error)}). Name another with --out.`);

@@ -1,5 +1,6 @@
 // Where a command finds stored runs.
-import { dirname, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Header } from "../../core/facts.ts";
 import type { BatchStore } from "../../store/batches.ts";
@@ -35,12 +36,17 @@ export async function withDatabase<T>(
   }
 }
 
-/** The run that a command's argument names. "last" prefers a run of this config, or of this folder. */
+/** The run that a command's argument names. "last" is one of --config, or else of this folder. */
 export function runNamed(store: Store, wanted: string, { config }: CommonOptions) {
+  if (wanted !== "last") return findRun(store, wanted);
+  const real = (path: string) => (existsSync(path) ? realpathSync(path) : path);
+  // Projects may link to one config, so only its folder is followed.
+  const placeOf = (file: string) => join(real(dirname(file)), basename(file));
   const isOurs = (run: Header) =>
-    run.user === undefined &&
-    (config ? run.config === resolve(config) : dirname(run.config ?? "") === process.cwd());
-  return wanted === "last" ? lastRun(store, isOurs, !config) : findRun(store, wanted);
+    config
+      ? run.config !== undefined && placeOf(run.config) === placeOf(resolve(config))
+      : [run.dir, run.config && dirname(run.config)].some((dir) => dir && real(dir) === process.cwd());
+  return lastRun(store, (run) => run.user === undefined && isOurs(run));
 }
 
 /** With a database, the approvals and logins that this machine already has still count. */

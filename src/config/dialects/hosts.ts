@@ -1,7 +1,7 @@
 // Tells which program a config file was written for, and which folder is its project.
-import { homedir } from "node:os";
 import { basename, dirname } from "node:path";
 import { isObject, type JsonObject } from "../../core/json.ts";
+import { findHome } from "../../platform/paths.ts";
 
 export type Host =
   "toolhelm" | "Claude Desktop" | "Claude Code" | "Cursor" | "VS Code" | "Windsurf" | "Gemini CLI";
@@ -67,7 +67,7 @@ export function projectOf(file: string, host: Host, current: string): string {
   if (basename(file) === ".claude.json") return current;
   if (host === "VS Code" && /[/\\]User([/\\]profiles[/\\][^/\\]+)?$/.test(folder)) return current;
   if (!FOLDERS.has(basename(folder))) return folder;
-  return dirname(folder) === homedir() ? current : dirname(folder);
+  return dirname(folder) === findHome() ? current : dirname(folder);
 }
 
 /** The object under these keys, or an empty one. */
