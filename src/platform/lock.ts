@@ -1,10 +1,11 @@
-// Locks between processes on one machine. The kernel holds them, so one is free the moment its holder dies.
-import { closeSync, constants, openSync, realpathSync } from "node:fs";
+// Locks between processes, which hold across namespaces and containers and do not outlast their holder.
+import { closeSync, constants, fstatSync, openSync, realpathSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolhelmError } from "../core/errors.ts";
 import { errorCode, makePrivateDir } from "./files.ts";
+import { isFolderLocked, lockFolder } from "./lock-folder.ts";
 import { digest } from "./paths.ts";
 
 export type Release = () => void;
@@ -13,26 +14,44 @@ const O_EXLOCK = 0x20;
 
 /** Takes the lock named by `path`, whose folder must exist. Undefined if someone has it. */
 export async function tryLock(path: string): Promise<Release | undefined> {
+  if (process.platform === "linux") return lockFolder(path);
   try {
-    if (process.platform === "linux" || process.platform === "win32") return await listen(path);
-    const fd = openSync(path, constants.O_CREAT | constants.O_NONBLOCK | O_EXLOCK, 0o600);
-    return () => closeSync(fd);
+    return process.platform === "win32" ? await lockPipe(path) : lockFile(path);
   } catch (error) {
     if (errorCode(error) === "EADDRINUSE" || errorCode(error) === "EAGAIN") return undefined;
     throw error;
   }
 }
 
-/** Node has no flock, but an abstract socket or a named pipe has one owner and leaves nothing behind. */
-function listen(path: string): Promise<Release> {
+export async function isLocked(path: string): Promise<boolean> {
+  if (process.platform === "linux") return isFolderLocked(path);
+  const release = await tryLock(path);
+  release?.();
+  return !release;
+}
+
+/** macOS and the BSDs can lock a file as they open it. */
+function lockFile(path: string): Release {
+  const fd = openSync(path, constants.O_CREAT | constants.O_NONBLOCK | O_EXLOCK, 0o600);
+  if (fstatSync(fd).ino !== statSync(path, { throwIfNoEntry: false })?.ino) {
+    // Its last holder has just removed it.
+    closeSync(fd);
+    return lockFile(path);
+  }
+  return () => {
+    rmSync(path, { force: true });
+    closeSync(fd);
+  };
+}
+
+/** A named pipe has one owner, and leaves nothing behind. */
+function lockPipe(path: string): Promise<Release> {
   const name = `toolhelm-${digest(join(realpathSync(dirname(path)), basename(path)))}`;
-  // Node 20 pads a short abstract name and later versions do not, so fill it for them to agree.
-  const address = process.platform === "win32" ? `\\\\?\\pipe\\${name}` : `\0${name}`.padEnd(108, "-");
   return new Promise((resolve, reject) => {
     const server = createServer((socket) => socket.destroy()).unref();
     server
       .on("error", reject)
-      .listen({ path: address, exclusive: true }, () => resolve(() => server.close()));
+      .listen({ path: `\\\\?\\pipe\\${name}`, exclusive: true }, () => resolve(() => server.close()));
   });
 }
 
