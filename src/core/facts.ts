@@ -204,6 +204,8 @@ export interface ResultFact {
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */
   stored?: boolean;
+  /** The host's name for the process or HTTP session that the call went to. */
+  session?: string;
   tookMs: number;
   /** Of the tool, its arguments and its whole result. */
   digest: string;
@@ -242,10 +244,12 @@ export type FactBody =
       choice: "once" | "run" | "always" | "deny";
       by: string;
       reason?: string;
+      /** The same call, which a restart held back, that the person allowed. */
+      from?: string;
     }
   | { type: "intent"; id: string; parent?: string; tool: string; args: JsonObject; by: string }
   | ResultFact
-  | { type: "note"; text: string }
+  | { type: "note"; text: string; sessionsEnded?: string[] }
   | { type: "answer"; digest: string }
   | ({ type: "repair"; reason: string } & Repair)
   | { type: "compaction"; content: ContentBlockParam[] }

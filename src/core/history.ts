@@ -16,6 +16,7 @@ import {
   type Setup,
 } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
+import { ServerSessions } from "./server-sessions.ts";
 import { advance, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
 
@@ -36,6 +37,7 @@ export class History {
   /** The user's first message, and the latest if there was another. */
   asked: ContentBlockParam[][] = [];
   readonly conversation = new Conversation();
+  readonly sessions = new ServerSessions();
   /** By the model's name for each. */
   readonly tools = new Map<string, NamedTool>();
   /** The request's `tools`. It is replaced, never changed, so that its JSON can be kept. */
@@ -57,6 +59,7 @@ export class History {
     const before = this.state;
     this.state = advance(before, fact);
     this.conversation.add(fact, before, this.state);
+    this.sessions.add(fact);
     switch (fact.type) {
       case "run":
         [this.header, this.outputSchema] = [fact, fact.outputSchema];

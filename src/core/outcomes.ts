@@ -13,6 +13,8 @@ export interface Outcome {
   by?: string;
   /** Its real name, for a tool that the model was never offered. */
   toolId?: string;
+  /** The session with the server that it was sent in. */
+  session?: string;
 }
 
 export const BY_HOOK = "the program that runs this agent";

@@ -1,9 +1,11 @@
 // One session with a server: the handshake, requests, and what the server sends of its own accord.
+import { randomBytes } from "node:crypto";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type ElicitResult, ProtocolError, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
 import type { ServerConfig } from "../config/types.ts";
 import type { JsonObject } from "../core/json.ts";
+import { NO_SESSION } from "../core/server-sessions.ts";
 import { RawClient } from "./client.ts";
 import { within } from "./clock.ts";
 import { Dropped, type Link, Rejected, Unsent } from "./link.ts";
@@ -34,6 +36,7 @@ export class Connection {
   /** Whether the lists must be fetched again. */
   stale = true;
   readonly #link: Link;
+  readonly #id = randomBytes(8).toString("hex");
   #subscribed = false;
   #waiting = 0;
 
@@ -65,6 +68,11 @@ export class Connection {
 
   get modern(): boolean {
     return this.client.getProtocolEra() === "modern";
+  }
+
+  /** Our own name for it, since the server's session id is a credential. */
+  get session(): string {
+    return this.#link.hasSession ? this.#id : NO_SESSION;
   }
 
   /** Why it can carry no more requests, once that is so. */

@@ -18,7 +18,7 @@ export class Exchange implements Asker {
   readonly connection: Connection;
   readonly clock: CallClock;
   readonly notes: string[];
-  readonly caller: CallOptions["signal"];
+  readonly run: CallOptions["run"];
   readonly elicit: CallOptions["elicit"];
   readonly onEnd = new Set<() => void>();
   /** Whether the server has taken the request up, so that no later failure can count as unsent. */
@@ -31,7 +31,7 @@ export class Exchange implements Asker {
     this.connection = connection;
     this.clock = new CallClock(timeoutSeconds, maxCallSeconds, options.signal);
     this.notes = notes;
-    this.caller = options.signal;
+    this.run = options.run;
     this.elicit = options.elicit;
     this.#onProgress = options.onProgress;
     this.#meta = options.meta;

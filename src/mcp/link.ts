@@ -14,6 +14,8 @@ export interface Link {
   transport(): Transport;
   /** Why the link can carry no more requests, once that is so. */
   readonly lost: string | undefined;
+  /** Whether the server could hold state for this link. */
+  readonly hasSession: boolean;
   /** Whether closing is complete. */
   readonly finished: boolean;
   close(): Promise<void>;

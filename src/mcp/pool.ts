@@ -64,6 +64,12 @@ export class Pool {
     return server;
   }
 
+  /** The session that a call would go to, if one is open. Starts nothing. */
+  sessionOf({ name }: { name: string }): string | undefined {
+    const { config, from, copy } = this.#member(name);
+    return from && !copy ? from.sessionOf(config) : this.#running.get(name)?.session;
+  }
+
   /** The same object for as long as no server's listing changes. */
   async catalog(): Promise<Catalog> {
     if (this.#parent && this.#running.size === 0) return this.#parent.catalog();

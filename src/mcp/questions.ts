@@ -14,8 +14,7 @@ const WHOSE =
 export interface Asker {
   clock: CallClock;
   notes: string[];
-  /** Tells one run's calls from another's. */
-  caller: CallOptions["signal"];
+  run: CallOptions["run"];
   elicit: CallOptions["elicit"];
   /** Called when the call has ended. */
   onEnd: Set<() => void>;
@@ -32,7 +31,7 @@ export async function askAmong(
   params: JsonObject,
   withdrawn?: AbortSignal,
 ): Promise<Answer> {
-  if (new Set(calls.map(({ caller }) => caller)).size > 1) {
+  if (new Set(calls.map(({ run }) => run)).size > 1) {
     for (const { notes } of calls) if (!notes.includes(WHOSE)) notes.push(WHOSE);
     return { action: "decline" };
   }

@@ -24,6 +24,9 @@ export function openServer(config: ServerConfig, options: ServerOptions): Server
   const supervisor = new Supervisor(config, options);
   return {
     config,
+    get session() {
+      return supervisor.connection?.session;
+    },
     list: () => supervisor.list(),
     output: () => supervisor.output(),
     close: () => supervisor.close(),
@@ -63,13 +66,14 @@ export function openServer(config: ServerConfig, options: ServerOptions): Server
 
 /** Sends the request, and once more if the first try provably did nothing or is safe to repeat. */
 async function perform(supervisor: Supervisor, options: CallOptions, request: Request): Promise<CallOutcome> {
-  const notes: string[] = [];
+  const about: Pick<CallOutcome, "notes" | "session"> = { notes: [] };
+  const { notes } = about;
   // Once a try may have run, no later failure can make the call count as unsent.
   let mayHaveRun = false;
-  const failed = (message: string): CallOutcome => ({
-    kind: mayHaveRun ? "unknown" : "unsent",
+  const failed = (message: string, kind: "unsent" | "held" = "unsent"): CallOutcome => ({
+    kind: mayHaveRun ? "unknown" : kind,
     message,
-    notes,
+    ...about,
   });
 
   for (let last = false; ; last = true) {
@@ -93,6 +97,11 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
       notes.push(`${what}, so anything that the server held in memory may be gone. ${restarted}`);
       session.restarted = undefined;
     }
+    if (options.accepts?.(connection.session) === false)
+      return failed("The server restarted, so the call was not sent again.", "held");
+    if (mayHaveRun)
+      notes.unshift("The first reply was lost. The tool is marked safe to repeat, so it was called again.");
+    about.session = connection.session;
     const exchange = new Exchange(connection, options, notes);
     try {
       const { resultType, ...result } = await request.send(exchange, offer);
@@ -100,12 +109,12 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
         throw new Error(`The server answered with an unknown kind of result, ${JSON.stringify(resultType)}.`);
       }
       supervisor.noteHealthy();
-      return { kind: "result", result, notes };
+      return { kind: "result", result, ...about };
     } catch (error) {
       if (error instanceof Rejected) {
         supervisor.noteHealthy();
         const outdated = error.code === HEADER_MISMATCH && connection.modern && !exchange.begun;
-        if (!outdated || last) return { kind: "rejected", message: error.message, notes };
+        if (!outdated || last) return { kind: "rejected", message: error.message, ...about };
         connection.stale = true;
         continue;
       }
@@ -113,8 +122,6 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
       mayHaveRun ||= !unsent;
       const again = unsent ? connection.lost : error instanceof Dropped && request.repeatable(offer);
       if (last || !again) return failed(messageOf(error));
-      if (!unsent)
-        notes.push("The first reply was lost. The tool is marked safe to repeat, so it was called again.");
     } finally {
       exchange.end();
     }

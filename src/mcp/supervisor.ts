@@ -50,6 +50,11 @@ export class Supervisor {
     return this.#process?.output() ?? { stderr: [], stray: [] };
   }
 
+  /** The connection that is open now, if one is. */
+  get connection(): Connection | undefined {
+    return this.#session?.connection.lost ? undefined : this.#session?.connection;
+  }
+
   /** A server that is down stays down, with its last listing, until a call needs it. */
   async list(): Promise<Listing> {
     if (!this.#listing) await this.session().catch(() => {});

@@ -42,8 +42,14 @@ export interface Progress {
 export interface CallOptions {
   /** Asked just before sending, since a restart may have changed the tool. False leaves the call unsent. */
   stillApproved?: () => Promise<boolean>;
-  /** Cancels the call. Calls with the same signal count as one run's, and may share a question. */
+  /** Asked just before sending, with the session that the call would go to. False leaves it unsent. */
+  accepts?: (session: string) => boolean;
+  /** Cancels the call. */
   signal?: AbortSignal;
+  /** The run that makes the call. A server's question is shown only if it can be no other run's. */
+  run?: string;
+  /** Whose call it is. Each user has cookies of their own. */
+  user?: string;
   /** Sent as the request's `_meta`. */
   meta?: JsonObject;
   onProgress?: (progress: Progress) => void;
@@ -54,10 +60,13 @@ export interface CallOptions {
 export type CallOutcome = {
   /** What happened beside the result, for the model and the user: a restart, a declined question. */
   notes: string[];
+  /** The session that it was last sent in. */
+  session?: string;
 } & (
   | { kind: "result"; result: unknown } // as the server sent it, unchecked; may hold isError
   | { kind: "rejected"; message: string } // the server answered with a JSON-RPC error
   | { kind: "unsent"; message: string } // it never reached the server
+  | { kind: "held"; message: string } // it was not sent, since `accepts` refused the session
   | { kind: "unknown"; message: string } // it was sent, then timed out, was cancelled or lost its server
 );
 
@@ -74,6 +83,8 @@ export interface ServerOptions {
 
 export interface Server {
   readonly config: ServerConfig;
+  /** Names the process or HTTP session that is open now, if one is. */
+  readonly session: string | undefined;
   /**
    * Starts the server on first use and waits for any refresh that is due. Never rejects.
    * Returns the same object for as long as nothing has changed.

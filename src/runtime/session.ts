@@ -58,8 +58,6 @@ export interface Session {
 export interface Turn {
   steps: Steps;
   state(): State;
-  /** The host's words to the model. */
-  note(text: string): Promise<void>;
   interrupt(): void;
   /** Set once the run is interrupted, or its time is up. */
   halted(): Ending | undefined;
@@ -181,7 +179,6 @@ export class OpenSession implements Session {
       return play({
         steps: stepsOf(run),
         state: () => run.state(),
-        note: (text) => run.record({ type: "note", text }),
         interrupt: run.interrupt,
         halted: () => run.halted,
         finish: (ending) => run.finish(ending),

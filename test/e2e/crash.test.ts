@@ -27,7 +27,10 @@ test("a journal cut after any fact, or inside one, resumes without sending a rec
   Object.assign(process.env, api.env);
   const dir = folder();
   const store = new FileStore(dir);
-  const host = new Host(loadConfig({ mcpServers: { s: server.entry } }, { dir: folder() }), { store });
+  const host = new Host(
+    loadConfig({ mcpServers: { s: { ...server.entry, stateless: true } } }, { dir: folder() }),
+    { store },
+  );
   const { runId } = await host.drive("whole", { message: "go", allow: ["s.write"], maxTurns: 3 });
   const path = `${dir}/${runId}.jsonl`;
   const lines = readFileSync(path, "utf8").split(/(?<=\n)/);
@@ -72,7 +75,7 @@ test("a full disk stops the run before another call, and it resumes once there i
     turn ? "done" : Array.from({ length: 9 }, (_, n) => use("s__write", { n })),
   );
   const { dir, env, cli } = project(
-    { mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } },
+    { mcpServers: { s: { ...server.entry, stateless: true } }, permissions: { allow: ["s.*"] } },
     { api },
   );
   // A limit on file size fails a write midway, as a full disk does.

@@ -13,6 +13,8 @@ const TIDY = ["jpg", "jpg/b.jpg", "txt", "txt/a.txt", "txt/c.txt"];
 /** Decides what to move from what the server lists. */
 function tidy(body, { turn }) {
   if (turn === 0) return use("fs__list_directory", { path: "." });
+  if (resultsIn(body)[0].text.includes("restarted"))
+    return body.messages.at(-2).content.flatMap(({ name, input }) => (name ? use(name, input) : []));
   if (turn > 1) return `Moved ${resultsIn(body).filter(({ text }) => text.includes("moved")).length} files.`;
   return [...resultsIn(body)[0].text.matchAll(/\[FILE\] (.+\.(\w+))/g)].flatMap(([, name, kind]) => [
     use("fs__create_directory", { path: kind }),
@@ -43,9 +45,9 @@ test("through the command, with a pause and the very command that it prints", as
   const command = /toolhelm (resume \S+ --allow .*)/.exec(paused.stderr)[1];
   const done = await start(command.split(" "), { cwd: "/" }).done;
   expect(done).toMatchObject({ code: 0, stdout: "Moved 3 files.\n" });
-  expect(done.stderr).toMatch(/done · 7 calls · \$0\.\d+ · \d+% cached · \S+ · run \S+\n$/);
+  expect(done.stderr).toMatch(/done · 13 calls · \$0\.\d+ · \d+% cached · \S+ · run \S+\n$/);
   expect(inbox()).toEqual(TIDY);
-  expect(api.requests).toHaveLength(3);
+  expect(api.requests).toHaveLength(4);
 });
 
 test("through the built library", async () => {

@@ -33,6 +33,7 @@ describe.each([
     expect(await server.call("odd", {})).toEqual({
       kind: "result",
       notes: [],
+      session: server.session,
       result: { content: [{ type: "hologram", depth: 3 }], structuredContent: 7 },
     });
     expect((await server.call("shapeless", {})).result).toEqual({ content: "text", isError: true });
@@ -40,6 +41,7 @@ describe.each([
       kind: "rejected",
       message: "Unknown tool absent (error -32602)",
       notes: [],
+      session: server.session,
     });
   });
 

@@ -72,13 +72,13 @@ test("an older server's question is shown to no run when it could belong to eith
     tools: { relay: relays.legacy, slow: (_, { never }) => never },
   });
   const elicit = vi.fn(async () => ({ action: "accept", content: { name: "Ada" } }));
-  const [mine, theirs] = [new AbortController(), new AbortController()];
-  const slow = server.call("slow", {}, { elicit, signal: theirs.signal });
+  const theirs = new AbortController();
+  const slow = server.call("slow", {}, { elicit, run: "theirs", signal: theirs.signal });
   await vi.waitFor(() => expect(calls()).toHaveLength(1));
-  const relay = ({ signal }) => server.call("relay", asking(form), { elicit, signal });
-  expect(JSON.parse(textOf(await relay(mine))).action).toBe("decline");
+  const relay = (run) => server.call("relay", asking(form), { elicit, run });
+  expect(JSON.parse(textOf(await relay("mine"))).action).toBe("decline");
   expect(elicit).not.toHaveBeenCalled();
-  expect(JSON.parse(textOf(await relay(theirs))).action).toBe("accept");
+  expect(JSON.parse(textOf(await relay("theirs"))).action).toBe("accept");
   theirs.abort();
   const { notes } = await slow;
   expect(notes).toEqual([expect.stringContaining("several runs")]);

@@ -71,7 +71,7 @@ test("each conversation has its own servers, and only the latest eight keep them
   await until(() => expect(isAlive(itsServer)).toBe(false));
   expect((await count(others[3].conversation)).answer).toBe("2");
   expect((await count(oldest.conversation)).answer).toBe("1");
-  expect(textOf(api.requests.at(-2).messages.at(-1))).toMatch(/servers may have restarted/);
+  expect(textOf(api.requests.at(-2).messages.at(-1))).toMatch(/Restarted since you last used it: "s"/);
 });
 
 test("a caller continues only what a server of the same config and flags began", async () => {

@@ -13,7 +13,7 @@ export const until = (check) => vi.waitFor(check, { timeout: 20_000, interval: 2
 
 /** A model that calls the tool which the task names, then answers with its result. Other tasks are echoed. */
 export function obedient(body) {
-  const last = body.messages.at(-1);
+  const last = body.messages.findLast((message) => !textOf(message).startsWith("[toolhelm] Restarted"));
   const task = textOf(last).split("\n").at(-1);
   if (/^\w+__\w+$/.test(task)) return use(task);
   return task ? `Heard: ${task}` : textOf(resultsOf(body)[0]);

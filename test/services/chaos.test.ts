@@ -46,7 +46,9 @@ test("200 runs on three workers outlive killed workers and a crash of PostgreSQL
   const unknown = rows.flatMap(({ answer }, row) =>
     answer.split("|").filter((result, turn) => {
       if (result === "Started, outcome unknown") return true;
-      expect([result, written.has(`t${row}-${turn}`)]).toEqual([`wrote t${row}-${turn}`, true]);
+      // It was chosen on a worker that has gone, with its server.
+      if (result === "Not started") expect(written.has(`t${row}-${turn}`)).toBe(false);
+      else expect([result, written.has(`t${row}-${turn}`)]).toEqual([`wrote t${row}-${turn}`, true]);
       return false;
     }),
   );

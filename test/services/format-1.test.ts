@@ -26,8 +26,10 @@ afterAll(() => postgres?.stop());
 
 /** Makes the call that the message spells out as JSON, and answers with its result. */
 function obedient({ messages }) {
-  const last = messages.at(-1);
+  const last = messages.findLast((message) => !textOf(message).startsWith("[toolhelm] Restarted"));
   const [result] = last.content;
+  if (result.type === "tool_result" && textOf(result).includes("restarted after"))
+    return messages.at(-2).content.flatMap(({ name, input }) => (name ? use(name, input) : []));
   return result.type === "tool_result" ? textOf(result).slice(0, 300) : use(...JSON.parse(textOf(last)));
 }
 const order = (...call) => JSON.stringify(call);

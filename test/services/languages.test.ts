@@ -107,6 +107,7 @@ describe("mcp-server-git, started by uvx", () => {
     const calls = [
       ["git_add", { ...here, files: ["東京.txt"] }],
       ["git_commit", { ...here, message: LABEL }],
+      ["git_commit", { ...here, message: LABEL }],
     ];
     const { cli, git, results, dir } = await inRepository(calls, ["s.git_add"]);
     expect(await cli("run", "go")).toMatchObject({
@@ -119,7 +120,8 @@ describe("mcp-server-git, started by uvx", () => {
     expect(await cli("resume", "last", "--allow", "s.git_commit")).toMatchObject({ code: 0 });
     expect(await git("log", "--format=%s")).toBe(`${LABEL}\nPremière étape`);
     expect(await git("show", "--format=", "--name-only")).toBe("東京.txt");
-    expect(results()[1]).toMatchObject(ok(expect.stringContaining(await git("rev-parse", "HEAD"))));
+    expect(results()[1]).toMatchObject(failed('"s" restarted'));
+    expect(results()[2]).toMatchObject(ok(expect.stringContaining(await git("rev-parse", "HEAD"))));
   });
 });
 

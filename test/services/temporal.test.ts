@@ -136,7 +136,7 @@ test("a worker that is told to stop finishes the call and hands the run on", asy
   await vi.waitFor(() => expect(first.seen.stderr).toContain("Handing runs on"), PATIENT);
   open(server);
   expect((await first.done).code).toBe(0);
-  expect((await running.done).json.answer).toMatch(/^waited\n.*servers have restarted/);
+  expect((await running.done).json.answer).toMatch(/^waited\n.*Restarted since/);
   expect(server.calls()).toHaveLength(1);
 });
 
@@ -149,14 +149,16 @@ test("a worker that hangs loses the run, and can do nothing with it when it wake
   await called(server);
   zombie.child.kill("SIGSTOP");
   await worker();
-  expect((await running.done).json.answer).toMatch(/outcome unknown.*pid \d+.*servers have restarted/s);
+  expect((await running.done).json.answer).toMatch(
+    /outcome unknown.*Not started.*restarted.*Restarted since/s,
+  );
 
   const facts = await sql(database, "TABLE toolhelm_facts");
   open(server);
   zombie.child.kill("SIGCONT");
   await vi.waitFor(() => expect(zombie.seen.stderr).toContain("has taken over"), PATIENT);
   expect(await sql(database, "TABLE toolhelm_facts")).toEqual(facts);
-  expect(server.calls().map(({ name }) => name)).toEqual(["wait", "pid"]);
+  expect(server.calls().map(({ name }) => name)).toEqual(["wait"]);
 });
 
 test("a long run continues as new and keeps its server, among several workers", async () => {
@@ -168,7 +170,7 @@ test("a long run continues as new and keeps its server, among several workers", 
   expect(json).toMatchObject({ outcome: "done", calls: 190 });
   // Each worker starts one copy to list its tools.
   expect(server.pids()).toHaveLength(3);
-  expect(JSON.stringify(api.requests.at(-1))).not.toContain("restarted");
+  expect(JSON.stringify(api.requests.at(-1))).not.toMatch(/restarted/i);
   const all = await histories(json.runId);
   expect(all.map(({ events }) => events.length < 2100)).toEqual([true, true, true]);
   for (const history of all) await replay(history);

@@ -16,7 +16,7 @@ test("every failure of a call becomes an error result that says what to do", asy
   });
   const names = ["fail", "reject", "typd", "typed", "hang", "die", "fine"];
   const { agent, results } = await agentWith([names.map((name) => use(`s__${name}`, { n: "x" })), "done"], {
-    mcpServers: { s: { ...server.entry, timeoutSeconds: 1 } },
+    mcpServers: { s: { ...server.entry, timeoutSeconds: 1, stateless: true } },
   });
   expect((await agent.run("go")).outcome).toBe("done");
   const expected = [

@@ -77,6 +77,8 @@ export async function killAndResume(kills, seed) {
       const [text, { key }] = [textOf(result), calls[i].input];
       assert.ok(text.startsWith(recorded.get(result.tool_use_id)), `a result was lost: ${text}`);
       if (text.includes("outcome unknown")) tally.unknown++;
+      else if (text.includes("restarted after"))
+        assert.ok(!writes.includes(key), `${key} was sent after all`);
       else if (key)
         assert.ok(text === `wrote ${key}` && writes.includes(key), `${key} was answered with: ${text}`);
     }

@@ -2,7 +2,6 @@
 import { basename } from "node:path";
 import * as z from "zod";
 import type { ServerConfig } from "../../config/types.ts";
-import { hostNote } from "../../core/blocks.ts";
 import { Budget } from "../../core/budget.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
@@ -62,8 +61,7 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
   process.env.TOOLHELM_DEPTH = String(inherited + 1);
 
   async function work(id: string, task: string, isNew: boolean, hooks: Hooks): Promise<RunResult> {
-    const last = isNew ? undefined : await conversations.find(id);
-    if (!isNew && !last) {
+    if (!isNew && !(await conversations.find(id))) {
       throw new Error(
         "This server has no such conversation. Give the whole id from an earlier result, or leave it out to start anew.",
       );
@@ -72,14 +70,10 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     const own = kept ?? servers.fork();
     // The agent's first listing of a server is for good, so one that failed gets a new try in each task.
     for (const server of down) own.server(server);
-    const note = hostNote("Your servers may have restarted since the last message, and lost what they held.");
-    const madeCalls = last && (last.type !== "end" || last.totals.calls > 0);
-    const texts = madeCalls && !kept ? [note, task] : [task];
-    const message = texts.map((text) => ({ type: "text" as const, text }));
     let result: RunResult | undefined;
     try {
       const given = isNew ? flags : continuing(flags, config.limits);
-      result = await host.drive(id, { ...given, ...hooks, message, servers: own, budget });
+      result = await host.drive(id, { ...given, ...hooks, message: task, servers: own, budget });
       return result;
     } finally {
       if (kept || result?.calls) conversations.keep(id, own);

@@ -30,8 +30,6 @@ interface Request {
 }
 
 const LOCK_POLL_MS = 250;
-const RESTARTED =
-  "The run was stopped and taken up again, and its servers have restarted. Anything that they held in memory, such as an open page or a login, may be gone.";
 
 export class Leases {
   readonly #options: LeaseOptions;
@@ -64,7 +62,6 @@ export class Leases {
         { ...opening, ...this.#capped(opening ?? {}, flags), ...hooks },
         async (turn) => {
           store.database.inBackground(discard(store.database, id, at));
-          if (lostServers(session) && host.parts.config.servers.length > 0) await turn.note(RESTARTED);
           return this.#hold(new LeasedRun(turn), request);
         },
       );
@@ -103,9 +100,4 @@ export class Leases {
     }
     return capped;
   }
-}
-
-function lostServers({ progress: { state, conversation } }: OpenSession): boolean {
-  const called = state.totals.calls > 0 || [...conversation.records.values()].some(({ intent }) => intent);
-  return called && typeof state.next === "string";
 }

@@ -45,6 +45,10 @@ export class HttpLink implements Link {
     this.#fetch = serverFetch(config, launch, options);
   }
 
+  get hasSession(): boolean {
+    return this.#sse || this.#transport?.sessionId !== undefined;
+  }
+
   transport(): Transport {
     const url = new URL(this.#launch.url);
     const requestInit = { headers: this.#launch.headers };

@@ -21,6 +21,7 @@ const BUSY_BYTES = 4096;
 const LINES_QUOTED = 10;
 
 export class StdioLink implements Link {
+  readonly hasSession = true;
   finished = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #tree: ProcessTree | undefined;

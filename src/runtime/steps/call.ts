@@ -6,6 +6,7 @@ import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { afterCall, beforeCall } from "./call-hooks.ts";
 import { permit } from "./permit.ts";
+import { heldBack, isAsLeft } from "./restarts.ts";
 import { type Call, recordResult } from "./result.ts";
 import type { Run } from "./run.ts";
 import { traced } from "./traced.ts";
@@ -53,12 +54,13 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   if (run.signal.aborted) return halted(run);
   const answer = await run.parts.servers
     .server(tool.server)
-    .call(tool.name, args, callOptions(run, id, tool));
+    .call(tool.name, args, callOptions(run, call, tool));
   for (const note of answer.notes) run.notice(note);
-  return afterCall(run, about, await outcomeOf(answer));
+  if (answer.kind === "held") return heldBack(tool.server);
+  return { ...(await afterCall(run, about, await outcomeOf(answer))), session: answer.session };
 }
 
-async function outcomeOf(answer: CallOutcome): Promise<Outcome> {
+async function outcomeOf(answer: Exclude<CallOutcome, { kind: "held" }>): Promise<Outcome> {
   const { notes } = answer;
   switch (answer.kind) {
     case "unsent":
@@ -80,10 +82,14 @@ async function outcomeOf(answer: CallOutcome): Promise<Outcome> {
   }
 }
 
-function callOptions(run: Run, id: string, tool: CatalogTool): CallOptions {
+function callOptions(run: Run, { id, parent }: Call, tool: CatalogTool): CallOptions {
   const { elicit } = run.hooks;
   return {
     signal: run.signal,
+    run: run.id,
+    user: run.parts.user,
+    // The model is told of a restart beside a read's result. A script would pass that result on unseen.
+    accepts: (session) => (tool.safe && !parent) || isAsLeft(run, tool.server, session),
     async stillApproved() {
       const { tools } = await run.parts.servers.toolsOf(tool.server);
       return tools.some(({ name, hash }) => name === tool.name && hash === tool.hash);

@@ -14,6 +14,7 @@ import { generateEarly } from "./generate-early.ts";
 import { recover } from "./recover.ts";
 import { TextRelay } from "./relay.ts";
 import { buildRequest, thinkingShown, wasCut } from "./request.ts";
+import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import { type Received, send } from "./send.ts";
 import { readyToGenerate } from "./tools.ts";
@@ -31,6 +32,7 @@ export async function generate(run: Run): Promise<State> {
   if (!sent) {
     const ending = await readyToGenerate(run);
     if (ending) return run.state(ending);
+    await tellOfRestarts(run);
     const request = buildRequest(run);
     // A replay's prompt is never read.
     if (!run.hooks.recorded && isCrowded(run, request.size)) return run.state("compact");

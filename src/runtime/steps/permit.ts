@@ -4,12 +4,14 @@ import { BY_RESUME, type PendingCall } from "../../core/facts.ts";
 import { denied, notStarted, type Outcome, skipped } from "../../core/outcomes.ts";
 import { describeChanges } from "../../policy/changes.ts";
 import { changed, type Ruling } from "../../policy/policy.ts";
+import { carryApproval } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
 
 export type Permit = { allowedBy: string } | { refused: Outcome } | { pending: PendingCall };
 
 export async function permit(run: Run, id: string, vetted: Vetted): Promise<Permit> {
+  await carryApproval(run, id, vetted);
   const first = await rule(run, id, vetted);
   const { approve } = run.hooks;
   if (!("pending" in first) || !approve) return first;

@@ -44,6 +44,7 @@ export function resultFact(
     by,
     content,
     stored: shown !== outcome.text || undefined,
+    session: outcome.session,
     tookMs,
     digest: digest(canonical([tool, call.input, status, digest(outcome.text), blocks])),
   };
