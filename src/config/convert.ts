@@ -27,6 +27,8 @@ export function convert(source: string, dir: string, known: Variables): Conversi
   const document = readDocument(source);
   const { input, host, home, report, warnings } = translate(document, source, dir);
   validate(input, report);
+  if (host === "toolhelm" && Object.keys(objectAt(input, "mcpServers")).length === 0)
+    report([], 'This file has no MCP server. It lists none under "mcpServers".');
   document.finish();
 
   const { $schema, ...config } = input;

@@ -4,9 +4,10 @@ import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, visit } from "jsonc-parser";
+import { parse as parseToml, TomlError } from "smol-toml";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
-import { clip, plural } from "../core/text.ts";
-import { DEFAULT_CONFIG, PROJECT_FILES } from "./dialects/hosts.ts";
+import { clip, firstLine, plural } from "../core/text.ts";
+import { DEFAULT_CONFIG, isToml, PROJECT_FILES } from "./dialects/hosts.ts";
 import { checkKeys, onlyCommasMissing, position, syntaxMistakes } from "./syntax.ts";
 
 export type Path = readonly (string | number)[];
@@ -17,6 +18,7 @@ export type Report = (at: Path, message: string, onKey?: boolean) => void;
 export interface Document {
   text: string;
   value: unknown;
+  comments: string;
   report: Report;
   /** Throws every mistake reported so far, if there is any. */
   finish(): void;
@@ -26,13 +28,15 @@ const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_DEPTH = 100;
 const MAX_SHOWN = 50;
 
-export function objectDocument(value: unknown): Document {
+/** `file` is one whose parser gives no positions. */
+export function objectDocument(value: unknown, file?: string): Document {
   const lines = new Set<string>();
   return {
     text: "",
     value,
-    report: (at, message) => lines.add(labelled(at, message)),
-    finish: () => refuse("The config", [...lines], lines.size),
+    comments: "",
+    report: (at, message) => lines.add((file ? `${file}: ` : "") + labelled(at, message)),
+    finish: () => refuse(file ?? "The config", [...lines], lines.size),
   };
 }
 
@@ -48,8 +52,10 @@ export function readDocument(file: string): Document {
   if (existsSync(inside))
     throw new ToolhelmError("config", `${file} is a folder. Name the config in it: ${inside}`);
   const text = readUserFile(file);
+  if (isToml(file)) return tomlDocument(file, text);
   const errors: ParseError[] = [];
-  const tree = parse(file, text, errors);
+  const comments: string[] = [];
+  const tree = parse(file, text, errors, comments);
   const mistakes = syntaxMistakes(text, errors);
   const finish = () => {
     const first = mistakes.slice(0, MAX_SHOWN).sort((a, b) => a.offset - b.offset);
@@ -61,16 +67,28 @@ export function readDocument(file: string): Document {
   };
   // Past a missing comma the tree is still right. Past anything else, more complaints would be guesses.
   if (!onlyCommasMissing(errors)) finish();
-  if (tree) checkKeys(tree, mistakes);
+  if (tree) checkKeys(tree, mistakes, ({ offset, length }) => comments.push(text.slice(offset, offset + length)));
   return {
     text,
     value: tree && getNodeValue(tree),
+    comments: comments.join("\n"),
     report(at, message, onKey) {
       const offset = mistakes.length < MAX_SHOWN ? offsetOf(tree, at, onKey) : 0;
       mistakes.push({ offset, message: labelled(at, message) });
     },
     finish,
   };
+}
+
+function tomlDocument(file: string, text: string): Document {
+  try {
+    const value = parseToml(text, { integersAsBigInt: "asNeeded", maxDepth: MAX_DEPTH });
+    return { ...objectDocument(value, file), text, comments: text.match(/(?<!\S)#.*/g)?.join("\n") ?? "" };
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of its message quotes the text, which may be a secret.
+    throw new ToolhelmError("config", `${file}:${error.line}:${error.column}: ${firstLine(error.message)}.`);
+  }
 }
 
 /** The text of a config, a .env or a file that one of them names. */
@@ -87,7 +105,7 @@ export function readUserFile(file: string): string {
   }
 }
 
-function parse(file: string, text: string, errors: ParseError[]): Node | undefined {
+function parse(file: string, text: string, errors: ParseError[], comments: string[]): Node | undefined {
   // The parser and everything after it recurse.
   let depth = 0;
   const open = () => {
@@ -95,7 +113,8 @@ function parse(file: string, text: string, errors: ParseError[]): Node | undefin
       throw new ToolhelmError("config", `${file} is nested more than ${MAX_DEPTH} deep.`);
   };
   const close = () => void depth--;
-  visit(text, { onObjectBegin: open, onArrayBegin: open, onObjectEnd: close, onArrayEnd: close });
+  const onComment = (offset: number, length: number) => void comments.push(text.slice(offset, offset + length));
+  visit(text, { onObjectBegin: open, onArrayBegin: open, onObjectEnd: close, onArrayEnd: close, onComment });
   return parseTree(text, errors, { allowTrailingComma: true });
 }
 

@@ -1,5 +1,6 @@
 // Writes a new config, and adds a server to one without disturbing the rest of its text.
 import {
+  appendFileSync,
   chmodSync,
   existsSync,
   lstatSync,
@@ -10,7 +11,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { findNodeAtLocation, type Node, parseTree, stripComments } from "jsonc-parser";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
@@ -20,9 +21,10 @@ import { writePrivate } from "../platform/files.ts";
 import { packageFile } from "../platform/paths.ts";
 import { isFile } from "./code.ts";
 import { convert } from "./convert.ts";
-import { hostOf, objectAt } from "./dialects/hosts.ts";
+import { hostOf, listsOf, objectAt } from "./dialects/hosts.ts";
 import { objectDocument, readDocument } from "./document.ts";
 import { envLine, readEnvFile, type Variables } from "./env-file.ts";
+import { ignoreLine, isTracked } from "./ignore.ts";
 import { loadConfig } from "./load.ts";
 import { validate } from "./validate.ts";
 import { resolvePath } from "./variables.ts";
@@ -74,9 +76,7 @@ export function initConfig(
       throw error;
     }
     const names = [...secrets.keys()].join(", ");
-    warnings.push(
-      `${plural(secrets.size, "secret")} went into ${envFile} (${names}). Keep that file out of version control.`,
-    );
+    warnings.push(`${plural(secrets.size, "secret")} went into ${envFile} (${names}), which .gitignore keeps out of git.`);
   }
   // What is left to do, such as a variable to set.
   try {
@@ -96,8 +96,10 @@ export function addServer(file: string, name: string, entry: JsonObject): void {
 
   const path = resolvePath(".", file);
   const { text, value, report, finish } = readDocument(path);
-  const key =
-    hostOf(path, objectAt(value)) === "VS Code" && objectAt(value).servers ? "servers" : "mcpServers";
+  const host = hostOf(path, objectAt(value));
+  if (!listsOf(host, objectAt(value)).some(([list]) => list === "mcpServers"))
+    report([], `toolhelm cannot add to a file of this format. Convert it: toolhelm init --from ${file}`);
+  const key = host === "VS Code" && objectAt(value).servers ? "servers" : "mcpServers";
   if (!isObject(value)) report([], "A config is an object in { }.");
   else if (value[key] !== undefined && !isObject(value[key])) report([key], "It must be an object in { }.");
   if (Object.hasOwn(objectAt(value, key), name))
@@ -149,18 +151,35 @@ function lineEnding(text: string): string {
   return /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 }
 
-function addVariables(path: string, variables: Variables): void {
-  const had = isFile(path) ? readFileSync(path, "utf8") : "";
-  const eol = lineEnding(had);
+function addVariables(given: string, variables: Variables): void {
+  const path = existsSync(given) ? realpathSync(given) : given;
+  if (isTracked(path)) {
+    throw new ToolhelmError(
+      "config",
+      `git tracks ${path}, so the secrets would be committed with it. Run \`git rm --cached ${basename(path)}\` there first.`,
+    );
+  }
   const lines = [...variables].map(([name, value]) => {
     const line = envLine(name, value);
-    if (line) return line + eol;
+    if (line) return line;
     throw new ToolhelmError(
       "config",
       `.env cannot hold the value of ${name}. Put it in a file, and use \${file:PATH}.`,
     );
   });
-  replace(path, had + (/[^\r\n]$/.test(had) ? eol : "") + lines.join(""), 0o600);
+  const ignoreFile = join(dirname(path), ".gitignore");
+  const ignore = ignoreLine(path, textAt(ignoreFile));
+  if (ignore) writing(ignoreFile, () => appendFileSync(ignoreFile, continuation(textAt(ignoreFile), [ignore])));
+  const had = textAt(path);
+  replace(path, had + continuation(had, lines), 0o600);
+}
+
+const textAt = (path: string) => (isFile(path) ? readFileSync(path, "utf8") : "");
+
+/** What adds these lines to `text`, in its own style. */
+function continuation(text: string, lines: string[]): string {
+  const eol = lineEnding(text);
+  return (/[^\r\n]$/.test(text) ? eol : "") + lines.map((line) => line + eol).join("");
 }
 
 function schemaFrom(dir: string): string {

@@ -7,14 +7,14 @@ import { BARE_VARIABLE } from "./dialects/hosts.ts";
 import type { Translation } from "./dialects/translate.ts";
 import { labelled, type Path, type Report } from "./document.ts";
 import { readEnvFile, type Variables } from "./env-file.ts";
-import { isDistinctive, secretsAt, secretsIn } from "./secrets.ts";
+import { secretsAt, secretsIn } from "./secrets.ts";
 import type { Config } from "./types.ts";
-import { expand, mapStrings, type Scope } from "./variables.ts";
+import { expand, mapStrings, resolvePath, type Scope } from "./variables.ts";
 
 export interface Expander {
   /** A copy with its variables filled in. What cannot be is reported, and left as it is. */
   expand<T>(value: T, at: Path): T;
-  /** The same for a disabled server, of which nothing is asked. */
+  /** The same for a server that is not started, of which nothing is asked. Its secrets are secrets all the same. */
   expandQuietly<T>(value: T): T;
   /** A server's envFile, less the Anthropic credential. */
   readServerEnv(path: string, at: Path): Record<string, string>;
@@ -47,11 +47,16 @@ export function createExpander(translation: Translation, dir: string, folders: s
   }
 
   const secrets = new Map<string, string>();
-  const note = (name: string, found: Iterable<string>) => {
-    for (const secret of found) if (isDistinctive(secret) && !secrets.has(secret)) secrets.set(secret, name);
+  const note = (name: string, found: Iterable<string>, text = "") => {
+    for (const secret of found) {
+      // A password that is also the user's or the database's name is in the data too, so only its place hides it.
+      const isName = text.includes(`:${secret}@`) && (text.includes(`//${secret}:`) || text.endsWith(`/${secret}`));
+      const form = isName ? `:${secret}@` : secret;
+      if (secret && !secrets.has(form)) secrets.set(form, name);
+    }
   };
   const noteVariable = (name: string, value: string) =>
-    note(name, secretsIn(passwords.includes(name) ? "secret" : name, value));
+    note(name, secretsIn(passwords.includes(name) ? "secret" : name, value), value);
   for (const [value, name] of credential.values) note(name, [value]);
   for (const [name, value] of dotenv) noteVariable(name, value);
   for (const name of CLOUD_SECRETS) noteVariable(name, process.env[name] ?? "");
@@ -77,14 +82,10 @@ export function createExpander(translation: Translation, dir: string, folders: s
     if (value.includes("\0")) fail(at, "It cannot hold a NUL character.");
     for (const [name, text] of used) {
       noteVariable(name, text);
-      note(name, secretsAt(at, text, before).secrets);
+      note(name, secretsAt(at, text, before).secrets, text);
     }
     const found = secretsAt(at, value, before);
-    note(found.name, found.secrets);
-    // A short password is recognisable together with its user name.
-    for (const [, login = "", password = ""] of value.matchAll(/:\/\/([^\s/:@]*:([^\s/]+))@/g)) {
-      if (!isDistinctive(password)) note(found.name, [`${login}@`]);
-    }
+    note(found.name, found.secrets, value);
 
     const inEnv = at[0] === "mcpServers" && at[2] === "env";
     const named = CREDENTIAL_VARIABLES.some((name) => used.get(name) || (inEnv && at[3] === name));
@@ -101,11 +102,21 @@ export function createExpander(translation: Translation, dir: string, folders: s
     return value;
   }
 
-  const quiet: Scope = { env, dir, home, fail() {}, onValue() {}, onFile: (path) => files.push(path) };
+  const quiet: Scope = { env, dir, home, fail() {}, onValue: noteVariable, onFile: (path) => files.push(path) };
+  function expandUnused(raw: string, at: Path, before: string | undefined): string {
+    const value = expand(raw, quiet);
+    if (at[2] === "envFile") for (const [name, text] of quietly(resolvePath(home, value))) noteVariable(name, text);
+    const found = secretsAt(at, value, before);
+    note(found.name, found.secrets.filter(isFilledIn), value);
+    return value;
+  }
+  mapStrings(translation.unused, (raw, [, ...at], before) => expandUnused(raw, ["mcpServers", "", ...at], before));
+  note("comment", secretsIn("", translation.comments).filter(isFilledIn));
+
   return {
     optional,
     expand: (value, at) => mapStrings(value, expandOne, at),
-    expandQuietly: (value) => mapStrings(value, (text) => expand(text, quiet)),
+    expandQuietly: (value) => mapStrings(value, expandUnused, ["mcpServers", ""]),
     readServerEnv(path, at) {
       if (failed.has(JSON.stringify(at))) return {};
       try {
@@ -140,6 +151,16 @@ export function createExpander(translation: Translation, dir: string, folders: s
     workspaceId: env.get("ANTHROPIC_WORKSPACE_ID")?.trim() || undefined,
   };
 }
+
+function quietly(envFile: string): Variables {
+  try {
+    return readEnvFile(envFile, []);
+  } catch {
+    return new Map();
+  }
+}
+
+const isFilledIn = (secret: string) => !secret.includes("${");
 
 function refusal(at: Path, inEnv: boolean): string {
   const subject = "It holds the Anthropic credential";

@@ -55,10 +55,12 @@ export function onlyCommasMissing(errors: ParseError[]): boolean {
 }
 
 /** Reports each key that is set twice, and takes out those that are comments. */
-export function checkKeys(node: Node, mistakes: Mistake[]): void {
+export function checkKeys(node: Node, mistakes: Mistake[], onComment: (property: Node) => void): void {
   if (node.type === "object" && node.children) {
     const keyOf = (property: Node): string => property.children?.[0]?.value;
-    const real = node.children.filter((property) => !COMMENT_KEY.test(keyOf(property)));
+    const isComment = (property: Node) => COMMENT_KEY.test(keyOf(property));
+    node.children.filter(isComment).forEach(onComment);
+    const real = node.children.filter((property) => !isComment(property));
     Object.assign(node, { children: real });
     const seen = new Set<string>();
     for (const property of real) {
@@ -68,7 +70,7 @@ export function checkKeys(node: Node, mistakes: Mistake[]): void {
       seen.add(key);
     }
   }
-  for (const child of node.children ?? []) checkKeys(child, mistakes);
+  for (const child of node.children ?? []) checkKeys(child, mistakes, onComment);
 }
 
 export function position(text: string, offset: number): string {

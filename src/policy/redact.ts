@@ -1,11 +1,26 @@
 // Keeps secrets out of journals, logs and prompts.
+import { namedLikeSecret, reachOf } from "../config/secrets.ts";
 import { mapStrings } from "../core/json.ts";
 
 const MARK = /\[toolhelm-redacted:[\w.-]*\]/;
+/** What stands before a value that is given a name: NAME=, "name": ", --name, or "--name", ". */
+const LABEL = /(?:(?<![\w-])([\w-]+)\\?["']?\s*[:=]|(--[\w-]+)(?:\\?["']?,|\s))\s*\\?["'{]?(?:Bearer )?$/;
+const LOGIN = /:\/\/[^\s/:@]*:$|(?<![\w.-])[\w.-]+:$/;
+/** Part of a name or number. An escape, as in \n or %20, is not, and nor is the -p of a database's client. */
+const JOINED = /\w$(?<!\\[nrt]|%[\dA-F]{2}|\s-p)/;
+const LABEL_CHARS = 100;
+/** Anything shorter is in too much code, as in token = x. */
+const MIN_LABELLED_LENGTH = 4;
+
+interface Secret {
+  text: string;
+  name: string;
+  reach: ReturnType<typeof reachOf>;
+}
 
 export class Redactor {
   /** Longest first, so that a secret that holds another goes whole. */
-  #marks: [secret: string, mark: string][] = [];
+  #secrets: Secret[] = [];
 
   readonly #parent: Redactor | undefined;
 
@@ -16,17 +31,16 @@ export class Redactor {
   }
 
   add(value: string, name: string): void {
-    if (this.#marks.some(([known]) => known === value)) return;
-    const mark = `[toolhelm-redacted:${name.replace(/[^\w.-]/g, "_")}]`;
-    // A server may echo a secret inside JSON or an address.
-    for (const form of [
-      value,
-      JSON.stringify(value).slice(1, -1),
-      encodeURIComponent(value.toWellFormed()),
-    ]) {
-      if (form && !this.#marks.some(([known]) => known === form)) this.#marks.push([form, mark]);
+    const reach = reachOf(value);
+    // A server may echo a secret inside JSON or an address, and a search may find one line of a key.
+    const json = JSON.stringify(value).slice(1, -1);
+    const lines = value.split(/\r?\n|\\n/).filter((line) => /^[\w+/=]{16,}$/.test(line));
+    const forms = [value, json, json.replaceAll("/", "\\/"), encodeURIComponent(value.toWellFormed()), ...lines];
+    for (const text of forms) {
+      if (text && !this.#secrets.some((known) => known.text === text))
+        this.#secrets.push({ text, name: name.replace(/[^\w.-]/g, "_"), reach });
     }
-    this.#marks.sort(([a], [b]) => b.length - a.length);
+    this.#secrets.sort((a, b) => b.text.length - a.text.length);
   }
 
   /** Also mends lone surrogates, since whatever passes here may be sent to the API, which refuses them. */
@@ -35,9 +49,32 @@ export class Redactor {
   }
 
   #hide(text: string): string {
-    const hidden = this.#marks.reduce((rest, [secret, mark]) => rest.replaceAll(secret, mark), text);
+    const hidden = this.#secrets.reduce(
+      (rest, secret) =>
+        rest.replaceAll(secret.text, (found, at: number) =>
+          isMeant(secret, rest, at) ? `[toolhelm-redacted:${secret.name}]` : found,
+        ),
+      text,
+    );
     return this.#parent ? this.#parent.#hide(hidden) : hidden;
   }
+}
+
+/** Whether the text at `at` is the secret, and not data that happens to be spelled the same. */
+function isMeant({ text, name, reach }: Secret, whole: string, at: number): boolean {
+  if (reach === "anywhere") return true;
+  const after = whole.slice(at + text.length, at + text.length + 5);
+  if (/^\w/.test(after) || (text.length < MIN_LABELLED_LENGTH && !after.startsWith("@"))) return false;
+  const before = whole.slice(Math.max(0, at - LABEL_CHARS), at);
+  if (reach === "whole") return !JOINED.test(before.slice(-3));
+  if (after.startsWith("@")) {
+    const login = LOGIN.exec(before)?.[0];
+    return login !== undefined && (login.startsWith("://") || /^@(tcp|unix)/.test(after));
+  }
+  if (!/[\s:="'{]$/.test(before.slice(-1))) return false;
+  const [, setting, flag] = LABEL.exec(before) ?? [];
+  const label = setting ?? flag ?? "";
+  return label === name || (namedLikeSecret(label) && !/^keys?$/i.test(label));
 }
 
 /** The first redaction mark in `value`. Sent to a tool, it could be written over the secret that it hides. */

@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 import { isFile } from "../code.ts";
 import { type Document, type Path, readDocument } from "../document.ts";
 import { objectAt } from "./hosts.ts";
+import { translateRule } from "./permissions.ts";
 
 /** Gemini CLI's lists, in their present and earlier places. */
 export function restrictGemini(document: Document, file: string, servers: JsonObject): void {
@@ -16,7 +17,7 @@ export function restrictGemini(document: Document, file: string, servers: JsonOb
     if (!isObject(server)) continue;
     const id = name.trim().toLowerCase();
     const off = objectAt(switches?.value, id).enabled === false;
-    if (off || excluded?.includes(id) || (allowed && !allowed.includes(id))) server.disabled = true;
+    if (off || excluded?.includes(id) || (allowed?.length && !allowed.includes(id))) server.disabled = true;
     const prefixesOf = (owner: string) => [`${owner}__`, `mcp_${owner}_`];
     const mine = tools.flatMap((entry) => {
       const tool = entry.replace(/\(.*/s, "");
@@ -55,23 +56,10 @@ export function restrictClaudeCode(
   const rules = (effect: string) =>
     documents
       .flatMap((source) => listsAt(source, [["permissions", effect]]))
-      .flatMap((rule) => claudeRule(rule, Object.keys(servers)));
+      .flatMap((rule) => translateRule(rule, Object.keys(servers)));
   const found = { ask: rules("ask"), deny: rules("deny") };
   for (const other of others) other.finish();
   return found;
-}
-
-/** mcp__server__tool as server.tool. Rules for Claude Code's own tools have no meaning here. */
-function claudeRule(rule: string, servers: string[]): string[] {
-  if (rule === "*" || rule === "mcp__*") return ["*"];
-  const name = rule.replace(/\(.*/s, "");
-  return servers.flatMap((server) => {
-    const prefix = `mcp__${server.replace(/[^\w-]/g, "_")}`;
-    const quoted = /^[\w-]+$/.test(server) ? server : JSON.stringify(server);
-    if (name === prefix) return `${quoted}.*`;
-    const start = [`${prefix}__`, "mcp__*__"].find((text) => name.startsWith(text));
-    return start ? `${quoted}.${name.slice(start.length)}` : [];
-  });
 }
 
 function companions(files: string[]): Document[] {

@@ -4,21 +4,22 @@ import { didYouMean } from "../../core/text.ts";
 import { commandLineIn } from "../code.ts";
 import { serverSchema } from "../schema.ts";
 import { shapeAt } from "../validate.ts";
-import { type Host, objectAt, textOf } from "./hosts.ts";
-
-export interface Context {
-  host: Host;
-  /** The whole file. */
-  root: JsonObject;
-  /** The folder that its relative paths start from. */
-  home: string;
-  warn(message: string): void;
-}
+import { isServer, objectAt, textOf } from "./hosts.ts";
+import type { Context } from "./spellings.ts";
+import { timeoutsOf } from "./timeout.ts";
 
 const SYNONYMS = new Map([
   ["httpUrl", "url"],
   ["serverUrl", "url"],
   ["disabledTools", "excludeTools"],
+]);
+const OAUTH_NAMES = new Map([
+  ["CLIENT_ID", "clientId"],
+  ["client_id", "clientId"],
+  ["CLIENT_SECRET", "clientSecret"],
+  ["client_secret", "clientSecret"],
+  ["callback_port", "callbackPort"],
+  ["scope", "scopes"],
 ]);
 const DECORATION = /^(description|name|title|icon|note|version|gallery|dev|source)$/;
 
@@ -41,17 +42,18 @@ export function withSynonyms(entry: JsonObject): { server: JsonObject; spelled: 
 export function translateServer(entry: JsonObject, context: Context): JsonObject | undefined {
   const { timeout, enabled, tools, auth, oauth, sandboxEnabled, autoApprove, alwaysAllow, ...server } = entry;
   const { host, warn } = context;
-  const obstacle = obstacleIn(entry, context.root);
+  const obstacle = obstacleIn(entry, context);
   if (obstacle) {
     warn(`It is left out, because ${obstacle}.`);
     return undefined;
   }
   if (enabled === false) server.disabled = true;
-  if (tools !== undefined) server.includeTools ??= tools;
+  // Some hosts keep a copy of the server's own list here, which restricts nothing.
+  const listed = [tools ?? []].flat();
+  if (listed.some(isObject)) warn('"tools" is not used: it is not a list of names. To offer fewer, set includeTools.');
+  else if (tools !== undefined) server.includeTools ??= typeof tools === "string" ? listed : tools;
   if (server.type === "local") server.type = "stdio";
-  if (typeof timeout === "number" && timeout >= 1000)
-    server.timeoutSeconds ??= Math.min(timeout / 1000, 2_000_000);
-  else if (timeout !== undefined) warn("Its timeout is not used: it is not 1000 or more milliseconds.");
+  for (const [key, seconds] of Object.entries(timeoutsOf(entry, host, warn))) server[key] ??= seconds;
 
   if (
     host === "VS Code" &&
@@ -99,7 +101,11 @@ export function translateServer(entry: JsonObject, context: Context): JsonObject
   return withCommandLine(server, context);
 }
 
-function obstacleIn(entry: JsonObject, root: JsonObject): string | undefined {
+function obstacleIn(entry: JsonObject, { host, root }: Context): string | undefined {
+  if (host === "Zed" && !isServer(entry)) return "only an extension of Zed can start it";
+  if (host === "opencode" && !isServer(entry)) return "its command or url is in another file";
+  if ((entry.environment_id ?? entry.experimental_environment ?? "local") !== "local")
+    return "it is meant to run on another machine";
   if (
     /^(ws|websocket|sdk)$/.test(textOf(entry.type)) ||
     /^(wss?|unix|pipe):/i.test(textOf(entry.url)) ||
@@ -107,7 +113,7 @@ function obstacleIn(entry: JsonObject, root: JsonObject): string | undefined {
   ) {
     return "toolhelm reaches servers over stdio, HTTP and SSE only";
   }
-  if (entry.headersHelper) return "toolhelm runs no headersHelper. Set headers from a variable instead";
+  if (entry.headersHelper || entry.http_headers_helper) return "toolhelm runs no headersHelper. Set headers from a variable instead";
   if (entry.authProviderType && entry.authProviderType !== "dynamic_discovery") {
     return "toolhelm has no Google sign-in. Set an Authorization header from a variable instead";
   }
@@ -122,16 +128,17 @@ function obstacleIn(entry: JsonObject, root: JsonObject): string | undefined {
 }
 
 function translateOauth(theirs: JsonObject, warn: Context["warn"]): JsonObject | undefined {
-  const { enabled, CLIENT_ID, CLIENT_SECRET, redirectUri, ...oauth } = theirs;
+  const { enabled, ...given } = theirs;
   if (enabled === false) return undefined;
-  if (CLIENT_ID) oauth.clientId = CLIENT_ID;
-  if (CLIENT_SECRET) oauth.clientSecret = CLIENT_SECRET;
+  const oauth = Object.fromEntries(Object.entries(given).map(([key, value]) => [OAUTH_NAMES.get(key) ?? key, value]));
   if (typeof oauth.scopes === "string") oauth.scopes = oauth.scopes.split(/\s+/).filter(Boolean);
-  const port = Number(URL.parse(textOf(redirectUri))?.port);
-  if (port) oauth.callbackPort = port;
-  if (redirectUri) warn("Only the port of oauth.redirectUri is used.");
+  const settings = shapeAt(["mcpServers", "NAME", "oauth"]);
+  if (settings.redirectUri?.safeParse(oauth.redirectUri).success === false) {
+    warn("oauth.redirectUri is not used: it is not an http:// address on this machine.");
+    delete oauth.redirectUri;
+  }
   for (const key of Object.keys(oauth)) {
-    if (Object.hasOwn(shapeAt(["mcpServers", "NAME", "oauth"]), key)) continue;
+    if (Object.hasOwn(settings, key)) continue;
     warn(`${JSON.stringify(`oauth.${key}`)} is not used: toolhelm asks the server how to sign in.`);
     delete oauth[key];
   }

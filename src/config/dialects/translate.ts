@@ -6,10 +6,12 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 import { nearest } from "../../core/text.ts";
 import { type Document, labelled, type Path, type Report } from "../document.ts";
 import { configSchema } from "../schema.ts";
-import { inputVariable, mapStrings } from "../variables.ts";
-import { type Host, hostOf, objectAt, projectOf, textOf } from "./hosts.ts";
+import { type Host, hostOf, isServer, listsOf, objectAt, projectOf } from "./hosts.ts";
+import { permissionsOf } from "./permissions.ts";
 import { restrictClaudeCode, restrictGemini } from "./restrictions.ts";
 import { translateServer, withSynonyms } from "./server.ts";
+import { passwordsOf, respell } from "./spellings.ts";
+import { restrictOpencode, restrictZed } from "./switches.ts";
 
 export interface Translation {
   host: Host;
@@ -21,48 +23,57 @@ export interface Translation {
   warnings: string[];
   /** Variables that the file marks as passwords. */
   passwords: string[];
+  /** Servers that the file holds and `input` does not, and its comments. Both may hold secrets. */
+  unused: unknown[];
+  comments: string;
 }
 
+/** These hosts' own settings have names like ours, with other meanings. */
+const SERVERS_ONLY: Host[] = ["Codex", "opencode", "Zed"];
+
 /** `current` is the project folder for a config that has none of its own. */
-export function translate(document: Document, file: string | undefined, current: string): Translation {
+export function translate(document: Document, path: string | undefined, current: string): Translation {
   if (!isObject(document.value)) document.report([], "A config is an object in { }.");
   const root = objectAt(document.value);
-  const host = file ? hostOf(file, root) : "toolhelm";
-  const home = file ? projectOf(file, host, current) : current;
+  const file = path ?? "";
+  const host = path ? hostOf(file, root) : "toolhelm";
+  const home = path ? projectOf(file, host, current) : current;
   const warnings: string[] = [];
   const project = host === "Claude Code" ? projectEntry(root, home, warnings) : undefined;
-  const inputs = [root.inputs, objectAt(root, "mcp").inputs].flat().filter(isObject);
+  const lists = listsOf(host, root);
 
   // Without a prototype, since a server may have any name.
   const servers: JsonObject = Object.create(null);
   const origins = new Map<unknown, { at: Path; spelled: Map<string, string> }>();
-  const lists: Path[] =
-    host === "VS Code" ? [["mcp", "servers"], ["servers"], ["mcpServers"]] : [["mcpServers"]];
+  const unused = Object.values(objectAt(root, "projects")).flatMap((one) =>
+    Object.values(objectAt(one, "mcpServers")),
+  );
+  const settings = { ...root };
   for (const list of project ? [...lists, [...project, "mcpServers"]] : lists) {
-    const entries = objectAt(root, ...list.slice(0, -1))[list.at(-1) ?? ""] ?? {};
-    if (!isObject(entries))
-      document.report(list, 'It must be an object in { }, with a "name": { … } for each server.');
-    for (const [name, entry] of Object.entries(objectAt(entries))) {
+    for (const [name, entry] of entriesAt(document, list)) {
       const at = [...list, name];
-      const warn = (message: string) => warnings.push(labelled(at, message));
-      const { server, spelled } = withSynonyms(objectAt(entry));
+      if (list.length === 0) delete settings[name];
+      if (servers[name]) unused.push(servers[name]);
+      const context = { host, file, root, home, warn: (text: string) => warnings.push(labelled(at, text)) };
+      const isForeign = host !== "toolhelm" && isObject(entry);
+      const { server, spelled } = withSynonyms(isForeign ? respell(entry, context) : objectAt(entry));
       origins.set(name, { at, spelled });
-      if (!isObject(entry)) servers[name] = entry;
-      else if (host === "toolhelm") servers[name] = server;
-      else {
-        const braced = mapStrings(server, (text) => ourVariables(text, host, inputs));
-        servers[name] = translateServer(braced, { host, root, home, warn });
-        if (!servers[name]) delete servers[name];
-      }
+      servers[name] = isForeign ? translateServer(server, context) : isObject(entry) ? server : entry;
+      if (!isForeign || servers[name]) continue;
+      delete servers[name];
+      unused.push(entry);
     }
   }
 
-  const input: JsonObject = {
-    ...(host === "toolhelm" ? root : ourSettings(root, host)),
-    mcpServers: servers,
-  };
-  if (file && host === "Gemini CLI") restrictGemini(document, file, servers);
-  if (file && host === "Claude Code") {
+  const input: JsonObject = { ...ourSettings(settings, host), mcpServers: servers };
+  if (host !== "toolhelm" && input.permissions !== undefined) {
+    const warn = (text: string) => warnings.push(labelled(["permissions"], text));
+    input.permissions = permissionsOf(input.permissions, Object.keys(servers), warn);
+  }
+  if (host === "Gemini CLI") restrictGemini(document, file, servers);
+  if (host === "opencode") restrictOpencode(root, servers);
+  if (host === "Zed") restrictZed(root, servers);
+  if (host === "Claude Code") {
     const rules = restrictClaudeCode(document, [dirname(file), home], project, servers);
     for (const [effect, list] of Object.entries(rules)) {
       const had = objectAt(input, "permissions");
@@ -70,7 +81,11 @@ export function translate(document: Document, file: string | undefined, current:
         input.permissions = { ...had, [effect]: [...new Set([had[effect] ?? [], list].flat())] };
     }
   }
-  if (host !== "toolhelm" && origins.size === 0) warnings.push(`This ${host} file names no MCP servers.`);
+  if (host !== "toolhelm" && Object.keys(servers).length === 0) {
+    const where = `It lists none under "${lists[0]?.join(".")}".`;
+    const why = warnings.length > 0 ? warnings.join(" ") : where;
+    document.report([], `This file has no MCP server that toolhelm can use. ${why}`);
+  }
 
   const report: Report = (at, ...rest) => {
     const [top, name, key, ...below] = at;
@@ -79,12 +94,22 @@ export function translate(document: Document, file: string | undefined, current:
     const within = key === undefined ? [] : [origin.spelled.get(String(key)) ?? key, ...below];
     document.report([...origin.at, ...within], ...rest);
   };
-  const passwords = inputs.filter(({ password }) => password).map(({ id }) => inputVariable(textOf(id)));
-  return { host, input, home, report, warnings, passwords };
+  const { comments } = document;
+  return { host, input, home, report, warnings, passwords: passwordsOf(root), unused, comments };
 }
 
-/** toolhelm's own settings count in any file, and so do slips for those that matter most. The rest is theirs. */
+function entriesAt({ value, report }: Document, list: Path): [string, unknown][] {
+  const key = list.at(-1);
+  if (key === undefined) return Object.entries(objectAt(value)).filter(([, entry]) => isServer(entry));
+  const entries = objectAt(value, ...list.slice(0, -1))[key] ?? {};
+  if (!isObject(entries)) report(list, 'It must be an object in { }, with a "name": { … } for each server.');
+  return Object.entries(objectAt(entries));
+}
+
+/** toolhelm's own settings count in most files, and so do slips for those that matter most. The rest is theirs. */
 function ourSettings(root: JsonObject, host: Host): JsonObject {
+  if (host === "toolhelm") return root;
+  if (SERVERS_ONLY.includes(host)) return {};
   const isOurs = (key: string, value: unknown) => {
     if (key === "model") return typeof value === "string" && /^claude-[\w.-]+$/.test(value);
     if (key === "provider") return PROVIDERS.some((provider) => provider === value);
@@ -94,17 +119,7 @@ function ourSettings(root: JsonObject, host: Host): JsonObject {
       key.length > 7 && key !== "mcpServers" && nearest(key, ["mcpServers", "permissions"]) !== undefined
     );
   };
-  const settings = Object.fromEntries(Object.entries(root).filter(([key, value]) => isOurs(key, value)));
-  if (host === "Claude Code" && isObject(settings.permissions)) {
-    const { defaultMode, additionalDirectories, disableBypassPermissionsMode, ...lists } =
-      settings.permissions;
-    // Its own rules look like Bash(npm test) or mcp__server__tool.
-    const ours = (rule: unknown) => typeof rule !== "string" || !/^(mcp__|[A-Z]\w*(\(|$))/.test(rule);
-    settings.permissions = Object.fromEntries(
-      Object.entries(lists).map(([effect, list]) => [effect, Array.isArray(list) ? list.filter(ours) : list]),
-    );
-  }
-  return settings;
+  return Object.fromEntries(Object.entries(root).filter(([key, value]) => isOurs(key, value)));
 }
 
 /** Where ~/.claude.json keeps the servers of the project that `home` is in. */
@@ -125,15 +140,4 @@ function projectEntry(root: JsonObject, home: string, warnings: string[]): Path 
     );
   }
   return mine === undefined ? undefined : ["projects", mine];
-}
-
-function ourVariables(text: string, host: Host, inputs: JsonObject[]): string {
-  if (host === "Gemini CLI") {
-    const braced = text.replace(/\$([A-Za-z_]\w*)/g, "$${$1}");
-    return process.platform === "win32" ? braced.replace(/%([A-Za-z_]\w{2,})%/g, "$${$1}") : braced;
-  }
-  return text.replace(/\$\{input:([^{}:]+)\}/g, (whole, id: string) => {
-    const fallback = inputs.find((input) => input.id === id)?.default;
-    return typeof fallback === "string" ? `\${input:${id}:-${fallback}}` : whole;
-  });
 }
