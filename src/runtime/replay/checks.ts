@@ -52,8 +52,9 @@ export function checkClosing(history: History, answer: FactOf<"answer">, last?: 
   if (open)
     throw otherwise(answer, `call ${open.name} as ${open.id}`, "answer the model with no such result");
   const due = closingFacts(history).find((fact) => fact.type === "note");
-  // The only other note is the one that goes with a change of tools.
-  const warned = last?.type === "note" && (last.text === due?.text || before?.type !== "tools");
+  // The only other notes are those that tell of a restart, or go with a change of tools.
+  const warned =
+    last?.type === "note" && !last.sessionsEnded && (last.text === due?.text || before?.type !== "tools");
   const words = (warns: boolean) => `answer the model ${warns ? "with a" : "with no"} warning of repeats`;
   if (warned !== (due !== undefined)) throw otherwise(answer, words(!warned), words(warned));
 }

@@ -30,11 +30,12 @@ export function heldBack({ name }: ServerConfig): Outcome {
   return { ...notStarted(`the server "${name}" restarted after you last used it`, next), by: BY_RESTART };
 }
 
-/** Comes before each request to the model. */
+/** Comes with a round's results, and before each request to the model. */
 export async function tellOfRestarts(run: Run): Promise<void> {
   const { history, parts } = run;
-  // No note can reach the model in the middle of its turn.
-  if (history.sessions.used.size === 0 || history.state.midTurn) return;
+  const { midTurn, next } = history.state;
+  // In the middle of the model's turn, only a result can carry a note.
+  if (history.sessions.used.size === 0 || (midTurn && next !== "calls")) return;
   const lost = parts.config.servers.flatMap((server) => {
     const ended = endedSessions(run, server, parts.servers.sessionOf(server));
     return ended.length > 0 ? { name: `"${server.name}"`, ended } : [];

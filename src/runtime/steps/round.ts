@@ -12,6 +12,7 @@ import { digest } from "../../platform/paths.ts";
 import { callServer, settle } from "./call.ts";
 import { callHost, placeOf } from "./host-calls.ts";
 import { permit } from "./permit.ts";
+import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
 import { vet } from "./vet.ts";
@@ -65,6 +66,7 @@ export async function call(run: Run, id: string): Promise<void> {
 export async function answer(run: Run): Promise<State> {
   if (run.history.state.next !== "calls") return run.state();
   await syncTools(run);
+  await tellOfRestarts(run);
   await run.record(closingFacts(run.history));
   return run.state();
 }
