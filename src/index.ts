@@ -9,7 +9,10 @@ export type {
   ToolCall,
   ToolResult,
 } from "./core/events.ts";
+export { ExactNumber } from "./core/exact-number.ts";
 export type { CallStatus, Cause, Fact, PendingCall, Usage } from "./core/facts.ts";
+export { stringifyExact } from "./core/json.ts";
+export { parseExact } from "./core/json-text.ts";
 export type { RemoteLogin } from "./mcp/oauth/login.ts";
 export type { Answer, Question } from "./mcp/types.ts";
 export type { AnthropicClient } from "./model/client.ts";

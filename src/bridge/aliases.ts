@@ -1,5 +1,5 @@
 // Gives legal names to the property keys that the API refuses, and maps arguments back.
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isContainer, isObject, type JsonObject } from "../core/json.ts";
 import { isLegalKey, keyAlias } from "./names.ts";
 import { addNote, branchesOf, eachSchema, listOf, mapOf, refTarget } from "./subschemas.ts";
 
@@ -44,7 +44,7 @@ export function restoreKeys(input: JsonObject, root: JsonObject, aliases: Map<st
   const realKeys = new Map([...aliases].map(([key, alias]) => [alias, key]));
 
   function restore(value: unknown, schemas: unknown[]): unknown {
-    if (typeof value !== "object" || value === null) return value;
+    if (!isContainer(value)) return value;
     const nodes = applicable(schemas, root);
     if (nodes.length === 0) return value;
     if (Array.isArray(value)) {
@@ -60,7 +60,9 @@ export function restoreKeys(input: JsonObject, root: JsonObject, aliases: Map<st
       Object.entries(value).map(([key, item]) => {
         const shown = aliases.get(key) ?? key;
         const inner = nodes.flatMap((node) => propertySchemas(node, shown));
-        return [named.has(key) ? (realKeys.get(key) ?? key) : key, restore(item, inner)];
+        const real = named.has(key) ? (realKeys.get(key) ?? key) : key;
+        // Given under both names, neither value may replace the other.
+        return [Object.hasOwn(value, real) ? key : real, restore(item, inner)];
       }),
     );
   }

@@ -1,5 +1,5 @@
 // The API wants a plain object at the root of a schema, so unions and references there are merged into one.
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, type JsonObject, stringifyExact } from "../core/json.ts";
 import { clip } from "../core/text.ts";
 import { SchemaTooBig } from "./normalize.ts";
 import { dropUnusedDefs, listOf, mapOf, refTarget } from "./subschemas.ts";
@@ -104,7 +104,7 @@ function describe({ rest, properties, required, rules }: Flat): string {
   const withValue = (key: unknown) => {
     const schema = mapOf(properties.get(String(key)));
     const values = "const" in schema ? [schema.const] : listOf(schema.enum);
-    const shown = values.map((value) => JSON.stringify(value)).join(" or ");
+    const shown = values.map((value) => stringifyExact(value)).join(" or ");
     return values.length > 0 && values.length <= 3 ? `${key} = ${shown}` : String(key);
   };
   const optional = [...properties.keys()].filter((key) => !required.has(key));

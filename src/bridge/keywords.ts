@@ -1,6 +1,6 @@
 // The keywords of draft 2020-12 that hold plain values, and the older spellings that mean the same.
 import { isDeepStrictEqual } from "node:util";
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, type JsonObject, rounded } from "../core/json.ts";
 import { listOf } from "./subschemas.ts";
 
 /** Gives the value in a valid form, or undefined if there is none. */
@@ -17,7 +17,7 @@ const flag: Reader = (value) => (typeof value === "boolean" ? value : undefined)
 const any: Reader = (value) => value;
 
 function number(value: unknown): number | undefined {
-  const read = typeof value === "string" && value.trim() ? Number(value) : value;
+  const read = typeof value === "string" && value.trim() ? Number(value) : rounded(value);
   return typeof read === "number" && Number.isFinite(read) ? read : undefined;
 }
 

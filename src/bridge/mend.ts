@@ -1,11 +1,9 @@
 // Mends the slips in a call's arguments that can have only one meaning.
-import { isObject, type JsonObject } from "../core/json.ts";
-import { isTooDeep, parseJson } from "./foreign-json.ts";
+import { ExactNumber } from "../core/exact-number.ts";
+import { isObject, type JsonObject, rounded } from "../core/json.ts";
+import { flawOf, isTooDeep, parseJson } from "./foreign-json.ts";
 import { simpleSchema } from "./simple-schema.ts";
 import { listOf, mapOf } from "./subschemas.ts";
-
-/** Parsing would round such a number, or lose it. */
-const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
 
 /** For arguments that fail their check, and only to be used if the result passes it. */
 export function mendArguments(input: unknown, schema: JsonObject): unknown {
@@ -28,10 +26,10 @@ function mend(value: unknown, schema: JsonObject): unknown {
   const forms = formsOf(schema);
   const fitting = (it: unknown) => forms.filter((form) => admits(form, it));
   // An object, list, number or boolean that was sent as its JSON, where no string is allowed.
-  if (typeof value === "string" && fitting(value).length === 0 && !LONG_NUMBER.test(value)) {
+  if (typeof value === "string" && fitting(value).length === 0) {
     const parsed = parseJson(value);
     const same = typeof parsed !== "number" || String(parsed) === value;
-    const usable = parsed !== undefined && typeof parsed !== "string" && same && !isTooDeep(parsed);
+    const usable = parsed !== undefined && typeof parsed !== "string" && same && !flawOf(parsed, value);
     return usable && fitting(parsed).length > 0 ? mend(parsed, schema) : value;
   }
   const [form, another] = fitting(value);
@@ -54,8 +52,9 @@ function formsOf(schema: JsonObject): JsonObject[] {
   return schema.anyOf ? listOf(schema.anyOf).map(mapOf).flatMap(formsOf) : [schema];
 }
 
-function admits(form: JsonObject, value: unknown): boolean {
+function admits(form: JsonObject, given: unknown): boolean {
+  const value = given instanceof ExactNumber ? Number(given.text) : given;
   const kindOf = (it: unknown) => (it === null ? "null" : Array.isArray(it) ? "array" : typeof it);
-  const kinds = form.enum ? listOf(form.enum).map(kindOf) : [form.type ?? kindOf(value)].flat();
+  const kinds = form.enum ? listOf(rounded(form.enum)).map(kindOf) : [form.type ?? kindOf(value)].flat();
   return kinds.includes(kindOf(value)) || (Number.isInteger(value) && kinds.includes("integer"));
 }

@@ -1,5 +1,5 @@
 // Turns anything offered as a JSON Schema into valid draft 2020-12, with standard keywords only.
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isContainer, isObject, type JsonObject } from "../core/json.ts";
 import { clip } from "../core/text.ts";
 import { isPortable, modernize, READERS, readPattern, readType, saysNothing } from "./keywords.ts";
 import { keyAlias } from "./names.ts";
@@ -56,7 +56,7 @@ export function normalize(root: JsonObject, purpose: "send" | "check"): Normaliz
   function copy(value: unknown, depth: number): unknown {
     spend(depth, typeof value === "string" ? value.length : 0);
     if (typeof value === "string") return value.toWellFormed();
-    if (typeof value !== "object" || value === null) return value;
+    if (!isContainer(value)) return value;
     if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
     return Object.fromEntries(Object.entries(value).map(([k, v]) => [k.toWellFormed(), copy(v, depth + 1)]));
   }

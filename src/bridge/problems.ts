@@ -1,6 +1,6 @@
 // Words a validator's errors for a model: each names the place, what was found and what is wanted.
 import type { OutputUnit } from "@cfworker/json-schema";
-import type { JsonObject } from "../core/json.ts";
+import { type JsonObject, stringifyExact } from "../core/json.ts";
 import { clip, didYouMean } from "../core/text.ts";
 import { pointerSteps } from "./refs.ts";
 import { listOf, mapOf, refTarget } from "./subschemas.ts";
@@ -30,7 +30,7 @@ export function explainProblems(all: OutputUnit[], root: JsonObject, value: unkn
     const schema = schemaAt(keywordLocation);
     const steps = pointerSteps(instanceLocation);
     const place = pathOf(steps);
-    const found = clip(JSON.stringify(steps.reduce(child, value)) ?? "", 60);
+    const found = clip(stringifyExact(steps.reduce(child, value)) ?? "", 60);
     if (keyword === "not" && Object.keys(mapOf(schema.not)).length === 0) {
       const holder = keywordLocation.replace(/\/not$/, "");
       const keys = Object.keys(mapOf(schemaAt(holder).properties));
@@ -43,7 +43,7 @@ export function explainProblems(all: OutputUnit[], root: JsonObject, value: unkn
     }
     if (keyword === "const" || keyword === "enum") {
       const choices = keyword === "const" ? [schema.const] : listOf(schema.enum);
-      const text = `must be ${clip(choices.map((it) => JSON.stringify(it)).join(" or "), 500)}, not ${found}`;
+      const text = `must be ${clip(choices.map((it) => stringifyExact(it)).join(" or "), 500)}, not ${found}`;
       return { place, text, mismatch: choices.length === 1 ? "tag" : undefined };
     }
     if (keyword === "required") {
@@ -51,7 +51,11 @@ export function explainProblems(all: OutputUnit[], root: JsonObject, value: unkn
     }
     if (keyword === "pattern")
       return { place, text: `must match the pattern ${schema.pattern}, not ${found}` };
-    if (keyword === "not") return { place, text: `must not fit ${clip(JSON.stringify(schema.not), 300)}` };
+    if (keyword === "minimum" || keyword === "maximum") {
+      const side = keyword === "minimum" ? "least" : "most";
+      return { place, text: `must be at ${side} ${schema[keyword]}, not ${found}` };
+    }
+    if (keyword === "not") return { place, text: `must not fit ${clip(stringifyExact(schema.not), 300)}` };
     return { place, text: error.error.replace(/^Instance /, "").replace(/\.$/, "") };
   }
 
@@ -65,7 +69,7 @@ export function explainProblems(all: OutputUnit[], root: JsonObject, value: unkn
       return [
         {
           place,
-          text: `fits more than one of these, and must fit exactly one: ${clip(JSON.stringify(forms), 500)}`,
+          text: `fits more than one of these, and must fit exactly one: ${clip(stringifyExact(forms), 500)}`,
         },
       ];
     }

@@ -1,6 +1,7 @@
 // A tool's schema in the few keywords that local servers read. llama.cpp makes a grammar of it, and drops that
 // grammar or the request over a pattern or a long bound; Ollama shows the model nothing for $ref and oneOf.
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, type JsonObject, stringifyExact } from "../core/json.ts";
+import { parseExact } from "../core/json-text.ts";
 import { clip } from "../core/text.ts";
 import { impliedType, inline } from "./inline.ts";
 import { addNote, listOf, mapOf } from "./subschemas.ts";
@@ -37,14 +38,14 @@ export function simpleSchema(root: JsonObject): JsonObject {
       if (TOLD.test(keyword) && value !== null && Math.abs(Number(value)) !== Number.MAX_SAFE_INTEGER)
         addNote(
           out,
-          `${keyword}: ${clip(typeof value === "string" && value ? value : JSON.stringify(value), 200)}`,
+          `${keyword}: ${clip(typeof value === "string" && value ? value : stringifyExact(value), 200)}`,
         );
     }
 
     const shared = { type, properties, required, items };
     const branches = listOf(anyOf ?? oneOf)
       .filter(Boolean)
-      .map((branch) => inner({ allOf: [branch, JSON.parse(JSON.stringify(shared))] }));
+      .map((branch) => inner({ allOf: [branch, parseExact(stringifyExact(shared))] }));
     if (branches.length > 0) return union(branches, out);
 
     const literals = "const" in node ? [only] : listOf(choices);

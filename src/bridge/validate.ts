@@ -1,5 +1,6 @@
 // Checks a value against a JSON Schema of any draft. A schema that cannot be used never refuses a value.
-import type { JsonObject } from "../core/json.ts";
+import { ExactNumber } from "../core/exact-number.ts";
+import { findLeaf, type JsonObject, rounded } from "../core/json.ts";
 import { withinTime } from "../platform/time-limit.ts";
 import { loosen, normalize } from "./normalize.ts";
 import { explainProblems } from "./problems.ts";
@@ -13,7 +14,10 @@ const MAY_BE_SLOW = /"(pattern|patternProperties|\$ref|uniqueItems)":/;
 /** Undefined if it took too long. */
 type Check = (value: unknown) => { problems?: string } | undefined;
 
-const checks = new WeakMap<JsonObject, Check>();
+/** Rules that could refuse a good number once it is rounded, as it must be for the validator. */
+const NEED_EXACT = ["uniqueItems", "multipleOf", "exclusiveMinimum", "exclusiveMaximum"];
+
+const [usualChecks, roundedChecks] = [new WeakMap<JsonObject, Check>(), new WeakMap<JsonObject, Check>()];
 let library: Promise<typeof import("@cfworker/json-schema")> | undefined;
 
 /** What is wrong with `value`, a problem a line, in words that a model can correct itself by. */
@@ -22,32 +26,35 @@ export async function checkValue(schema: JsonObject, value: unknown): Promise<st
   library ??= import("@cfworker/json-schema");
   const { Validator } = await library;
 
-  function prepare(withPatterns: boolean): Check {
+  function prepare(withPatterns: boolean, isRounded: boolean): Check {
     const usable = normalize(schema, "check").schema;
     eachSchema(usable, (node) => {
       spellOutFalse(node);
+      if (isRounded) dropExactRules(node);
       if (!withPatterns) dropPatterns(node);
       // Formats are hints, which servers read more loosely than validators do. So they tell no branches apart.
       else if (node.oneOf && JSON.stringify(node.oneOf).includes('"format":')) loosen(node);
     });
-    const validator = new Validator(usable, {
+    const validator = new Validator(rounded(usable), {
       draft: "2020-12",
       shortCircuit: false,
       formatAssertions: false,
     });
     const validate = (given: unknown) => {
-      const { valid, errors } = validator.validate(given);
+      const { valid, errors } = validator.validate(rounded(given));
       return valid ? {} : { problems: explainProblems(errors, usable, given) };
     };
     const timed: Check = (given) => withinTime(TIME_LIMIT_MS, () => validate(given));
     const check = MAY_BE_SLOW.test(JSON.stringify(usable)) ? timed : validate;
-    checks.set(schema, check);
+    (isRounded ? roundedChecks : usualChecks).set(schema, check);
     return check;
   }
 
   try {
+    const isRounded = findLeaf(value, (leaf) => leaf instanceof ExactNumber) !== undefined;
+    const check = (isRounded ? roundedChecks : usualChecks).get(schema) ?? prepare(true, isRounded);
     // A pattern that backtracks without end is the likely cause of a timeout, so the rest is tried without.
-    return ((checks.get(schema) ?? prepare(true))(value) ?? prepare(false)(value))?.problems;
+    return (check(value) ?? prepare(false, isRounded)(value))?.problems;
   } catch {
     // The schema or the value is past the limits. The server still has the last word.
     return undefined;
@@ -62,6 +69,11 @@ function spellOutFalse(node: JsonObject): void {
       if (holder[key] === false) holder[key] = { not: {} };
     }
   }
+}
+
+function dropExactRules(node: JsonObject): void {
+  for (const keyword of NEED_EXACT) delete node[keyword];
+  loosen(node);
 }
 
 function dropPatterns(node: JsonObject): void {

@@ -1,11 +1,15 @@
 // The `call` command: one tool, by hand, through the same path as the model's calls.
+import { flawOf } from "../bridge/foreign-json.ts";
 import { loadConfig } from "../config/load.ts";
-import { isMedia } from "../core/blocks.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { CallStatus } from "../core/facts.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { didYouMean } from "../core/text.ts";
+import { parseExact } from "../core/json-text.ts";
+import type { Outcome } from "../core/outcomes.ts";
+import { lossesOf, ownOf } from "../core/result-value.ts";
+import { didYouMean, plural } from "../core/text.ts";
 import type { CatalogTool } from "../mcp/catalog.ts";
+import { markIn } from "../policy/redact.ts";
 import { personHooks } from "../terminal/person.ts";
 import { print, printJson, say } from "../terminal/print.ts";
 import { readPiped } from "../terminal/stdin.ts";
@@ -33,7 +37,7 @@ export function call([name = "", ...words]: string[], options: CommonOptions): P
     async (host) => {
       const [catalog, piped] = await Promise.all([
         catalogOf(host, options.signal),
-        readPiped(options.signal, true),
+        readPiped(options.signal),
       ]);
       const tool = catalog.named(name);
       const [down] = catalog.failures;
@@ -52,30 +56,58 @@ export function call([name = "", ...words]: string[], options: CommonOptions): P
       }
       const args = { ...objectOf(piped), ...typedArguments(words, schemaOf(tool)) };
       warnOfStrays(tool, args);
-      const {
-        status,
-        text,
-        data,
-        blocks = [],
-        by,
-      } = await host.call(tool.id, args, {
+      const outcome = await host.call(tool.id, args, {
         ...personHooks(() => {}),
         onEvent: (event) => event.type === "progress" && say(`… ${event.message ?? event.progress}`, "dim"),
       });
       options.signal.throwIfAborted();
+      const { status, text, data, blocks = [], by, own } = outcome;
       const exitCode = EXIT_CODES[status];
-      if (options.json)
-        printJson({ tool: tool.id, status, isError: status !== "ok", text, data, media: blocks, exitCode });
-      else if (status !== "ok") say(by ? `Denied by ${by}.` : text, "red");
-      else {
-        if (text) print(text);
-        for (const block of blocks.filter(isMedia))
-          say(`The result also holds one ${block.type}, which --json gives.`, "dim");
-      }
+      for (const loss of lossesOf(outcome)) say(`! ${loss}`, "yellow");
+      if (options.json) {
+        const files = own?.files?.map(({ type, bytes }) => ({
+          type,
+          base64: Buffer.from(bytes).toString("base64"),
+        }));
+        const isError = status !== "ok";
+        printJson({
+          tool: tool.id,
+          status,
+          isError,
+          text: isError ? text : (ownOf(outcome).text ?? text),
+          data,
+          media: blocks,
+          files,
+          exitCode,
+        });
+      } else if (status !== "ok") say(by ? `Denied by ${by}.` : text, "red");
+      else if (process.stdout.isTTY) show(outcome);
+      else return writeOut(outcome);
       return exitCode;
     },
     { config },
   );
+}
+
+function show({ text, own }: Outcome): void {
+  if (text) print(text);
+  if (own?.files) say(`The result holds ${plural(own.files.length, "file")}. Add > FILE, or --json.`, "dim");
+}
+
+/** The result's own bytes, with nothing added or escaped. A result that cannot be given whole is a failure. */
+function writeOut(outcome: Outcome): number {
+  const { text, files = [], mixed } = ownOf(outcome);
+  const [file, another] = files;
+  if (another && !text) {
+    say(`The result holds ${files.length} files, and stdout can take one. --json gives them all.`, "red");
+    return 1;
+  }
+  process.stdout.write(text || file?.bytes || "");
+  const rest = text && file ? plural(files.length, "file") : mixed;
+  if (rest) say(`The result holds ${rest}. Only its text was written: --json gives all of it.`, "yellow");
+  const mark = markIn(text ?? "");
+  if (mark) say(`! A secret in the result was written as ${mark}.`, "yellow");
+  return lossesOf(outcome).length > 0 ? 1 : 0;
 }
 
 /** The server's own keys, and those that a union at the root brings in. */
@@ -97,9 +129,10 @@ function warnOfStrays(tool: CatalogTool, args: JsonObject): void {
 
 function objectOf(piped: string): JsonObject {
   try {
-    const value: unknown = piped.trim() ? JSON.parse(piped) : {};
-    if (isObject(value)) return value;
-    throw new Error("it is not an object");
+    const value: unknown = piped.trim() ? parseExact(piped) : {};
+    const flaw = flawOf(value, piped);
+    if (isObject(value) && !flaw) return value;
+    throw new Error(flaw ?? "it is not an object");
   } catch (error) {
     throw new ToolhelmError(
       "usage",

@@ -67,7 +67,8 @@ export function readDocument(file: string): Document {
   };
   // Past a missing comma the tree is still right. Past anything else, more complaints would be guesses.
   if (!onlyCommasMissing(errors)) finish();
-  if (tree) checkKeys(tree, mistakes, ({ offset, length }) => comments.push(text.slice(offset, offset + length)));
+  if (tree)
+    checkKeys(tree, mistakes, ({ offset, length }) => comments.push(text.slice(offset, offset + length)));
   return {
     text,
     value: tree && getNodeValue(tree),
@@ -113,7 +114,8 @@ function parse(file: string, text: string, errors: ParseError[], comments: strin
       throw new ToolhelmError("config", `${file} is nested more than ${MAX_DEPTH} deep.`);
   };
   const close = () => void depth--;
-  const onComment = (offset: number, length: number) => void comments.push(text.slice(offset, offset + length));
+  const onComment = (offset: number, length: number) =>
+    void comments.push(text.slice(offset, offset + length));
   visit(text, { onObjectBegin: open, onArrayBegin: open, onObjectEnd: close, onArrayEnd: close, onComment });
   return parseTree(text, errors, { allowTrailingComma: true });
 }

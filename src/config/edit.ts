@@ -76,7 +76,9 @@ export function initConfig(
       throw error;
     }
     const names = [...secrets.keys()].join(", ");
-    warnings.push(`${plural(secrets.size, "secret")} went into ${envFile} (${names}), which .gitignore keeps out of git.`);
+    warnings.push(
+      `${plural(secrets.size, "secret")} went into ${envFile} (${names}), which .gitignore keeps out of git.`,
+    );
   }
   // What is left to do, such as a variable to set.
   try {
@@ -169,7 +171,8 @@ function addVariables(given: string, variables: Variables): void {
   });
   const ignoreFile = join(dirname(path), ".gitignore");
   const ignore = ignoreLine(path, textAt(ignoreFile));
-  if (ignore) writing(ignoreFile, () => appendFileSync(ignoreFile, continuation(textAt(ignoreFile), [ignore])));
+  if (ignore)
+    writing(ignoreFile, () => appendFileSync(ignoreFile, continuation(textAt(ignoreFile), [ignore])));
   const had = textAt(path);
   replace(path, had + continuation(had, lines), 0o600);
 }

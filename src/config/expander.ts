@@ -50,7 +50,8 @@ export function createExpander(translation: Translation, dir: string, folders: s
   const note = (name: string, found: Iterable<string>, text = "") => {
     for (const secret of found) {
       // A password that is also the user's or the database's name is in the data too, so only its place hides it.
-      const isName = text.includes(`:${secret}@`) && (text.includes(`//${secret}:`) || text.endsWith(`/${secret}`));
+      const isName =
+        text.includes(`:${secret}@`) && (text.includes(`//${secret}:`) || text.endsWith(`/${secret}`));
       const form = isName ? `:${secret}@` : secret;
       if (secret && !secrets.has(form)) secrets.set(form, name);
     }
@@ -102,15 +103,25 @@ export function createExpander(translation: Translation, dir: string, folders: s
     return value;
   }
 
-  const quiet: Scope = { env, dir, home, fail() {}, onValue: noteVariable, onFile: (path) => files.push(path) };
+  const quiet: Scope = {
+    env,
+    dir,
+    home,
+    fail() {},
+    onValue: noteVariable,
+    onFile: (path) => files.push(path),
+  };
   function expandUnused(raw: string, at: Path, before: string | undefined): string {
     const value = expand(raw, quiet);
-    if (at[2] === "envFile") for (const [name, text] of quietly(resolvePath(home, value))) noteVariable(name, text);
+    if (at[2] === "envFile")
+      for (const [name, text] of quietly(resolvePath(home, value))) noteVariable(name, text);
     const found = secretsAt(at, value, before);
     note(found.name, found.secrets.filter(isFilledIn), value);
     return value;
   }
-  mapStrings(translation.unused, (raw, [, ...at], before) => expandUnused(raw, ["mcpServers", "", ...at], before));
+  mapStrings(translation.unused, (raw, [, ...at], before) =>
+    expandUnused(raw, ["mcpServers", "", ...at], before),
+  );
   note("comment", secretsIn("", translation.comments).filter(isFilledIn));
 
   return {

@@ -37,7 +37,8 @@ const KNOWN_TOKEN =
 const LOGIN = /:\/\/[^\s/:@]*:([^\s/"]+)@|^[\w.-]+:(\S+)@(?:tcp|unix)\(|https?:\/\/([\w-]{20,})@/g;
 const PARAMETER = /[?&;]([\w-]+)=([^\s&#;"']+)/g;
 // "name": "value" in JSON, name = "value" in TOML, and name=value in a connection string.
-const QUOTED_PAIR = /(?<![\w-])([\w-]+)(?:"\s*:\s*(?=")|\s*=\s*)(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|\{([^{}\n]*)\})/g;
+const QUOTED_PAIR =
+  /(?<![\w-])([\w-]+)(?:"\s*:\s*(?=")|\s*=\s*)(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|\{([^{}\n]*)\})/g;
 const BARE_PAIR = /(?<![\w?&-])([\w-]+)=(?!["'{])([^\n;="]+(?=;)|(?:(?!,\w+=)[^\s;"])+)/g;
 const ADDRESS = /https?:\/\/[^\s/"'?#]+(\/[^\s"'?#\\]*)/g;
 const HEX_ID = /^[\da-f-]+$/i;
@@ -52,7 +53,9 @@ function wordsOf(name: string): string[] {
 
 export function namedLikeSecret(name: string): boolean {
   const words = wordsOf(name);
-  return words.some((word) => SURE_WORD.test(word) || LIKELY_WORD.test(word)) && !LOOKALIKE.test(words.join(" "));
+  return (
+    words.some((word) => SURE_WORD.test(word) || LIKELY_WORD.test(word)) && !LOOKALIKE.test(words.join(" "))
+  );
 }
 
 function isSecret(name: string, value: string): boolean {
@@ -95,7 +98,10 @@ export function secretsIn(name: string, value: string): string[] {
   const logins = [...value.matchAll(LOGIN)].map((match) => match[1] ?? match[2] ?? match[3] ?? "");
   const found = [
     ...(isSecret(name, bare) ? [bare] : []),
-    ...[...logins, ...namedIn(value), ...webhookKeys(name, value)].flatMap((text) => [text, unescapeUrl(text)]),
+    ...[...logins, ...namedIn(value), ...webhookKeys(name, value)].flatMap((text) => [
+      text,
+      unescapeUrl(text),
+    ]),
     ...(value.match(KNOWN_TOKEN) ?? []),
   ];
   return [...new Set(found)];
@@ -105,11 +111,13 @@ function namedIn(text: string): string[] {
   const parameters = [...text.matchAll(PARAMETER)].flatMap(([, name = "", value = ""]) =>
     isSecret(name, value) ? value : [],
   );
-  const pairs = [...text.matchAll(QUOTED_PAIR), ...text.matchAll(BARE_PAIR)].flatMap(([, name = "", ...forms]) => {
-    const value = forms.join("").trim().replace(AUTH_SCHEME, "");
-    // Outside an address, a plain "key" is more often a column or a file.
-    return !/^keys?$/i.test(name) && isSecret(name, value) ? value : webhookKeys(name, value);
-  });
+  const pairs = [...text.matchAll(QUOTED_PAIR), ...text.matchAll(BARE_PAIR)].flatMap(
+    ([, name = "", ...forms]) => {
+      const value = forms.join("").trim().replace(AUTH_SCHEME, "");
+      // Outside an address, a plain "key" is more often a column or a file.
+      return !/^keys?$/i.test(name) && isSecret(name, value) ? value : webhookKeys(name, value);
+    },
+  );
   return [...parameters, ...pairs];
 }
 

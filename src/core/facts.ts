@@ -185,6 +185,8 @@ export interface ReplyFact {
   keep: boolean;
   /** What the caller's own check found wrong with the answer. */
   misfit?: string;
+  /** The calls whose arguments `content` could not keep as they were written. They are refused. */
+  flaws?: { id: string; flaw: string }[];
   /** What the host says to the model in return. */
   note?: string;
   next: Next;

@@ -1,4 +1,5 @@
 // A run as far as its journal goes. A live run and a resumed one are folded by the same code.
+
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import { Conversation } from "./conversation.ts";
 import type { RunResult } from "./events.ts";
@@ -16,6 +17,7 @@ import {
   type Setup,
 } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
+import { parseExact } from "./json-text.ts";
 import { ServerSessions } from "./server-sessions.ts";
 import { advance, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
@@ -142,7 +144,7 @@ export class History {
       runId: this.header?.id ?? "",
       ...ending,
       answer,
-      ...(done && json && { output: JSON.parse(answer) }),
+      ...(done && json && { output: parseExact(answer) }),
       ...(this.flags.dryRun && { skipped: this.skipped }),
       turns,
       calls,

@@ -1,5 +1,7 @@
 // How a call can end, each way with what the model should do next.
+
 import type { CallStatus, ResultBlock } from "./facts.ts";
+import type { OwnValue } from "./result-value.ts";
 
 export interface Outcome {
   status: CallStatus;
@@ -7,6 +9,8 @@ export interface Outcome {
   /** Images and documents, or the tools that a search loaded. */
   blocks?: ResultBlock[];
   data?: unknown;
+  /** The result as its tool gave it, where `text` is not that. */
+  own?: OwnValue;
   /** From the host to the model, beside the result. */
   notes?: string[];
   /** The rule or person that turned it down. */

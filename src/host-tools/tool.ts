@@ -4,6 +4,7 @@ import type { FactBody } from "../core/facts.ts";
 import type { History } from "../core/history.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Outcome } from "../core/outcomes.ts";
+import type { KeptValue } from "../core/result-value.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import type { Sizes } from "./sizes.ts";
 
@@ -31,8 +32,10 @@ export interface ToolContext {
   catalog(): Promise<Catalog | undefined>;
   /** The whole text of an earlier result, or of a server's instructions. */
   textOf(id: string): Promise<string | undefined>;
+  /** The same result as its tool gave it. */
+  valueOfResult(id: string): Promise<KeptValue | undefined>;
   /** Puts on record that the call has begun, for a tool with effects. */
   begin(args: JsonObject): Promise<void>;
   /** Calls a server's tool on this call's behalf, by the same path as the model's own calls. */
-  callServer(name: string, input: unknown): Promise<Outcome>;
+  callServer(name: string, input: unknown): Promise<Outcome & { value: KeptValue }>;
 }

@@ -1,7 +1,8 @@
 // Everything that the servers offer at one moment, in a fixed order.
+
 import { type BridgedTool, bridgeTool } from "../bridge/tool.ts";
 import type { ServerConfig } from "../config/types.ts";
-import { canonical } from "../core/json.ts";
+import { canonical, rounded } from "../core/json.ts";
 import { matchesGlob, realName } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";
 import type { Listing } from "./types.ts";
@@ -39,7 +40,8 @@ export function bridgeListing(server: ServerConfig, listing: Listing): ServerToo
     if ("problem" in tool) problems.push(`The tool ${id} is left out: ${tool.problem}`);
     else if (tools.has(id)) problems.push(`The tool ${id} is listed twice, and only the first is offered.`);
     else {
-      const hash = digest(canonical(tool.original));
+      // Rounded, as it was when approvals were first stored.
+      const hash = digest(canonical(rounded(tool.original)));
       tools.set(id, Object.assign(tool, { id, server, hash, safe: server.trust && tool.readOnly }));
     }
   }

@@ -1,7 +1,8 @@
 // The way to one running server, whatever the transport, and the ways a message can fail on it.
-import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol/client";
 
+import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol/client";
 import { isTooDeep } from "../bridge/foreign-json.ts";
+import { stringifyExact } from "../core/json.ts";
 import { clip } from "../core/text.ts";
 
 export const MAX_MESSAGE_BYTES = 100 * 2 ** 20;
@@ -31,7 +32,7 @@ export class Rejected extends Error {
 
   constructor({ code, message, data }: { code?: unknown; message?: unknown; data?: unknown }) {
     const detail =
-      data === undefined || data === null || isTooDeep(data) ? "" : `: ${clip(JSON.stringify(data), 1000)}`;
+      data === undefined || data === null || isTooDeep(data) ? "" : `: ${clip(stringifyExact(data), 1000)}`;
     super(`${message} (error ${code}${detail})`);
     this.code = code;
     this.data = data;

@@ -1,20 +1,7 @@
 // Reads JSON-RPC as servers really write it. The client library drops a message with one key too many.
 import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/client";
-import { parseJson } from "../bridge/foreign-json.ts";
 import { isObject } from "../core/json.ts";
 import { failedReply, NoReply } from "./link.ts";
-
-/** Also takes NaN and Infinity, which Python writes into JSON, as null. Undefined if it is not JSON. */
-export function parseLoosely(text: string): unknown {
-  const value = parseJson(text);
-  if (value !== undefined || !/NaN|Infinity/.test(text)) return value;
-  let quoted = false;
-  const mended = text.replace(/\\.|"|NaN|-?Infinity/g, (token) => {
-    if (token === '"') quoted = !quoted;
-    return quoted || /^["\\]/.test(token) ? token : "null";
-  });
-  return parseJson(mended);
-}
 
 /** The message, rebuilt from the keys that count. Undefined if it is not JSON-RPC. */
 export function toMessage(value: unknown): JSONRPCMessage | undefined {

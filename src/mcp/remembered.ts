@@ -1,6 +1,9 @@
 // What each server listed last time, so that the model can start before the servers have.
+
 import { join } from "node:path";
 import type { ServerConfig } from "../config/types.ts";
+import { stringifyExact } from "../core/json.ts";
+import { parseExact } from "../core/json-text.ts";
 import { readTextIfThere, writePrivate } from "../platform/files.ts";
 import { digest, stateDir } from "../platform/paths.ts";
 import type { Listing } from "./types.ts";
@@ -17,7 +20,7 @@ function pathOf(server: ServerConfig): string {
 
 function read(server: ServerConfig): Memory | undefined {
   try {
-    return JSON.parse(readTextIfThere(pathOf(server)) ?? "") as Memory;
+    return parseExact(readTextIfThere(pathOf(server)) ?? "") as Memory;
   } catch {
     // It is only a cache: missing and damaged are the same.
     return undefined;
@@ -36,7 +39,7 @@ export function remember(server: ServerConfig, listing: Listing): void {
   try {
     const steady = !before || JSON.stringify(before.listing) === JSON.stringify(listing);
     if (!steady || !before?.steady)
-      writePrivate(pathOf(server), JSON.stringify({ listing, steady } satisfies Memory));
+      writePrivate(pathOf(server), stringifyExact({ listing, steady } satisfies Memory));
   } catch {
     // A cache that cannot be written costs only time.
   }

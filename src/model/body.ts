@@ -1,6 +1,8 @@
 // A request's JSON. The conversation only grows, so each message is serialized once.
+
 import type { MessageCreateParams } from "@anthropic-ai/sdk/resources/messages";
 import type { Message } from "../core/blocks.ts";
+import { stringifyExact } from "../core/json.ts";
 import { folding } from "./folding.ts";
 
 const toolLists = new WeakMap<object, Buffer>();
@@ -20,7 +22,7 @@ export async function withBody<T>(
   const parts = [
     tools ? toolsPart(tools) : Buffer.from('{"messages":['),
     written.bytes.subarray(0, written.length),
-    Buffer.from(`],${JSON.stringify(rest).slice(1)}`),
+    Buffer.from(`],${stringifyExact(rest).slice(1)}`),
   ];
   const length = parts.reduce((sum, part) => sum + part.length, 0);
   let buffer = spare?.deref();
@@ -36,7 +38,7 @@ export async function withBody<T>(
 function toolsPart(tools: object): Buffer {
   let bytes = toolLists.get(tools);
   if (!bytes) {
-    bytes = Buffer.from(`{"tools":${JSON.stringify(tools)},"messages":[`);
+    bytes = Buffer.from(`{"tools":${stringifyExact(tools)},"messages":[`);
     if (latestTools?.equals(bytes)) bytes = latestTools;
     latestTools = bytes;
     toolLists.set(tools, bytes);
@@ -47,7 +49,7 @@ function toolsPart(tools: object): Buffer {
 const write = folding(
   () => ({ bytes: Buffer.alloc(0), length: 0 }),
   (written, message) => {
-    const json = `${written.length > 0 ? "," : ""}${JSON.stringify(message)}`;
+    const json = `${written.length > 0 ? "," : ""}${stringifyExact(message)}`;
     const needed = written.length + Buffer.byteLength(json);
     if (needed > written.bytes.length) written.bytes = Buffer.concat([written.bytes], 2 * needed);
     written.length += written.bytes.write(json, written.length);

@@ -41,6 +41,8 @@ export interface Reply {
   stop: string | null;
   details?: string;
   container?: string;
+  /** The calls, by their place in `content`, whose arguments could not be kept as written. */
+  flaws?: { at: number; flaw: string }[];
 }
 
 export interface Failure {

@@ -1,4 +1,5 @@
 // Gathers a stream's events into a reply. The SDK's own helper completes cut JSON silently, so it is not used.
+
 import type {
   ContentBlock,
   ContentBlockParam,
@@ -6,9 +7,9 @@ import type {
   RawMessageDeltaEvent,
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages";
-import { parseJson } from "../bridge/foreign-json.ts";
-import { isObject, type JsonObject, markInexact } from "../core/json.ts";
+import type { JsonObject } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
+import { callInput } from "./call-input.ts";
 import type { Attempt, Listeners, ModelRequest, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
@@ -82,16 +83,20 @@ export class ReplyStream {
       throw new Error("The endpoint's answer was not a stream of the Messages API. Check its address.");
     if (!this.#end) throw new Error("The reply's stream ended early.");
     let brokenCall = false;
-    for (const [index, block] of this.#blocks) {
+    const flaws: Reply["flaws"] = [];
+    for (const [at, [index, block]] of [...this.#blocks].entries()) {
       if (!("input" in block)) continue;
-      const json = this.#inputs.get(index);
-      const given = json ? parseJson(markInexact(json)) : block.input;
-      // Small models put the whole object in a string.
-      const input = typeof given === "string" ? parseJson(markInexact(given)) : given;
-      if (isObject(input) && !this.#open.has(index)) block.input = input;
+      const read = callInput(this.#inputs.get(index), block.input);
+      if (read && !this.#open.has(index)) block.input = read.input;
       else brokenCall = true;
+      if (read?.flaw) flaws.push({ at, flaw: read.flaw });
     }
-    return { content: [...this.#blocks.values()], ...this.#end, brokenCall };
+    return {
+      content: [...this.#blocks.values()],
+      ...this.#end,
+      ...(flaws.length > 0 && { flaws }),
+      brokenCall,
+    };
   }
 
   #begin(index: number, block: ContentBlock): void {

@@ -35,7 +35,13 @@ export class Redactor {
     // A server may echo a secret inside JSON or an address, and a search may find one line of a key.
     const json = JSON.stringify(value).slice(1, -1);
     const lines = value.split(/\r?\n|\\n/).filter((line) => /^[\w+/=]{16,}$/.test(line));
-    const forms = [value, json, json.replaceAll("/", "\\/"), encodeURIComponent(value.toWellFormed()), ...lines];
+    const forms = [
+      value,
+      json,
+      json.replaceAll("/", "\\/"),
+      encodeURIComponent(value.toWellFormed()),
+      ...lines,
+    ];
     for (const text of forms) {
       if (text && !this.#secrets.some((known) => known.text === text))
         this.#secrets.push({ text, name: name.replace(/[^\w.-]/g, "_"), reach });

@@ -2,7 +2,8 @@
 
 import type { Condition } from "../config/rule-syntax.ts";
 import { isUrlPattern, possiblyUrl, surelyUrl } from "../config/rule-urls.ts";
-import { isObject, type JsonObject } from "../core/json.ts";
+import { ExactNumber } from "../core/exact-number.ts";
+import { isObject, type JsonObject, rounded } from "../core/json.ts";
 import { matchesGlob } from "../core/text.ts";
 import { fold, type Ground, possiblyPath, surelyPath } from "./rule-paths.ts";
 
@@ -57,7 +58,9 @@ export function possiblyMeets(condition: Condition, args: JsonObject, ground: Gr
   const pending = valuesAt(args, argument);
   for (const value of pending) {
     if (isScalar(value) && meets(String(value))) return true;
-    if (typeof value === "object" && value !== null)
+    // A server may round it.
+    if (value instanceof ExactNumber) pending.push(rounded(value));
+    else if (typeof value === "object" && value !== null)
       for (const inner of Object.values(value)) pending.push(inner);
   }
   return false;
@@ -75,5 +78,10 @@ function valuesAt(args: JsonObject, argument: string): unknown[] {
 }
 
 function isScalar(value: unknown): boolean {
-  return typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+  return (
+    typeof value === "string" ||
+    typeof value === "number" ||
+    typeof value === "boolean" ||
+    value instanceof ExactNumber
+  );
 }

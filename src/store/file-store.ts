@@ -1,4 +1,5 @@
 // Runs as files: ID.jsonl holds the facts, one a line, and ID.results/ the stored results.
+
 import {
   closeSync,
   existsSync,
@@ -14,6 +15,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
+import { stringifyExact } from "../core/json.ts";
 import { errorCode, makePrivateDir, writePrivate } from "../platform/files.ts";
 import { type Release, tryLock } from "../platform/lock.ts";
 import { digest, stateDir } from "../platform/paths.ts";
@@ -63,7 +65,7 @@ export class FileStore implements Store {
             fd = openSync(path, "a", 0o600);
             ftruncateSync(fd, wholeBytes);
           }
-          writeFileSync(fd, facts.map((fact) => `${JSON.stringify(fact)}\n`).join(""));
+          writeFileSync(fd, facts.map((fact) => `${stringifyExact(fact)}\n`).join(""));
           return durable && promisify(fdatasync)(fd);
         }),
       putResult: (key, text) => writing(() => writePrivate(this.#resultPath(id, key), text)),

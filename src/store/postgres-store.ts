@@ -1,8 +1,10 @@
 // Runs in PostgreSQL, for any machine to read and to go on with.
+
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
+import { stringifyExact } from "../core/json.ts";
 import { digest } from "../platform/paths.ts";
 import { type BatchStore, batchOf, type Ledger, type StoredBatch } from "./batches.ts";
 import { Database } from "./postgres-database.ts";
@@ -96,7 +98,7 @@ export class PostgresStore implements BatchStore {
     return {
       facts: () => this.read(id),
       append(facts) {
-        const [n, texts] = [facts[0]?.n, facts.map((fact) => JSON.stringify(fact))];
+        const [n, texts] = [facts[0]?.n, facts.map((fact) => stringifyExact(fact))];
         // A statement that was sent twice, because its answer was lost, finds its own work.
         return writing(
           async () =>

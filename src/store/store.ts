@@ -1,8 +1,10 @@
 // Where runs are kept: the interface that files, memory and PostgreSQL all have.
+
 import { randomBytes } from "node:crypto";
 import { ToolhelmError } from "../core/errors.ts";
 import { type Fact, type FactOf, JOURNAL_VERSION } from "../core/facts.ts";
 import { isObject } from "../core/json.ts";
+import { parseExact } from "../core/json-text.ts";
 import { clip } from "../core/text.ts";
 import type { Records } from "./records.ts";
 
@@ -93,7 +95,7 @@ export function parseFact(json: string, where: string, n?: number): Fact {
     );
   let fact: unknown;
   try {
-    fact = JSON.parse(json);
+    fact = parseExact(json);
   } catch {
     throw damaged("it is not JSON");
   }

@@ -1,6 +1,8 @@
 // All that the command prints passes here, so that no text from a server or model can drive the terminal.
+
 import { styleText } from "node:util";
 import type { Usage } from "../core/facts.ts";
+import { stringifyExact } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
 import { clip } from "../core/text.ts";
 
@@ -47,7 +49,7 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value));
+  print(stringifyExact(value));
 }
 
 /** To stderr. */

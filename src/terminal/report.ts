@@ -1,7 +1,8 @@
 // Shows a run: a line for each call as it goes, then the answer, what to do next and a footer.
+
 import type { AgentEvent, RunResult } from "../core/events.ts";
 import type { CallStatus, PendingCall, Usage } from "../core/facts.ts";
-import { type JsonObject, mapStrings } from "../core/json.ts";
+import { type JsonObject, mapStrings, stringifyExact } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
 import { clip, plural, realName } from "../core/text.ts";
 import { exactRule } from "../policy/rules.ts";
@@ -49,7 +50,7 @@ export const MARKS: Record<CallStatus | "running" | "waiting", [string, Style]> 
 
 export function briefArgs(args: JsonObject, max = 100): string {
   const pairs = Object.entries(mapStrings(args, (text) => clip(text, max)));
-  return oneLine(clip(pairs.map(([key, value]) => `${key}=${JSON.stringify(value)}`).join(" "), max));
+  return oneLine(clip(pairs.map(([key, value]) => `${key}=${stringifyExact(value)}`).join(" "), max));
 }
 
 /** The stderr line for an event, safe and painted, if it has one. */
@@ -140,7 +141,7 @@ export function describeArgs(args: JsonObject, whole: boolean): string[] {
   const lines = Object.entries(args).flatMap(([key, full]) => {
     const name = /^[\w.$-]+$/.test(key) ? key : JSON.stringify(key);
     const value = mapStrings(full, shorten);
-    if (typeof value !== "string" || !value.includes("\n")) return `${name}: ${JSON.stringify(value)}`;
+    if (typeof value !== "string" || !value.includes("\n")) return `${name}: ${stringifyExact(value)}`;
     return [`${name}:`, ...value.split("\n").map((line) => `  │ ${line}`)];
   });
   return lines.map(revealed);

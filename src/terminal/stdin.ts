@@ -1,5 +1,6 @@
 // Reads what is piped into the command.
 import { fstatSync } from "node:fs";
+import { encodingOf } from "../bridge/decode.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { abortable } from "../platform/abort.ts";
 import { say } from "./print.ts";
@@ -7,21 +8,18 @@ import { say } from "./print.ts";
 const MOST_BYTES = 64 * 2 ** 20;
 const PATIENCE_MS = 1500;
 
-/** With `exact`, a byte that is not UTF-8 is an error. Without, it becomes U+FFFD, as suits a log. */
-export async function readPiped(signal: AbortSignal, exact = false): Promise<string> {
+export async function readPiped(signal: AbortSignal): Promise<string> {
   const stat = fstatSync(0);
   // A terminal, or /dev/null.
   if (stat.isCharacterDevice()) return "";
   const bytes = await abortable(collect(stat.isSocket()), signal);
-  try {
-    if (bytes.includes(0)) throw new Error("It holds a NUL.");
-    return new TextDecoder("utf-8", { fatal: exact }).decode(bytes);
-  } catch {
-    throw new ToolhelmError(
-      "usage",
-      "Piped input must be UTF-8 text. Convert it, or let a tool read the file.",
-    );
-  }
+  const other = encodingOf(bytes);
+  if (!other) return new TextDecoder().decode(bytes);
+  const convert = other.iconv ? `Pipe it through \`iconv -f ${other.iconv} -t UTF-8\`` : "Convert it";
+  throw new ToolhelmError(
+    "usage",
+    `Piped input must be UTF-8 text, and this looks like ${other.name}. ${convert}, or let a tool read the file.`,
+  );
 }
 
 /** A shell's pipe is waited for. ssh and other programs often leave a socket open with nothing to send. */

@@ -1,4 +1,5 @@
 // The one place where our servers meet the MCP SDK.
+
 import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
@@ -15,6 +16,7 @@ import { version } from "../../package.json";
 import { messageOf } from "../core/errors.ts";
 import { didYouMean } from "../core/text.ts";
 import { toListing, toResult } from "./convert.ts";
+import { coerced, exactArguments, refused, tooLong } from "./numbers.ts";
 import { claimStdout, wholeLines } from "./stdio.ts";
 import { isTool, type Tool, type ToolContext } from "./tool.ts";
 
@@ -41,7 +43,7 @@ export async function serveStdio(
   instructions?: string,
   stop?: AbortSignal,
 ): Promise<void> {
-  const { server, running } = build(name, tools, instructions);
+  const { server, running } = build(name, tools, instructions, true);
   const output = claimStdout();
   const input = process.stdin.pipe(wholeLines());
   const gone = new Promise((resolve, reject) => {
@@ -66,7 +68,8 @@ export async function serveStdio(
   await new Promise((flushed) => output.end(flushed));
 }
 
-function build(name: string, exported: Tools, instructions?: string) {
+/** `marked` is whether the transport marks long numbers, as `wholeLines` does. */
+function build(name: string, exported: Tools, instructions?: string, marked = false) {
   const tools = new Map(
     Object.entries(exported).filter((entry): entry is [string, Tool] => isTool(entry[1])),
   );
@@ -92,16 +95,28 @@ function build(name: string, exported: Tools, instructions?: string) {
         server.onerror?.(error),
       );
     };
-    const call = callTool(tool, params.arguments ?? {}, { signal, progress, meta: params._meta ?? {} });
+    const call = callTool(tool, params.arguments ?? {}, marked, {
+      signal,
+      progress,
+      meta: params._meta ?? {},
+    });
     running.add(call);
     return call.finally(() => running.delete(call));
   });
   return { server, running };
 }
 
-async function callTool(tool: Tool, args: unknown, context: ToolContext): Promise<CallToolResult> {
+async function callTool(
+  tool: Tool,
+  given: unknown,
+  marked: boolean,
+  context: ToolContext,
+): Promise<CallToolResult> {
   try {
+    const { args, long } = exactArguments(given, marked);
     const parsed = await (tool.input ?? z.object({})).safeParseAsync(args);
+    const unfit = parsed.success ? coerced(parsed.data, long) : refused(parsed.error, args, long);
+    if (unfit !== undefined) return failure(tooLong(unfit));
     if (!parsed.success) return failure(`Invalid arguments:\n${z.prettifyError(parsed.error)}`);
     context.signal.throwIfAborted();
     return await toResult(tool, await tool.run(parsed.data, context));

@@ -1,6 +1,8 @@
 // The two pipes of a stdio server: whole lines in, and nothing but the protocol out.
+
 import { Transform, Writable } from "node:stream";
 import { LineSplitter } from "../platform/lines.ts";
+import { withMarkedNumbers } from "./numbers.ts";
 
 const NEWLINE = Buffer.from("\n");
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
@@ -25,7 +27,7 @@ export function wholeLines(): Transform {
   return new Transform({
     readableObjectMode: true,
     transform(chunk: Buffer, _encoding, done) {
-      for (const line of splitter.write(chunk)) this.push(Buffer.concat([line, NEWLINE]));
+      for (const line of splitter.write(chunk)) this.push(Buffer.concat([withMarkedNumbers(line), NEWLINE]));
       done(
         splitter.heldBytes > MAX_MESSAGE_BYTES ? new Error("A message is over the limit of 256 MB.") : null,
       );

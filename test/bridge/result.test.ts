@@ -76,7 +76,8 @@ describe("structured content", () => {
   test("is left out if it is too deep to be written again", async () => {
     const deep = JSON.parse("[".repeat(20_000) + "]".repeat(20_000));
     const result = await bridge({ content: [text("ok"), { type: "other", deep }], structuredContent: deep });
-    expect(result).toEqual({ text: expect.stringMatching(/^ok\n.*too deeply/), media: [], isError: false });
+    expect(result).toMatchObject({ text: expect.stringMatching(/^ok\n.*too deeply/), isError: false });
+    expect([result.data, result.own.dataFlaw]).toEqual([undefined, expect.stringContaining("256 levels")]);
   });
 
   test("does not repeat an image's base64", async () => {
@@ -101,6 +102,7 @@ describe("images", () => {
       expect(await of(image(bytes, "image/bmp"))).toEqual({
         text: "",
         media: [{ type: "image", source }],
+        own: { files: [{ type: "image/bmp", bytes }] },
         isError: false,
       });
       expect(await of(image(bytes.subarray(0, -14)))).toMatchObject({

@@ -81,8 +81,7 @@ test.each([
   [{ name: null }, undefined],
   [{ name: 12 }, undefined],
   [{ name: "a", id: "007" }, undefined],
-  [{ name: "a", id: "9007199254740993" }, undefined],
-  [{ name: "a", where: '{"row": 9007199254740993}' }, undefined],
+  [{ name: "a", where: '{"row": 1, "row": 2}' }, undefined],
   [{ name: "a", on: "yes" }, undefined],
   [{ name: "a", tags: "x, y" }, undefined],
 ])("the arguments %j reach the server as %j", async (input, arrived) => {

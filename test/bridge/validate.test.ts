@@ -10,7 +10,7 @@ test.each([
   [{ properties: { "a b": { items: string } } }, { "a b": ["x", 2] }, "a b[1]: must be string, not 2"],
   [{ enum: ["up", "down"] }, "left", '(top level): must be "up" or "down", not "left"'],
   [{ pattern: "^(?!x)" }, "xy", '(top level): must match the pattern ^(?!x), not "xy"'],
-  [{ properties: { n: { minimum: 3 } } }, { n: 1 }, "n: 1 is less than 3"],
+  [{ properties: { n: { minimum: 3 } } }, { n: 1 }, "n: must be at least 3, not 1"],
   [
     { properties: { path: string }, additionalProperties: false },
     { pth: "" },

@@ -70,9 +70,9 @@ describe("call", () => {
 
   test("types values by the schema, takes JSON on stdin, and starts only that server", async () => {
     const { start, other } = await setUp();
-    const { json } = await start(["call", "s.echo", "zip=01234", "n=5"], { input: '{"n":1,"more":[true]}' })
+    const { stdout } = await start(["call", "s.echo", "zip=01234", "n=5"], { input: '{"n":1,"more":[true]}' })
       .done;
-    expect(json).toEqual({ zip: "01234", n: 5, more: [true] });
+    expect(JSON.parse(stdout)).toEqual({ zip: "01234", n: 5, more: [true] });
     expect(other.pids()).toEqual([]);
   });
 

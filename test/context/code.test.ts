@@ -10,7 +10,7 @@ const echo = async (name, args) => {
   return args;
 };
 const run = (code, host = {}) =>
-  runCode(code, { call: echo, readResult: async (id) => `["${id}"]`, ...host });
+  runCode(code, { call: echo, readResult: async (id) => ({ text: `["${id}"]` }), ...host });
 const failure = (pattern) => ({ text: expect.stringMatching(pattern), isError: true });
 
 describe.concurrent("a script", () => {
@@ -19,11 +19,11 @@ describe.concurrent("a script", () => {
       const structured = await call("s.echo", { text: "1", data: { n: 2 } });
       const json = await call("s.echo", { text: '{"n":3}' });
       const prose = await call("s.echo", { text: "a\0😀" });
-      const empty = await call("s.echo", { text: "(no output)" });
+      const empty = await call("s.echo", { text: "" });
       const caught = await call("s.fail").catch((error) => error.message);
       console.log("seen", new Map([["k", new Set([1n])]]), prose.data);
       return [structured.data.n, json.data.n, prose.text, empty.text, caught, (await readResult("r1")).data] // end`;
-    const text = 'seen {"k":["1"]} undefined\n[2,3,"a\\u0000😀","","It broke.",["r1"]]';
+    const text = 'seen {"k":[1]} undefined\n[2,3,"a\\u0000😀","","It broke.",["r1"]]';
     expect(await run(code)).toEqual({ text, isError: false });
   });
 

@@ -52,7 +52,7 @@ test("for any text, the preview and pages are within size, and the pages add up 
       for (let offset = 0; offset >= 0; ) {
         const page = readStored(text, { offset });
         expect(Buffer.byteLength(page)).toBeLessThanOrEqual(8000);
-        read += page.slice(0, page.lastIndexOf("\n"));
+        read += page.slice(0, page.lastIndexOf("\n")).replace(/^\[cut\]…|…\[cut\]$/g, "");
         offset = Number(/Next: offset (\d+)\.\]$/.exec(page)?.[1]);
       }
       expect(read).toBe(text);
@@ -62,7 +62,7 @@ test("for any text, the preview and pages are within size, and the pages add up 
 });
 
 test("an offset may count from the end, and one past the end says so", () => {
-  expect(readStored(log, { offset: -4 })).toMatch(/^2999\n.*This is the end/);
+  expect(readStored(log, { offset: -4 })).toMatch(/^\[cut\]…2999\n.*This is the end/);
   expect(readStored("abc", { offset: 3 })).toContain("the result has 3 characters");
 });
 

@@ -39,7 +39,7 @@ describe.each([
       expect(textOf(await echo(`"result":{${content}${rest}`))).toBe('"NaN');
     }
     const python = await echo(`"result":{${content},"structuredContent":[NaN,-Infinity]}`);
-    expect([textOf(python), python.result.structuredContent]).toEqual(['"NaN', [null, null]]);
+    expect([textOf(python), python.result.structuredContent]).toEqual(['"NaN', ["NaN", "-Infinity"]]);
     const deep = `{"code":1,"message":"boom","data":${"[".repeat(20_000)}${"]".repeat(20_000)}}`;
     for (const error of ['"boom"', deep]) {
       expect(await echo(`"error":${error}`)).toMatchObject({

@@ -71,21 +71,6 @@ test("a price set for a model holds for its snapshots", async () => {
   expect((await (await agentWith([{ content: "hi", usage }], config)).agent.run("go")).costUsd).toBe(0.1);
 });
 
-test.each(["1234567890123456789", "1e999"])("the number %s is refused, and not changed", async (number) => {
-  const server = await scriptedHttp({ tools: { get: () => "" } });
-  const call = { ...use("s__get"), cutJson: `{"note":"${number}","id":${number}}` };
-  const script = [call, `{"n":${number}}`, '{"n":1}'];
-  const { agent, api, results } = await agentWith(
-    script,
-    { mcpServers: { s: server.entry } },
-    { api: { thinking: false } },
-  );
-  expect((await agent.run("go", { outputSchema })).output).toEqual({ n: 1 });
-  expect(results(1)[0].text).toContain(`the number ${number} cannot be sent exactly`);
-  expect(api.requests[1].messages[1].content[0].input.note).toBe(number);
-  expect(server.calls()).toEqual([]);
-});
-
 test("a limit holds when the workspace turns out to pay the regional price", async () => {
   const { agent } = await agentWith(() => ({
     content: "word ".repeat(200_000),

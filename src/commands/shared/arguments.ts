@@ -1,6 +1,9 @@
 // Reads name=value words as a tool's or a prompt's arguments.
+
+import { flawOf } from "../../bridge/foreign-json.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 
 export function pairsOf(words: string[]): [string, string][] {
   return words.map((word) => {
@@ -31,13 +34,16 @@ export function typedArguments(words: string[], schema: JsonObject): JsonObject 
 function typed(text: string, forms: JsonObject[]): unknown {
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseExact(text);
   } catch {
     return text;
   }
-  if (!takesText(forms)) return value;
   const kind = Array.isArray(value) ? "array" : isObject(value) ? "object" : "string";
-  return kind !== "string" && forms.some((form) => [form.type].flat().includes(kind)) ? value : text;
+  const named = kind !== "string" && forms.some((form) => [form.type].flat().includes(kind));
+  if (takesText(forms) && !named) return text;
+  const flaw = flawOf(value, text);
+  if (flaw) throw new ToolhelmError("usage", `An argument cannot be sent as it is written: ${flaw}`);
+  return value;
 }
 
 function takesText(forms: JsonObject[]): boolean {

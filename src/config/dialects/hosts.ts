@@ -92,7 +92,9 @@ function hostByContent(name: string, root: JsonObject): Host {
   const keys = [root, ...servers].flatMap(Object.keys);
   const marked = MARKS.find(([, mark]) => keys.some((key) => mark.test(key)))?.[0];
   if (marked && marked !== "other") return marked;
-  const texts = servers.flatMap((server) => ["env", "headers"].flatMap((key) => Object.values(objectAt(server, key))));
+  const texts = servers.flatMap((server) =>
+    ["env", "headers"].flatMap((key) => Object.values(objectAt(server, key))),
+  );
   const bare = texts.some((value) => BARE_VARIABLE.test(textOf(value)));
   if (name === "settings.json" || bare || root.excludeTools || objectAt(root, "tools").exclude)
     return "Gemini CLI";
@@ -108,7 +110,11 @@ export function isServer(value: unknown): boolean {
 }
 
 export function isClineEntry({ timeout, autoApprove, alwaysAllow, transportType }: JsonObject): boolean {
-  return typeof timeout === "number" && timeout <= CLINE_MOST_SECONDS && Boolean(autoApprove ?? alwaysAllow ?? transportType);
+  return (
+    typeof timeout === "number" &&
+    timeout <= CLINE_MOST_SECONDS &&
+    Boolean(autoApprove ?? alwaysAllow ?? transportType)
+  );
 }
 
 /** Where the file lists its servers. An empty path is the top level, for a file with no wrapper round them. */

@@ -7,7 +7,11 @@ const EFFECTS = ["allow", "ask", "deny"];
 /** As in Bash(npm test) and mcp__server__tool. */
 const THEIR_RULE = /^(mcp__|[A-Z]\w*(\(|$))/;
 
-export function permissionsOf(given: unknown, servers: string[], warn: (message: string) => void): JsonObject {
+export function permissionsOf(
+  given: unknown,
+  servers: string[],
+  warn: (message: string) => void,
+): JsonObject {
   if (!isObject(given)) {
     warn("They are another host's, and are not used.");
     return {};
@@ -17,7 +21,9 @@ export function permissionsOf(given: unknown, servers: string[], warn: (message:
   for (const [key, list] of Object.entries(given)) {
     if (EFFECTS.includes(key) && Array.isArray(list)) {
       // Another host's approvals are not carried over.
-      const rules = list.map((rule) => (isOurs(rule) ? [rule] : key === "allow" ? [] : translateRule(rule, servers)));
+      const rules = list.map((rule) =>
+        isOurs(rule) ? [rule] : key === "allow" ? [] : translateRule(rule, servers),
+      );
       const count = rules.filter((found) => found.length === 0).length;
       if (count > 0) unused.push(`${plural(count, "rule")} in ${key}`);
       lists[key] = rules.flat();

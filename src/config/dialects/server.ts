@@ -50,7 +50,8 @@ export function translateServer(entry: JsonObject, context: Context): JsonObject
   if (enabled === false) server.disabled = true;
   // Some hosts keep a copy of the server's own list here, which restricts nothing.
   const listed = [tools ?? []].flat();
-  if (listed.some(isObject)) warn('"tools" is not used: it is not a list of names. To offer fewer, set includeTools.');
+  if (listed.some(isObject))
+    warn('"tools" is not used: it is not a list of names. To offer fewer, set includeTools.');
   else if (tools !== undefined) server.includeTools ??= typeof tools === "string" ? listed : tools;
   if (server.type === "local") server.type = "stdio";
   for (const [key, seconds] of Object.entries(timeoutsOf(entry, host, warn))) server[key] ??= seconds;
@@ -113,7 +114,8 @@ function obstacleIn(entry: JsonObject, { host, root }: Context): string | undefi
   ) {
     return "toolhelm reaches servers over stdio, HTTP and SSE only";
   }
-  if (entry.headersHelper || entry.http_headers_helper) return "toolhelm runs no headersHelper. Set headers from a variable instead";
+  if (entry.headersHelper || entry.http_headers_helper)
+    return "toolhelm runs no headersHelper. Set headers from a variable instead";
   if (entry.authProviderType && entry.authProviderType !== "dynamic_discovery") {
     return "toolhelm has no Google sign-in. Set an Authorization header from a variable instead";
   }
@@ -130,7 +132,9 @@ function obstacleIn(entry: JsonObject, { host, root }: Context): string | undefi
 function translateOauth(theirs: JsonObject, warn: Context["warn"]): JsonObject | undefined {
   const { enabled, ...given } = theirs;
   if (enabled === false) return undefined;
-  const oauth = Object.fromEntries(Object.entries(given).map(([key, value]) => [OAUTH_NAMES.get(key) ?? key, value]));
+  const oauth = Object.fromEntries(
+    Object.entries(given).map(([key, value]) => [OAUTH_NAMES.get(key) ?? key, value]),
+  );
   if (typeof oauth.scopes === "string") oauth.scopes = oauth.scopes.split(/\s+/).filter(Boolean);
   const settings = shapeAt(["mcpServers", "NAME", "oauth"]);
   if (settings.redirectUri?.safeParse(oauth.redirectUri).success === false) {

@@ -69,6 +69,7 @@ function apply(server: unknown, switches: Switch[]): void {
     }
   }
   const had = server.includeTools;
-  if (include) server.includeTools = Array.isArray(had) ? include.filter((tool) => had.includes(tool)) : include;
+  if (include)
+    server.includeTools = Array.isArray(had) ? include.filter((tool) => had.includes(tool)) : include;
   if (exclude.length > 0) server.excludeTools = [server.excludeTools ?? [], exclude].flat();
 }

@@ -17,7 +17,9 @@ export function timeoutsOf(entry: JsonObject, fileHost: Host, warn: (message: st
   const host = !WITH_TIMEOUT.includes(fileHost) && isClineEntry(entry) ? "Cline" : fileHost;
   const inSeconds = IN_SECONDS.includes(host);
   if (typeof timeout !== "number" || !(inSeconds ? timeout > 0 : timeout >= 1000)) {
-    warn(`Its timeout is not used: it is not ${inSeconds ? "a number of seconds" : "1000 or more milliseconds"}.`);
+    warn(
+      `Its timeout is not used: it is not ${inSeconds ? "a number of seconds" : "1000 or more milliseconds"}.`,
+    );
     return {};
   }
   const seconds = Math.min(inSeconds ? timeout : timeout / 1000, MOST_SECONDS);

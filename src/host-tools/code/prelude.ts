@@ -1,40 +1,51 @@
 // The JavaScript that runs inside QuickJS ahead of a script, and gives it call, readResult and console.
+import { PRELUDE_INTL } from "./prelude-intl.ts";
+import { PRELUDE_JSON } from "./prelude-json.ts";
 
-/** Evaluates to a function that takes the host's `emit(type, json, id)` and gives `{ run, reserve, reply }`. */
-export const PRELUDE = String.raw`(emit) => {
-  const { parse, stringify } = JSON;
+/** Evaluates to a function that takes the host's functions and gives `{ run, reserve, reply }`. */
+export const PRELUDE = String.raw`(host) => {
+  const { emit } = host;
+  const { stringify } = JSON;
+  const { revive, show, sendable } = (${PRELUDE_JSON})(host);
+  (${PRELUDE_INTL})(host);
   const waiting = new Map();
   let lastId = 0;
 
-  const replacer = (key, value) =>
-    value instanceof Map ? Object.fromEntries(value)
-    : value instanceof Set ? [...value]
-    : value instanceof Promise ? "[a Promise: await it]"
-    : value instanceof Error || typeof value === "bigint" ? String(value)
-    : value;
-  const show = (value) =>
-    typeof value !== "object" || value instanceof Error ? String(value) : stringify(value, replacer);
   const showSafely = (value) => {
     try { return show(value); } catch (error) { return "[" + error.message + "]"; }
   };
 
+  const dataIn = (text) => {
+    const json = text.replace(/^\ufeff/, "");
+    let value;
+    try { value = JSON.parse(json); } catch (error) { if (error instanceof SyntaxError) return; throw error; }
+    const repeated = host.repeatedKey(json);
+    if (repeated) throw new Error("In this result, " + repeated + " JSON.parse(text) keeps the last.");
+    return value;
+  };
+
   // Text is parsed on first use, which spares the memory when a script reads only the text.
-  const result = ({ text, data }) => data !== undefined ? { text, data } : {
-    text,
-    get data() {
-      let value;
-      try { value = parse(text.replace(/^\ufeff/, "")); } catch (error) { if (!(error instanceof SyntaxError)) throw error; }
-      return (this.data = value);
-    },
-    set data(value) { Object.defineProperty(this, "data", { value, writable: true }); },
+  const result = ({ text, data, media = [], noText, noData }) => {
+    const made = {};
+    const lazy = (key, get, enumerable) => {
+      const set = (value) => Object.defineProperty(made, key, { value, writable: true, enumerable: true });
+      Object.defineProperty(made, key, { get: () => set(get())[key], set, enumerable, configurable: true });
+    };
+    const refuse = (key, why) => lazy(key, () => { throw new Error("This result has no " + key + ". " + why); }, false);
+    if (noText) refuse("text", noText);
+    else made.text = text;
+    if (noData) refuse("data", noData);
+    else if (data !== undefined || noText) made.data = data;
+    else lazy("data", () => dataIn(text), true);
+    return Object.defineProperty(made, "media", { value: media, writable: true, enumerable: media.length > 0 });
   };
 
   const ask = async (type, request) => {
     // Made now, so that its stack has the script's line.
     const failure = new Error();
     const id = ++lastId;
-    emit(type, stringify(request), id);
-    const reply = parse(await new Promise((resolve) => waiting.set(id, resolve)));
+    emit(type, sendable(request), id);
+    const reply = revive(await new Promise((resolve) => waiting.set(id, resolve)));
     if (reply.error === undefined) return result(reply);
     failure.message = reply.error;
     throw failure;

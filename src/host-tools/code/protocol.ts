@@ -10,13 +10,14 @@ export const CODE_LIMITS = {
 
 export type ToRunner =
   | { type: "run"; code: string; computeMs: number }
-  /** `json` is `{text, data?}` or `{error}`. JSON text crosses into QuickJS whole, NUL characters included. */
+  /** `json` is a result or `{error}`. JSON text crosses into QuickJS whole, NUL characters included. */
   | { type: "reply"; id: number; json: string };
 
 export type FromRunner =
   /** `json` is `[name, args]` for a call and `[id]` for a read. */
   | { type: "call" | "read"; id: number; json: string }
-  | { type: "log"; text: string }
+  /** A note is for the model, and is no part of the output. */
+  | { type: "log" | "note"; text: string }
   /** The script has returned, but calls that it did not await are still open. */
   | { type: "returned" }
   | { type: "done"; text: string; isError: boolean };

@@ -1,17 +1,18 @@
 // Runs the model's JavaScript in a child process, and makes the tool calls that it asks for.
 import { spawn } from "node:child_process";
-import { NO_OUTPUT } from "../../bridge/result.ts";
 import { mapOf } from "../../bridge/subschemas.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { type JsonObject, stringifyExact } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
+import { type KeptValue, whyNoText } from "../../core/result-value.ts";
 import { clip, plural } from "../../core/text.ts";
 import { packageFile } from "../../platform/paths.ts";
 import { CODE_LIMITS, type FromRunner, type ToRunner } from "./protocol.ts";
 
 export interface CodeHost {
   /** Throws if the call failed or was refused. The script sees the message. */
-  call(name: string, args: JsonObject): Promise<{ text: string; data?: unknown }>;
-  readResult(id: string): Promise<string>;
+  call(name: string, args: JsonObject): Promise<KeptValue>;
+  readResult(id: string): Promise<KeptValue>;
   signal?: AbortSignal;
   computeMs?: number;
 }
@@ -19,6 +20,7 @@ export interface CodeHost {
 interface Outcome {
   text: string;
   isError: boolean;
+  notes?: string[];
 }
 
 /** Never rejects, and resolves only when every call that the script started has settled. */
@@ -26,7 +28,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   const { signal, computeMs = CODE_LIMITS.computeMs } = host;
   if (signal?.aborted) return { text: "The script was cancelled before it started.", isError: true };
   const child = spawn(process.execPath, [packageFile("dist", "code-runner.js")], {
-    env: {},
+    env: { TZ: process.env.TZ },
     stdio: ["ignore", "ignore", "ignore", "ipc"],
     serialization: "advanced",
     // Ctrl-C in a terminal reaches the script through `signal` alone.
@@ -35,6 +37,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   // A send can fail only if the child is gone, which "close" reports.
   const send = (message: ToRunner) => child.send?.(message, () => {});
   const logs: string[] = [];
+  const notes: string[] = [];
   const started: Promise<void>[] = [];
   const lateFailures: string[] = [];
   let [returned, ended] = [false, false];
@@ -43,13 +46,11 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   async function answer({ type, id, json }: Extract<FromRunner, { id: number }>): Promise<void> {
     if (type === "call") calls++;
     try {
-      const [name, args] = JSON.parse(json) as unknown[];
-      const { text, data } =
-        type === "call"
-          ? await host.call(String(name), mapOf(args))
-          : { text: await host.readResult(String(name)), data: undefined };
-      if (!ended)
-        send({ type: "reply", id, json: JSON.stringify({ text: text === NO_OUTPUT ? "" : text, data }) });
+      const [name, args] = parseExact(json) as unknown[];
+      const value = await (type === "call"
+        ? host.call(String(name), mapOf(args))
+        : host.readResult(String(name)));
+      if (!ended) send({ type: "reply", id, json: stringifyExact(forScript(value)) });
     } catch (error) {
       if (returned || ended) lateFailures.push(messageOf(error));
       if (!ended) send({ type: "reply", id, json: JSON.stringify({ error: messageOf(error) }) });
@@ -71,8 +72,9 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
       if (ended) return;
       if (message.type === "done") end(message.text, message.isError);
       else if (message.type === "log") logs.push(message.text);
+      else if (message.type === "note") notes.push(message.text);
       else if (message.type === "returned") returned = true;
-      else started.push(answer(message));
+      else if ("id" in message) started.push(answer(message));
     });
     send({ type: "run", code, computeMs });
   });
@@ -85,8 +87,13 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
     const count = plural(lateFailures.length, "call");
     parts.push(`${count} failed after the script had ended. The first: ${clip(lateFailures[0], 500)}`);
   }
-  const text =
-    parts.filter(Boolean).join("\n").trimEnd() ||
-    "The script returned nothing. Use `return` to give an answer.";
-  return { text: text.toWellFormed(), isError: outcome.isError };
+  const text = parts.filter(Boolean).join("\n");
+  return { text, isError: outcome.isError, ...(notes.length > 0 && { notes }) };
+}
+
+/** What the prelude makes a result of. */
+function forScript(value: KeptValue) {
+  const { text, data, files: media, dataFlaw: noData } = value;
+  const noText = text === undefined ? `${whyNoText(value)}${media ? " See its media." : ""}` : undefined;
+  return { text, data, media, noText, noData };
 }

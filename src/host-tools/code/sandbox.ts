@@ -3,8 +3,12 @@
 import type { MessagePort } from "node:worker_threads";
 import variant from "@jitl/quickjs-wasmfile-release-sync";
 import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSHandle } from "quickjs-emscripten-core";
-import { isObject } from "../../core/json.ts";
+import { keyTwice } from "../../bridge/foreign-json.ts";
+import { isObject, numberMark } from "../../core/json.ts";
+import { markLongNumbers, repeatedKey } from "../../core/json-text.ts";
 import { clip } from "../../core/text.ts";
+import { intl } from "./intl.ts";
+import { roundedLiteral } from "./literals.ts";
 import { PRELUDE } from "./prelude.ts";
 import { CODE_LIMITS, type FromRunner, type ToRunner, tooSlow } from "./protocol.ts";
 
@@ -19,6 +23,21 @@ const NO_MEMORY = `The script ran out of memory (${CODE_LIMITS.memoryMb} MB). Ke
 const TOO_MANY_CALLS = `The script was stopped after ${CODE_LIMITS.calls} calls, the most that one may make. Do the rest in another.`;
 const TOO_MUCH_PASSED = `The script's arguments passed ${CODE_LIMITS.argumentChars} characters in all. Do the rest in another.`;
 const TOO_MUCH_OUTPUT = `The script's output passed ${CODE_LIMITS.outputChars} characters. Filter or sum up before you return or log.`;
+
+/** What the prelude has the host do. Each gives an empty text if there is nothing to say. */
+const TEXT_FUNCTIONS: Record<string, (text: string) => string> = {
+  intl,
+  markLongNumbers(json) {
+    const marked = markLongNumbers(json, numberMark);
+    return marked === json ? "" : marked;
+  },
+  repeatedKey(json) {
+    const key = repeatedKey(json);
+    return key === undefined ? "" : keyTwice(key);
+  },
+};
+
+const lineIn = (stack: unknown) => Number(/script\.js:(\d+)/.exec(String(stack))?.[1]);
 
 export async function serveScript(port: MessagePort): Promise<void> {
   // QuickJS's own memory limit misses gradual growth, so the cap is on the memory that it lives in.
@@ -42,7 +61,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
   const overtime = () => spentMs + performance.now() - resumedAt > computeMs;
   const nearlyFull = () => wasmMemory.buffer.byteLength > CODE_LIMITS.memoryMb * 0.9 * 2 ** 20;
 
-  function print(json: string, type: "log" | "done"): void {
+  function print(json: string, type: "log" | "note" | "done"): void {
     const text: string = JSON.parse(json);
     printed += text.length + 1;
     if (printed > CODE_LIMITS.outputChars) fail(TOO_MUCH_OUTPUT);
@@ -54,7 +73,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
     vm.runtime.removeInterruptHandler();
     const error: unknown = vm.dump(thrown);
     const { name = "Error", message, stack } = isObject(error) ? error : { message: error, stack: "" };
-    const line = Number(/script\.js:(\d+)/.exec(String(stack))?.[1]);
+    const line = lineIn(stack);
     const quoted = source[line - 1];
     let where = quoted === undefined ? "" : `\n  at line ${line}: ${clip(quoted.trim(), 200)}`;
     if (line > source.length) where = "\n  at the end of the script: look for a bracket that is left open";
@@ -66,25 +85,47 @@ export async function serveScript(port: MessagePort): Promise<void> {
 
   const emit = vm.newFunction("emit", (typeHandle, jsonHandle, id) => {
     const [type, json] = [vm.getString(typeHandle), vm.getString(jsonHandle)];
-    if (type === "log") return print(json, "log");
+    if (type === "log" || type === "note") return print(json, type);
     passed += json.length;
     if (++calls > CODE_LIMITS.calls) return fail(TOO_MANY_CALLS);
     if (passed > CODE_LIMITS.argumentChars) return fail(TOO_MUCH_PASSED);
     open++;
     send({ type: type === "call" ? "call" : "read", id: vm.getNumber(id), json });
   });
-  const prelude = vm.callFunction(vm.evalCode(PRELUDE, "prelude.js").unwrap(), vm.undefined, emit).unwrap();
+  const host = vm.newObject();
+  vm.setProp(host, "emit", emit);
+  vm.setProp(host, "mark", vm.newString(numberMark()));
+  for (const [name, work] of Object.entries(TEXT_FUNCTIONS)) {
+    const lent = vm.newFunction(name, (handle) => {
+      const given = vm.getString(handle);
+      // Neither copy of a string notices when there is no room for it.
+      const text = given ? work(given) : undefined;
+      if (text === undefined || lackOfRoom(text)) throw new Error("out of memory");
+      return vm.newString(text);
+    });
+    vm.setProp(host, name, lent);
+  }
+  const prelude = vm.callFunction(vm.evalCode(PRELUDE, "prelude.js").unwrap(), vm.undefined, host).unwrap();
   const invoke = (name: string, ...args: QuickJSHandle[]) =>
     vm.callFunction(vm.getProp(prelude, name), vm.undefined, args);
+  /** newString() does not notice when there is no room, so QuickJS is asked for the room first. */
+  const lackOfRoom = (text: string): QuickJSHandle | undefined =>
+    text ? invoke("reserve", vm.newNumber(Buffer.byteLength(text) + 1)).error : undefined;
+  // The script starts on the wrapper's line, so that line numbers are its own.
+  const compile = (code: string) => vm.evalCode(`(async () => {${code}\n})`, "script.js");
+  const failingLine = (code: string) => {
+    const { error } = compile(code);
+    return error && lineIn(vm.dump(error).stack);
+  };
 
   /** Starts the script or hands it a reply. Gives what was thrown, if anything. */
   function advance(message: ToRunner): QuickJSHandle | undefined {
     if (message.type === "reply") {
       open--;
-      // newString() does not notice when there is no room, so QuickJS is asked for the room first.
-      const full = invoke("reserve", vm.newNumber(Buffer.byteLength(message.json) + 1)).error;
+      const marked = markLongNumbers(message.json, numberMark);
+      const full = lackOfRoom(marked);
       if (full) return full;
-      const json = vm.newString(message.json);
+      const json = vm.newString(marked);
       const { error } = invoke("reply", vm.newNumber(message.id), json);
       json.dispose();
       return error;
@@ -92,8 +133,9 @@ export async function serveScript(port: MessagePort): Promise<void> {
     ({ computeMs } = message);
     vm.runtime.setInterruptHandler(overtime);
     source = message.code.split("\n");
-    // The script starts on the wrapper's line, so that line numbers are its own.
-    const script = vm.evalCode(`(async () => {${message.code}\n})`, "script.js");
+    const script = compile(message.code);
+    const rounding = script.error ? undefined : roundedLiteral(message.code, failingLine);
+    if (rounding) return void fail(rounding);
     const running = script.error ? script : invoke("run", script.value);
     if (!running.error) answer = running.value;
     return running.error;

@@ -1,7 +1,13 @@
 // run_code: runs the model's script, which calls tools and reads results.
+import { isVisible, withOwnText } from "../../bridge/result.ts";
 import type { History } from "../../core/history.ts";
+import { findLeaf } from "../../core/json.ts";
 import { noResult, unknown } from "../../core/outcomes.ts";
+import type { KeptValue } from "../../core/result-value.ts";
 import type { HostTool } from "../tool.ts";
+
+const NOTHING = "The script returned nothing. Use `return` to give an answer.";
+const isMended = (leaf: unknown): leaf is string => typeof leaf === "string" && leaf.includes("\ufffd");
 
 export const runCode: HostTool<{ code: string }> = {
   definition: {
@@ -18,26 +24,35 @@ export const runCode: HostTool<{ code: string }> = {
     const sandbox = await import("./run.ts");
     await context.begin({ code });
     let fault: unknown;
-    const { text, isError } = await sandbox.runCode(code, {
+    const damage = new Set<string>();
+    const noted = (source: string, value: KeptValue) => {
+      if (value.damage) damage.add(`${source}: ${value.damage}`);
+      return value;
+    };
+    const ran = await sandbox.runCode(code, {
       signal,
       async call(name, input) {
+        if (damage.size > 0 && findLeaf(input, isMended))
+          throw new Error(`The call was not made, since it would pass on U+FFFD from ${[...damage][0]}`);
         const outcome = await context.callServer(name, input).catch((error) => {
           // Broken storage is not the script's to catch.
           fault ??= error;
           throw error;
         });
         if (outcome.status !== "ok") throw new Error(outcome.text);
-        return { text: outcome.text, data: outcome.data };
+        return noted(name, outcome.value);
       },
       async readResult(id) {
-        const stored = await context.textOf(id);
+        const stored = await context.valueOfResult(id);
         if (stored === undefined) throw new Error(noResult(id));
-        return stored;
+        return noted(id, stored);
       },
     });
     if (fault) throw fault;
-    if (!isError) return { status: "ok", text };
-    const notes = callsMadeBy(context.history, context.id);
+    const { text, isError } = ran;
+    const notes = [...(ran.notes ?? []), ...damage];
+    if (!isError) return { status: "ok", ...withOwnText(isVisible(text) ? text : NOTHING, text), notes };
+    notes.push(...callsMadeBy(context.history, context.id));
     return signal.aborted
       ? { ...unknown("the script was stopped"), notes }
       : { status: "error", text, notes };

@@ -12,6 +12,28 @@ export function tail(text: string, bytes: number): string {
   return backwards(head(backwards(text.slice(-bytes - 1)), bytes));
 }
 
+/** Stands where a line is cut, so that part of a number or name never passes for all of it. */
+const CUT = "…[cut]";
+const RESUMED = "[cut]…";
+
+export const MARK_BYTES = Buffer.byteLength(CUT);
+
+/** As `head`, with a mark if anything is cut. */
+export function markedHead(text: string, bytes: number): string {
+  const start = head(text, bytes);
+  return start.length === text.length ? text : head(start, Math.max(0, bytes - MARK_BYTES)) + CUT;
+}
+
+/** Whether a line starts or ends at `at`. */
+function isLineEdge(text: string, at: number): boolean {
+  return at === 0 || at >= text.length || text[at - 1] === "\n" || /^\r?\n/.test(text.slice(at, at + 2));
+}
+
+/** A part of `text`, with a mark at each end that cuts a line. */
+export function excerpt(text: string, from: number, to: number): string {
+  return `${isLineEdge(text, from) ? "" : RESUMED}${text.slice(from, to)}${isLineEdge(text, to) ? "" : CUT}`;
+}
+
 export function countNewlines(text: string, from = 0, to = text.length): number {
   const part = text.slice(from, to);
   let count = 0;

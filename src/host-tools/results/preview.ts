@@ -1,9 +1,9 @@
 // What the model sees in place of a result that is too large for the prompt.
 import { parseJson } from "../../bridge/foreign-json.ts";
-import { isObject } from "../../core/json.ts";
+import { isContainer, isObject, rounded } from "../../core/json.ts";
 import { clip, plural } from "../../core/text.ts";
 import type { Sizes } from "../sizes.ts";
-import { countNewlines, head, tail } from "./bytes.ts";
+import { countNewlines, excerpt, head, MARK_BYTES, markedHead, tail } from "./bytes.ts";
 
 const SHAPE_BYTES = 600;
 const MAX_KEYS = 25;
@@ -14,7 +14,7 @@ export function preview(id: string, text: string, { previewBytes, codeMode }: Si
   const opening = [
     `Stored result ${id}: ${text.length} characters, ${plural(lines, "line")}.`,
     `read_result pages or searches it; ${codeMode ? `readResult("${id}") reads it in run_code; ` : ""}the string {{result:${id}}} as a whole argument value passes it to a tool.`,
-    head(shapeOf(text) ?? "", SHAPE_BYTES),
+    markedHead(shapeOf(text) ?? "", SHAPE_BYTES),
   ]
     .filter(Boolean)
     .join("\n");
@@ -24,20 +24,21 @@ export function preview(id: string, text: string, { previewBytes, codeMode }: Si
     : `\n[Most of it is not shown. To find something in it, call read_result with id "${id}" and a word as pattern.]`;
   const room = Math.max(
     300,
-    previewBytes - Buffer.byteLength(opening + closing) - "\nStart:\n\nEnd:\n".length,
+    previewBytes - Buffer.byteLength(opening + closing) - "\nStart:\n\nEnd:\n".length - 2 * MARK_BYTES,
   );
   const start = head(text, Math.floor(room * 0.7));
   const end = tail(text.slice(start.length), Math.floor(room * 0.3));
   // Whole lines read better, unless most of the sample would go.
   const [lastBreak, firstBreak] = [start.lastIndexOf("\n"), end.indexOf("\n")];
-  const first = lastBreak > start.length / 2 ? start.slice(0, lastBreak) : start;
-  const last = firstBreak < end.length / 2 ? end.slice(firstBreak + 1) : end;
+  const first = excerpt(text, 0, lastBreak > start.length / 2 ? lastBreak : start.length);
+  const lastStart = text.length - end.length + (firstBreak < end.length / 2 ? firstBreak + 1 : 0);
+  const last = excerpt(text, lastStart, text.length);
   return `${opening}\nStart:\n${first}${last ? `\nEnd:\n${last}` : ""}${closing}`.toWellFormed();
 }
 
 function shapeOf(text: string): string | undefined {
   const value = parseJson(text);
-  if (typeof value === "object" && value) return `JSON: ${outline(value)}`;
+  if (isContainer(value)) return `JSON: ${outline(value)}`;
   const rows = text
     .slice(0, 20_000)
     .split(/\r?\n/)
@@ -70,7 +71,7 @@ function sketch(value: unknown, depth: number): string {
     return `[${plural(value.length, "item")} like ${sketch(typicalItem(value), depth - (isObject(value[0]) ? 0 : 1))}]`;
   }
   if (typeof value === "string" && value.length > 1000) return `string(${value.length})`;
-  if (!isObject(value)) return value === null ? "null" : typeof value;
+  if (!isObject(value)) return value === null ? "null" : typeof rounded(value);
   const keys = Object.keys(value);
   if (depth === 0) return `{${plural(keys.length, "key")}}`;
   // So many keys are ids, not fields, and two show the pattern.

@@ -1,7 +1,7 @@
 // Pages and searches a result that is too large for the prompt. Offsets count characters from 0.
 import { clip } from "../../core/text.ts";
 import { withinTime } from "../../platform/time-limit.ts";
-import { countNewlines, head } from "./bytes.ts";
+import { countNewlines, excerpt, head, markedHead } from "./bytes.ts";
 
 export { preview } from "./preview.ts";
 
@@ -34,7 +34,7 @@ function page(text: string, start: number, pageBytes: number): string {
   if (start + body.length < text.length && lineEnd > body.length * 0.9) body = body.slice(0, lineEnd);
   const end = start + body.length;
   const next = end < text.length ? `Next: offset ${end}` : "This is the end";
-  return `${body}\n[Characters ${start} to ${end} of ${text.length}. ${next}.]`;
+  return `${excerpt(text, start, end)}\n[Characters ${start} to ${end} of ${text.length}. ${next}.]`;
 }
 
 function search(text: string, pattern: string, start: number, pageBytes: number): string {
@@ -58,13 +58,13 @@ function search(text: string, pattern: string, start: number, pageBytes: number)
     const [from, to] = surroundings(text, span, shownTo);
     line += countNewlines(text, counted, from);
     counted = from;
-    const row = `line ${line}, offset ${from}: ${text.slice(from, to).trimEnd()}`;
+    const row = `line ${line}, offset ${from}: ${excerpt(text, from, to).replace(/\r?\n?$/, "")}`;
     room -= Buffer.byteLength(row) + 1;
     if (room < 0 && rows.length > 0) {
       next = ` Next: the same pattern with offset ${span[0]}.`;
       break;
     }
-    rows.push(head(row, pageBytes));
+    rows.push(markedHead(row, pageBytes));
     shownTo = to;
   }
   const capped = spans.length === MAX_COUNTED;

@@ -20,6 +20,10 @@ export const readResult: HostTool<{ id: string; pattern?: string; offset?: numbe
     const text = await textOf(id);
     return text === undefined
       ? invalid(noResult(id))
-      : { status: "ok", text: readStored(text, where, sizes.pageBytes) };
+      : {
+          status: "ok",
+          text: readStored(text, where, sizes.pageBytes),
+          own: { mixed: `only a part of the result ${id}` },
+        };
   },
 };

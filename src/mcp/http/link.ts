@@ -13,7 +13,7 @@ import {
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
-import { isObject } from "../../core/json.ts";
+import { isObject, markNumbers, unmarkNumbers } from "../../core/json.ts";
 import { firstLine } from "../../core/text.ts";
 import { within } from "../clock.ts";
 import { Dropped, failedReply, type Link, NoReply, Rejected, Unsent } from "../link.ts";
@@ -54,15 +54,19 @@ export class HttpLink implements Link {
     const requestInit = { headers: this.#launch.headers };
     let failure: unknown;
     const fetch: FetchLike = (address, init) =>
-      this.#fetch(address, init, {
-        oversized: (error) => this.#oversized(init, error),
-        salvaged: (message) => {
-          const stream = "method" in message ? undefined : this.#streams.get(message.id);
-          transport.onmessage?.(message);
-          // The SDK has seen no reply, and would try to resume the stream. It first reads what came before.
-          if (stream) setImmediate(() => stream.abort());
+      this.#fetch(
+        address,
+        typeof init?.body === "string" ? { ...init, body: unmarkNumbers(init.body) } : init,
+        {
+          oversized: (error) => this.#oversized(init, error),
+          salvaged: (message) => {
+            const stream = "method" in message ? undefined : this.#streams.get(message.id);
+            transport.onmessage?.(message);
+            // The SDK has seen no reply, and would try to resume the stream. It first reads what came before.
+            if (stream) setImmediate(() => stream.abort());
+          },
         },
-      }).catch((error) => {
+      ).catch((error) => {
         failure = error;
         throw error;
       });
@@ -130,7 +134,7 @@ export class HttpLink implements Link {
       watched = { ...options, requestSignal: stream.signal, onRequestStreamEnd };
     }
     try {
-      await send(message, watched);
+      await send(markNumbers(message), watched);
     } catch (error) {
       this.#streams.delete(id);
       // The SDK reads the probe's failure itself, to tell the era.

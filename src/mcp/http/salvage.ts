@@ -1,7 +1,10 @@
-// Picks out of an HTTP body the messages that the SDK's transports would drop, so that stdio's leniency holds here too.
+// Picks out of an HTTP body the messages that the SDK's transports would drop or change, so that stdio's leniency holds here too.
+
 import { type JSONRPCMessage, parseJSONRPCMessage } from "@modelcontextprotocol/client";
 import { createParser } from "eventsource-parser";
-import { parseLoosely, toMessage } from "../message.ts";
+import { markingDecoder } from "../../bridge/decode.ts";
+import { needsExactReading, parseReply } from "../exact-reply.ts";
+import { toMessage } from "../message.ts";
 
 export interface Salvager {
   write(chunk: Uint8Array): void;
@@ -11,17 +14,19 @@ export interface Salvager {
 /** `events` tells an event stream from a body that is one message. */
 export function salvager(events: boolean, deliver: (message: JSONRPCMessage) => void): Salvager {
   const read = (text: string) => {
-    const message = isSound(text) ? undefined : toMessage(parseLoosely(text));
-    if (message) deliver(message);
+    const sound = isSound(text);
+    const message = sound && !needsExactReading(text) ? undefined : toMessage(parseReply(text));
+    // The SDK ignores a second reply, but would act on a request twice.
+    if (message && !(sound && "method" in message)) deliver(message);
   };
   const parser = createParser({
     onEvent: ({ event = "message", data }) => event === "message" && read(data),
   });
-  const decoder = new TextDecoder();
+  const decode = markingDecoder();
   let body = "";
   return {
     write(chunk) {
-      const text = decoder.decode(chunk, { stream: true });
+      const text = decode(chunk);
       if (events) parser.feed(text);
       else body += text;
     },

@@ -1,8 +1,11 @@
 // Finds the JSON-RPC messages in a server's stdout, in linear time, whatever else is printed there.
+
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import { decodeMarking } from "../../bridge/decode.ts";
 import { piecesOf } from "../../platform/lines.ts";
+import { parseReply } from "../exact-reply.ts";
 import { failedReply, MAX_MESSAGE_BYTES, NoReply, TOO_LARGE } from "../link.ts";
-import { parseLoosely, toMessage } from "../message.ts";
+import { toMessage } from "../message.ts";
 
 export interface FrameListener {
   message(message: JSONRPCMessage): void;
@@ -41,7 +44,7 @@ export class Framer {
   }
 
   endLine(): void {
-    const line = Buffer.concat(this.#chunks).toString();
+    const line = decodeMarking(Buffer.concat(this.#chunks));
     const oversized = this.#size > this.#limit;
     this.#chunks = [];
     this.#size = 0;
@@ -110,5 +113,5 @@ function objectStart(line: string, end: number): number {
 }
 
 function parseMessage(text: string): JSONRPCMessage | undefined {
-  return text.includes('"jsonrpc"') ? toMessage(parseLoosely(text)) : undefined;
+  return text.includes('"jsonrpc"') ? toMessage(parseReply(text)) : undefined;
 }

@@ -1,10 +1,11 @@
 // A server in a child process, spoken to over its stdin and stdout.
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
 
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import spawn from "cross-spawn";
 import type { StdioLaunch } from "../../config/types.ts";
 import { messageOf } from "../../core/errors.ts";
+import { stringifyExact } from "../../core/json.ts";
 import { errorCode } from "../../platform/files.ts";
 import { within } from "../clock.ts";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
@@ -113,7 +114,7 @@ export class StdioLink implements Link {
   }
 
   async #send(message: JSONRPCMessage): Promise<void> {
-    const line = Buffer.from(`${JSON.stringify(message)}\n`);
+    const line = Buffer.from(`${stringifyExact(message)}\n`);
     if (line.length > MAX_MESSAGE_BYTES) throw new Unsent(`The request ${TOO_LARGE}.`);
     const failed =
       this.#closing || (await new Promise<unknown>((done) => this.#child.stdin.write(line, done)));

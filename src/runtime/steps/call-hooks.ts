@@ -1,12 +1,16 @@
 // The caller's hooks around each call to a server. One that throws stops the run, and lets nothing through.
+
 import { ToolhelmError } from "../../core/errors.ts";
 import { resultOf, type ToolCall } from "../../core/events.ts";
+import { stringifyExact } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import { BY_HOOK, denied, notStarted, type Outcome } from "../../core/outcomes.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import type { Run } from "./run.ts";
 
 /** A copy, since the arguments that were approved are the ones to send. */
-const shown = (run: Run, call: ToolCall) => structuredClone(run.parts.redactor.clean(call));
+const shown = (run: Run, call: ToolCall) =>
+  parseExact(stringifyExact(run.parts.redactor.clean(call))) as ToolCall;
 
 /** The outcome of a call that the hook refuses. */
 export async function beforeCall(run: Run, call: ToolCall): Promise<Outcome | undefined> {

@@ -70,12 +70,13 @@ async function outcomeOf(answer: Exclude<CallOutcome, { kind: "held" }>): Promis
     case "rejected":
       return { status: "error", text: answer.message, notes: [...notes, TOOL_ERROR] };
     case "result": {
-      const { text, media, data, isError } = await bridgeResult(answer.result);
+      const { text, media, data, own, isError } = await bridgeResult(answer.result);
       return {
         status: isError ? "error" : "ok",
         text,
         blocks: media,
         data,
+        own,
         notes: isError ? [...notes, TOOL_ERROR] : notes,
       };
     }

@@ -1,22 +1,22 @@
 // Replaces a conversation that is too long with a summary. The journal keeps all of it.
+
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { blocksOf, hostNote, isMedia, type Message, textOf } from "../../core/blocks.ts";
 import type { Ending } from "../../core/facts.ts";
-import { isObject } from "../../core/json.ts";
+import { isObject, stringifyExact } from "../../core/json.ts";
 import type { State } from "../../core/state.ts";
 import { clip } from "../../core/text.ts";
 import { SUMMARIZE } from "../../host-tools/registry.ts";
 import { takes } from "../../model/endpoint.ts";
 import type { PromptSize } from "../../model/model.ts";
 import { BYTES_PER_TOKEN, jsonBytes } from "../../model/size.ts";
+import { MOST_MEDIA, unseenMedia } from "./media-room.ts";
 import { buildRequest, type Changes, formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 import { send } from "./send.ts";
 import { readyToGenerate } from "./tools.ts";
 
 const WINDOW_SHARE = 0.75;
-/** The API takes 100 images in a request. */
-const MOST_MEDIA = 80;
 const SUMMARY_TOKENS = 16_000;
 const SMALLEST_PIECE = 2000;
 const WANTED =
@@ -74,6 +74,11 @@ export async function compact(run: Run): Promise<State> {
       ),
       ...(recent ? [note("The user's latest message was:"), ...recent] : []),
       ...(latest ? [note(`The last exchange was:\n${clip(latest, roomChars)}`)] : []),
+      ...unseenMedia(
+        run,
+        messages,
+        Math.min(windowTokens, run.endpoint.price.long?.aboveTokens ?? Infinity) / 2,
+      ),
       note("Go on from there. Tools that you loaded with search_tools must be loaded again."),
     ],
   });
@@ -158,7 +163,7 @@ function transcript(messages: Message[]): string {
   const lines = (role: string, block: { type: string } | ContentBlockParam): string[] => {
     const known = block as ContentBlockParam;
     if (known.type === "text") return [role ? `${role}: ${known.text}` : known.text];
-    if ("input" in known) return [`call ${known.id}: ${known.name} ${JSON.stringify(known.input)}`];
+    if ("input" in known) return [`call ${known.id}: ${known.name} ${stringifyExact(known.input)}`];
     if (known.type !== "tool_result" && "tool_use_id" in known) {
       const readable = (key: string, value: unknown) => (key.startsWith("encrypted_") ? undefined : value);
       return [`result ${known.tool_use_id}: ${JSON.stringify(known.content, readable)}`];

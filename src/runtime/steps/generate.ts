@@ -1,11 +1,14 @@
 // The model step: send the conversation, and record the reply with what its stop reason calls for.
+
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { flawOf } from "../../bridge/foreign-json.ts";
 import { checkValue } from "../../bridge/validate.ts";
 import { isBlank, isThinking, passagesOf } from "../../core/blocks.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
-import { inexactIn, type JsonObject, mapStrings, markInexact } from "../../core/json.ts";
+import { type JsonObject, mapStrings } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
 import { unfenced } from "../../core/text.ts";
@@ -69,6 +72,10 @@ async function recordReply(
     usage,
     costUsd,
     misfit,
+    flaws: reply.flaws?.flatMap(({ at, flaw }) => {
+      const call = content[at];
+      return call?.type === "tool_use" ? { id: call.id, flaw } : [];
+    }),
     ...verdict,
   });
   relay.end(verdict.keep);
@@ -118,11 +125,9 @@ function sendable(content: ContentBlockParam[], usedIds: Set<string>, turn: numb
 async function misfitOf(schema: JsonObject, text: string, check: Check): Promise<string | undefined> {
   let value: unknown;
   try {
-    value = JSON.parse(unfenced(text));
+    value = parseExact(unfenced(text));
   } catch (error) {
     return `it is not JSON (${messageOf(error)}).`;
   }
-  const inexact = inexactIn(markInexact(text));
-  if (inexact) return `the number ${inexact} cannot be read exactly.`;
-  return (await checkValue(schema, value)) ?? check(value);
+  return flawOf(value, unfenced(text)) ?? (await checkValue(schema, value)) ?? check(value);
 }

@@ -2,16 +2,18 @@
 import pLimit from "p-limit";
 import { mendArguments } from "../../bridge/mend.ts";
 import { checkValue } from "../../bridge/validate.ts";
+import { rounded } from "../../core/json.ts";
 import { Lanes, type Place } from "../../core/lanes.ts";
 import { badArguments, type Outcome } from "../../core/outcomes.ts";
 import { hostToolNamed } from "../../host-tools/registry.ts";
 import type { HostTool, ToolContext } from "../../host-tools/tool.ts";
 import { callServer, halted, settle } from "./call.ts";
 import { INSTRUCTIONS_ID } from "./prompt.ts";
-import { type Call, resultText } from "./result.ts";
+import type { Call } from "./result.ts";
 import type { Run } from "./run.ts";
 import { syncTools } from "./tools.ts";
-import { resolveTool } from "./vet.ts";
+import { resultText, resultValue, valueOfOutcome } from "./values.ts";
+import { flawOfCall, resolveTool } from "./vet.ts";
 
 const INNER_CALLS_AT_ONCE = 16;
 
@@ -25,12 +27,14 @@ function hostToolOf({ history, parts }: Run, name: string): HostTool | undefined
 export async function callHost(run: Run, call: Call): Promise<Outcome | undefined> {
   const tool = hostToolOf(run, call.name);
   if (!tool) return undefined;
+  const flaw = flawOfCall(run, call);
+  if (flaw) return badArguments(call.name, flaw);
   const schema = tool.definition.input_schema;
   const problem = await checkValue(schema, call.input);
   const input = problem ? mendArguments(call.input, schema) : call.input;
   if (problem && (await checkValue(schema, input))) return badArguments(call.name, problem);
   if (run.signal.aborted) return halted(run);
-  return (await tool.run(input as never, contextOf(run, call))) ?? halted(run);
+  return (await tool.run(rounded(input) as never, contextOf(run, call))) ?? halted(run);
 }
 
 export function placeOf(run: Run, name: string): Place {
@@ -42,6 +46,8 @@ export function placeOf(run: Run, name: string): Place {
 function contextOf(run: Run, { id, name: tool }: Call): ToolContext {
   const [lanes, atOnce] = [new Lanes(), pLimit(INNER_CALLS_AT_ONCE)];
   let count = 0;
+  const instructions = (key: string) =>
+    run.catalog?.servers.find(({ server }) => INSTRUCTIONS_ID + server.name === key)?.listing.instructions;
   return {
     id,
     history: run.history,
@@ -49,19 +55,21 @@ function contextOf(run: Run, { id, name: tool }: Call): ToolContext {
     signal: run.signal,
     record: (fact) => run.record(fact),
     catalog: () => syncTools(run),
-    async textOf(key) {
-      const described = run.catalog?.servers.find(({ server }) => INSTRUCTIONS_ID + server.name === key);
-      return described ? described.listing.instructions : resultText(run, key);
+    textOf: async (key) => instructions(key) ?? resultText(run, key),
+    async valueOfResult(key) {
+      const text = instructions(key);
+      return text === undefined ? resultValue(run, key) : { text };
     },
     async begin(args) {
       await run.record({ type: "intent", id, tool, args, by: "the host" });
       run.emit({ type: "call", id, tool, args });
     },
-    callServer(name, input) {
+    async callServer(name, input) {
       const inner = { id: `${id}-${++count}`, parent: id, name, input };
-      return lanes.run(placeOf(run, name), () =>
+      const outcome = await lanes.run(placeOf(run, name), () =>
         atOnce(() => settle(run, inner, () => callServer(run, inner))),
       );
+      return { ...outcome, value: valueOfOutcome(outcome) };
     },
   };
 }

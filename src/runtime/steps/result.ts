@@ -1,14 +1,17 @@
 // Records a call's outcome as the model will see it. A large text is stored, and previewed.
-import { NO_OUTPUT } from "../../bridge/result.ts";
+import { isVisible } from "../../bridge/result.ts";
 import { hostNote } from "../../core/blocks.ts";
 import { resultOf } from "../../core/events.ts";
 import type { ResultBlock, ResultFact } from "../../core/facts.ts";
 import { canonical, isObject } from "../../core/json.ts";
 import type { Outcome } from "../../core/outcomes.ts";
+import { lossesOf, NO_OUTPUT } from "../../core/result-value.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
 import { digest } from "../../platform/paths.ts";
+import { withinRound } from "./media-room.ts";
 import type { Run } from "./run.ts";
+import { keepValue } from "./values.ts";
 
 export interface Call {
   id: string;
@@ -30,10 +33,10 @@ export function resultFact(
   const source = run.history.tools.get(call.name)?.source;
   const tool = intent?.tool ?? (source ? realName(source) : (outcome.toolId ?? call.name));
   const { status, by, blocks = [], notes = [] } = outcome;
-  const text = (words: string): ResultBlock[] => (words.trim() ? [{ type: "text", text: words }] : []);
-  const content = [...text(shown), ...blocks];
+  const text = (words: string): ResultBlock[] => (isVisible(words) ? [{ type: "text", text: words }] : []);
+  const content = [...text(shown), ...(call.parent ? blocks : withinRound(run, blocks))];
   if (content.length === 0) content.push(...text(NO_OUTPUT));
-  content.push(...notes.flatMap((note) => text(hostNote(note))));
+  content.push(...[...lossesOf(outcome), ...notes].flatMap((note) => text(hostNote(note))));
   return {
     type: "result",
     id: call.id,
@@ -57,10 +60,12 @@ export async function recordResult(run: Run, call: Call, outcome: Outcome, tookM
     // No model reads the result of a call that code made, so its shape is not worked out.
     shown = call.parent ? firstLine(shown) : preview(call.id, shown, run.sizes);
   }
+  await keepValue(run, call.id, outcome);
   const fact = resultFact(run, call, outcome, tookMs, shown);
   const args = fact.args ?? run.history.conversation.records.get(call.id)?.intent?.args ?? {};
   await run.record(fact);
   const { id, parent, tool } = fact;
+  for (const loss of lossesOf(outcome)) run.notice(`${tool}: ${loss}`);
   run.emit({
     type: "result",
     id,
@@ -71,28 +76,4 @@ export async function recordResult(run: Run, call: Call, outcome: Outcome, tookM
     summary: firstLine(outcome.text),
     ms: tookMs,
   });
-}
-
-/** The whole text of any earlier result, even one that a summary has replaced. */
-export async function resultText(run: Run, id: string): Promise<string | undefined> {
-  const stored = await run.parts.store.getResult(run.id, id);
-  if (stored !== undefined || !run.history.callIds.has(id)) return stored;
-  const content = recentContent(run, id) ?? (await recordedContent(run, id));
-  const [first] = content ?? [];
-  return content && (first?.type === "text" && first.text !== NO_OUTPUT ? first.text : "");
-}
-
-function recentContent({ history: { conversation } }: Run, id: string) {
-  for (let at = conversation.messages.length - 1; at >= 0; at--) {
-    for (const block of conversation.messages[at]?.content ?? []) {
-      if (block.type === "tool_result" && block.tool_use_id === id) return block.content as ResultBlock[];
-    }
-  }
-  return undefined;
-}
-
-async function recordedContent(run: Run, id: string) {
-  for await (const fact of run.parts.store.read(run.id))
-    if (fact.type === "result" && fact.id === id) return fact.content;
-  return undefined;
 }

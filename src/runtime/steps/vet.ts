@@ -1,12 +1,14 @@
 // The first half of a call's path: resolve the name and check the arguments. It has no effects.
+import { flawOf } from "../../bridge/foreign-json.ts";
 import { mendArguments } from "../../bridge/mend.ts";
 import { modelName } from "../../bridge/names.ts";
-import { inexactIn, type JsonObject, mapStrings } from "../../core/json.ts";
+import type { JsonObject } from "../../core/json.ts";
 import { badArguments, invalid, notStarted, type Outcome } from "../../core/outcomes.ts";
 import { didYouMean } from "../../core/text.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { markIn } from "../../policy/redact.ts";
-import { type Call, resultText } from "./result.ts";
+import { fillHandles } from "./handles.ts";
+import type { Call } from "./result.ts";
 import type { Run } from "./run.ts";
 
 export interface Vetted {
@@ -14,9 +16,6 @@ export interface Vetted {
   /** As the server takes them. */
   args: JsonObject;
 }
-
-/** A whole string in JSON that stands for an earlier result's text. */
-const HANDLE = /(?<!\\)"(\{\{result:([\w-]+)\}\})"/g;
 
 export function resolveTool(run: Run, catalog: Catalog, name: string): CatalogTool | undefined {
   const known = run.history.tools.get(name);
@@ -31,27 +30,22 @@ export function resolveTool(run: Run, catalog: Catalog, name: string): CatalogTo
 export async function vet(run: Run, catalog: Catalog, call: Call): Promise<Vetted | Outcome> {
   const tool = resolveTool(run, catalog, call.name);
   if (!tool) return missing(run, catalog, call);
-  const inexact = inexactIn(JSON.stringify(call.input ?? {}));
-  if (inexact)
-    return badArguments(
-      tool.id,
-      `the number ${inexact} cannot be sent exactly. Give it as a string if the tool takes one, and never round it.`,
-    );
-  const vetted = await vetInput(run, tool, call.input);
+  const flaw = flawOfCall(run, call);
+  if (flaw) return badArguments(tool.id, flaw);
+  const vetted = await vetInput(run, tool, call);
   if ("tool" in vetted) return vetted;
-  const mended = await vetInput(run, tool, mendArguments(call.input, tool.inputSchema));
+  const mended = await vetInput(run, tool, { ...call, input: mendArguments(call.input, tool.inputSchema) });
   return "tool" in mended ? mended : vetted;
 }
 
-async function vetInput(run: Run, tool: CatalogTool, input: unknown): Promise<Vetted | Outcome> {
-  const texts = new Map<string, string>();
-  for (const [, handle = "", id = ""] of JSON.stringify(input ?? {}).matchAll(HANDLE)) {
-    if (run.history.failedIds.has(id)) return badArguments(tool.id, `${handle} names a call that failed.`);
-    const text = await resultText(run, id);
-    if (text === undefined) return badArguments(tool.id, `${handle} names no result of this run.`);
-    texts.set(handle, text);
-  }
-  const args = mapStrings(tool.toServerArgs(input), (text) => texts.get(text) ?? text);
+/** Why the call's arguments could not reach a tool as they were written. */
+export function flawOfCall({ history }: Run, { id, input }: Call): string | undefined {
+  return history.lastReply?.flaws?.find((one) => one.id === id)?.flaw ?? flawOf(input);
+}
+
+async function vetInput(run: Run, tool: CatalogTool, { id, input }: Call): Promise<Vetted | Outcome> {
+  const args = await fillHandles(run, tool.toServerArgs(input), run.history.callIds.has(id));
+  if (typeof args === "string") return badArguments(tool.id, args);
 
   const mark = markIn(args);
   if (mark) {
