@@ -35,10 +35,10 @@ const KNOWN_TOKEN =
   /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|ntn_|hf_|AIza)(?=[\w-]*\d)[\w-]{16,}|(?<=\bBearer )[\w.~+/=-]{16,}/g;
 // scheme://user:PASSWORD@host, Go's user:PASSWORD@tcp(host), and https://TOKEN@host.
 const LOGIN = /:\/\/[^\s/:@]*:([^\s/"]+)@|^[\w.-]+:(\S+)@(?:tcp|unix)\(|https?:\/\/([\w-]{20,})@/g;
-const PARAMETER = /[?&;]([\w-]+)=([^\s&#;"']+)/g;
+const PARAMETER = /[?&;]([\w-]+)=(?!\{)([^\s&#;"']+)/g;
 // "name": "value" in JSON, name = "value" in TOML, and name=value in a connection string.
 const QUOTED_PAIR =
-  /(?<![\w-])([\w-]+)(?:"\s*:\s*(?=")|\s*=\s*)(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|\{([^{}\n]*)\})/g;
+  /(?<![\w-])([\w-]+)(?:"\s*:\s*(?=")|\s*=\s*)(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|\{([^{}\n"]*)\})/g;
 const BARE_PAIR = /(?<![\w?&-])([\w-]+)=(?!["'{])([^\n;="]+(?=;)|(?:(?!,\w+=)[^\s;"])+)/g;
 const ADDRESS = /https?:\/\/[^\s/"'?#]+(\/[^\s"'?#\\]*)/g;
 const HEX_ID = /^[\da-f-]+$/i;
@@ -97,7 +97,8 @@ export function secretsIn(name: string, value: string): string[] {
   const bare = value.trim().replace(AUTH_SCHEME, "");
   const logins = [...value.matchAll(LOGIN)].map((match) => match[1] ?? match[2] ?? match[3] ?? "");
   const found = [
-    ...(isSecret(name, bare) ? [bare] : []),
+    // Of an address with a login, only the password is secret, whatever the whole is called.
+    ...(isSecret(name, bare) && !(logins.length > 0 && URL.canParse(bare)) ? [bare] : []),
     ...[...logins, ...namedIn(value), ...webhookKeys(name, value)].flatMap((text) => [
       text,
       unescapeUrl(text),
@@ -152,7 +153,8 @@ export function secretsAt(at: Path, value: string, before = ""): { name: string;
   const flag = /^--?([\w-]+)$/.exec(before)?.[1];
   if (flag && (namedLikeSecret(flag) || /hook/i.test(flag)) && !value.startsWith("--"))
     return { name: flag, secrets: secretsIn(flag, value) };
-  if (!key || !rest) return { name, secrets: secretsIn(name, value) };
+  // A connection string has several names, each with its own value.
+  if (!key || !rest || /[\s;]\w+=/.test(rest)) return { name, secrets: secretsIn(name, value) };
   return {
     name: key.replace(/^-+/, ""),
     secrets: [...new Set([...secretsIn(key, rest), ...secretsIn(name, value)])],

@@ -218,9 +218,9 @@ test("toolhelm's own settings count in another host's file, and a slip in one is
   expect(refusal(() => loadFirst({ ".mcp.json": { permissions: { denny: ["a.*"] } } }))).toContain(
     'Did you mean "deny"?',
   );
-  expect(refusal(() => loadFirst({ ".mcp.json": { permissions: { deny: ["files__write"] } } }))).toContain(
-    "malformed",
-  );
+  expect(
+    refusal(() => loadFirst({ ".mcp.json": { ...file, permissions: { deny: ["a.write(x)"] } } })),
+  ).toContain("malformed");
   expect(refusal(() => loadFirst({ "nightly.json": { modle: "m" } }))).toContain('Did you mean "model"?');
   expect(refusal(() => server({ ...run, autoApprove: ["t"] }))).toContain("Unknown setting");
 });

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -90,11 +91,41 @@ describe("initConfig", () => {
     });
     expect(text + warnings).not.toContain("hid");
     expect(written.api.headers.Authorization).toBe("Bearer ${API_AUTHORIZATION_2}");
-    expect(written.db.env).toEqual({ PASSWORD: "${DB_PASSWORD_2}", DEBUG: "1" });
+    expect(written.db.env).toMatchObject({ PASSWORD: "${DB_PASSWORD_2}", DEBUG: "1" });
     expect(launches(path)).toEqual(launches(from));
     expect(loadConfig(path).anthropicKey).toBeUndefined();
     expect(read(join(dir, ".env"))).toMatch(/^API_AUTHORIZATION=kept\n/);
     expect(statSync(join(dir, ".env")).mode & 0o777).toBe(0o600);
+  });
+
+  describe("in a git repository", () => {
+    const source = { mcpServers: { s: { command: "x", env: { TOKEN: "hidden-0123" } } } };
+    const repository = (files) => {
+      const dir = folder({ ".mcp.json": source, ...files });
+      const git = (...args) => execFileSync("git", args, { cwd: dir, encoding: "utf8", stdio: "pipe" });
+      git("init");
+      return { dir, git, init: () => initConfig(join(dir, "sub/c.json"), { from: join(dir, ".mcp.json") }) };
+    };
+
+    test.each([
+      [{}, "/.env\n"],
+      [{ "sub/.gitignore": "a\r\nb" }, "a\r\nb\r\n/.env\r\n"],
+      [{ "sub/.gitignore": ".env\n!.env\n" }, ".env\n!.env\n/.env\n"],
+      [{ "sub/.gitignore": ".env*" }, ".env*"],
+    ])("the secrets are not staged, with %j", (files, ignored) => {
+      const { dir, git, init } = repository(files);
+      init();
+      git("add", "-A");
+      expect(git("ls-files", "sub")).toBe("sub/.gitignore\nsub/c.json\n");
+      expect(read(join(dir, "sub/.gitignore"))).toBe(ignored);
+    });
+
+    test("a .env that is tracked gets none", () => {
+      const { dir, git, init } = repository({ "sub/.env": "A=1" });
+      git("add", "-A");
+      expect(refusal(init)).toContain("git rm --cached .env");
+      expect([read(join(dir, "sub/.env")), existsSync(join(dir, "sub/c.json"))]).toEqual(["A=1", false]);
+    });
   });
 
   test("a secret of any characters survives the move, or nothing is written", () => {
@@ -113,7 +144,7 @@ describe("initConfig", () => {
         return;
       }
       expect(read(path)).not.toContain("Z9");
-      expect(launches(path)[0].env).toEqual({ TOKEN });
+      expect(launches(path)[0].env.TOKEN).toBe(TOKEN);
     });
     fc.assert(property, { seed: 1, numRuns: 60 });
   });

@@ -142,10 +142,26 @@ test("any values under real keys give a config or a config error, in every diale
     "permissions mcp inputs projects limits prices serverTools context tools servers",
     fc.oneof(leaf, inner),
   );
-  const name = fc.constantFrom("agent.config.json", ".mcp.json", ".gemini/settings.json", ".vscode/mcp.json");
+  const name = fc.constantFrom(
+    "agent.config.json",
+    ".mcp.json",
+    ".gemini/settings.json",
+    ".vscode/mcp.json",
+    "opencode.json",
+    ".zed/settings.json",
+    "copy.json",
+  );
   const property = fc.property(name, top, keyed("a toString __proto__", entry), (file, rest, mcpServers) => {
     try {
-      for (const { launch } of loadFirst({ [file]: { ...rest, mcpServers } }, { dir }).servers) {
+      for (const { launch } of loadFirst(
+        {
+          [file]: {
+            ...rest,
+            [/zed/.test(file) ? "context_servers" : /open/.test(file) ? "mcp" : "mcpServers"]: mcpServers,
+          },
+        },
+        { dir },
+      ).servers) {
         expect(launch.command || launch.url).toBeTruthy();
       }
     } catch (error) {

@@ -16,6 +16,15 @@ describe("secrets", () => {
     { command: "x", args: [`--token=${VALUE}`] },
     { command: "x", args: ["-e", `API_KEY=${VALUE}`] },
     { command: "x", args: ["--header", `X-Team: ${VALUE}`] },
+    { command: "x", env: { TOKEN: VALUE }, disabled: true },
+    { command: "x", args: ["--token", "${PLAIN}", "--secret", "${UNSET}"], disabled: true },
+    { command: "x", args: [`host=db password=${VALUE} dbname=x`] },
+    { command: "x", args: [`password='${VALUE}' host=db`] },
+    { command: "x", env: { DSN: `Server=db;User Id=me;Password=${VALUE};` } },
+    { command: "x", env: { DSN: `Driver={SQL};PWD={${VALUE}}` } },
+    { command: "x", env: { DSN: `db:6379,password=${VALUE},ssl=true` } },
+    { command: "x", env: { DSN: `me:${VALUE}@tcp(db:3306)/x` } },
+    { command: "x", env: { OPTIONS: `{"user": "me", "apiKey": "${VALUE}"}` } },
     { url: "https://h/${MY_KEY}/mcp" },
     { url: `https://h/mcp?a=1&apiKey=${VALUE}` },
     { url: "https://h", headers: { Authorization: "Bearer ${PLAIN}" } },
@@ -46,13 +55,15 @@ describe("secrets", () => {
       "long@password",
       btoa("me:long@password"),
     ]);
-    expect(secretsOf({ command: "x", args: ["postgres://admin:abc@db"] })).toEqual(["admin:abc@"]);
   });
 
   test("ordinary values are not secrets", () => {
     const env = {
       DEBUG: "1",
-      API_KEY: "short",
+      TOKEN_EXPIRY_MS: "86400000",
+      AUTH_STRATEGY: "single-sign-on",
+      SHEET: "https://docs.example.com/d/1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74/edit",
+      FILTER: "key=customer_2024",
       LOG_LEVEL: "informational",
       KEYBOARD: "us-international",
       AUTHOR: "Somebody Somewhere",

@@ -22,12 +22,12 @@ export function permissionsOf(
     if (EFFECTS.includes(key) && Array.isArray(list)) {
       // Another host's approvals are not carried over.
       const rules = list.map((rule) =>
-        isOurs(rule) ? [rule] : key === "allow" ? [] : translateRule(rule, servers),
+        isOurs(rule, servers) ? [rule] : key === "allow" ? [] : translateRule(rule, servers),
       );
       const count = rules.filter((found) => found.length === 0).length;
       if (count > 0) unused.push(`${plural(count, "rule")} in ${key}`);
       lists[key] = rules.flat();
-    } else if (nearest(key, EFFECTS) && [list].flat().some(isOurs)) {
+    } else if (nearest(key, EFFECTS) && [list].flat().some((rule) => isOurs(rule, servers))) {
       // A slip in our own rules, which the schema names.
       lists[key] = list;
     } else unused.push(JSON.stringify(key));
@@ -38,13 +38,13 @@ export function permissionsOf(
   return lists;
 }
 
-function isOurs(rule: unknown): boolean {
+function isOurs(rule: unknown, servers: string[]): boolean {
   if (typeof rule !== "string" || THEIR_RULE.test(rule)) return false;
   try {
     return rule.includes("${") || Boolean(parseRule(rule));
   } catch {
-    // One that has the form server.tool is ours with a slip in it, which must be reported.
-    return /^[\w*-]+\.[\w*-]/.test(rule);
+    // One that begins as ours do has a slip in it, which must be reported.
+    return [...servers, "*"].some((server) => rule.startsWith(`${server}.`));
   }
 }
 

@@ -33,7 +33,7 @@ function remainders(pattern: string, prefix: string): string[] {
     const head = pattern.slice(0, character === "*" ? at + 1 : at);
     return matchesGlob(head, prefix) ? pattern.slice(at) : [];
   });
-  return rests.includes("*") ? ["*"] : rests;
+  return rests.filter((rest) => !rests.some((wider) => wider !== rest && matchesGlob(wider, rest)));
 }
 
 export function restrictZed(root: JsonObject, servers: JsonObject): void {
