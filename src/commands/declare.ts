@@ -17,6 +17,7 @@ export function declareRuns(program: Command): void {
     .description("go on with a stopped, paused, killed or finished run")
     .argument("[id]", 'a run\'s id, or "last"')
     .argument("[message...]", "something more to say")
+    .option("--no-dry-run", "end a dry run, and make its calls for real")
     .option("--events", EVENTS)
     .action(act(async (args, options: RunOptions) => (await import("./run.ts")).resume(args, options)));
 }

@@ -17,11 +17,16 @@ export interface RunResult<Output = unknown> {
   limit?: Extract<Ending, { outcome: "limit" }>["limit"];
   /** The calls that wait for approval. */
   pending?: PendingCall[];
+  /** Only trusted read-only calls were made. */
+  dryRun?: true;
   /** The calls that a dry run left out. */
   skipped?: { tool: string; args: JsonObject }[];
+  /** The servers that were unavailable for all or part of the run. */
+  missingServers?: string[];
   /** This and the figures below cover the whole run, however often it was resumed. */
   turns: number;
   calls: number;
+  callsByStatus: Partial<Record<CallStatus, number>>;
   costUsd: number;
   seconds: number;
   usage: Usage;

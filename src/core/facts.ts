@@ -83,7 +83,9 @@ export type Cause =
   | "max_tokens"
   | "output_schema"
   | "no_answer"
-  | "malformed_call";
+  | "malformed_call"
+  | "call_not_made" // it was denied or never started, or its outcome is unknown
+  | "reported_failure"; // by the model
 
 export type Ending =
   | { outcome: "done" }
@@ -203,6 +205,8 @@ export interface ResultFact {
   args?: JsonObject;
   /** The rule or person that turned it down. */
   by?: string;
+  /** Its tool says that it changes nothing. Only for a call that did not succeed. */
+  readOnly?: boolean;
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */
   stored?: boolean;
@@ -229,6 +233,7 @@ export type FactBody =
   | { type: "endpoint"; found: Discovered }
   | ({ type: "setup" } & Setup)
   | { type: "tools"; tools: NamedTool[] }
+  | { type: "missing"; servers: string[] }
   | {
       type: "request";
       /** The most that it can cost, in case its end is never recorded. */

@@ -8,7 +8,7 @@ export function reachedLimit({ limits, used, rounds }: State): Ending | undefine
   if (used.activeMs >= limits.maxSeconds * 1000) return outOfTime(limits);
   if (used.costUsd >= limits.maxCostUsd) return outOfMoney(limits.maxCostUsd);
   if (repeats(rounds) >= 2 * limits.maxRepeats) {
-    const reason = `No progress: the same calls gave the same results ${repeats(rounds)} times.`;
+    const reason = `No progress: the same calls gave the same results ${repeats(rounds)} times, which is twice limits.maxRepeats.`;
     return { outcome: "limit", limit: "repeats", reason };
   }
   if (used.turns >= limits.maxTurns) {

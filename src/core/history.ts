@@ -21,6 +21,7 @@ import { parseExact } from "./json-text.ts";
 import { ServerSessions } from "./server-sessions.ts";
 import { advance, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
+import { Undone } from "./undone.ts";
 
 export class History {
   length = 0;
@@ -50,7 +51,10 @@ export class History {
   readonly failedIds = new Set<string>();
   /** The calls that a person was last shown, until their round is answered. */
   pending: PendingCall[] = [];
-  readonly skipped: NonNullable<RunResult["skipped"]> = [];
+  skipped: NonNullable<RunResult["skipped"]> = [];
+  undone = new Undone();
+  readonly missingServers = new Set<string>();
+  readonly #callsByStatus: RunResult["callsByStatus"] = {};
   /** Tools that the API refused. */
   readonly withdrawn = new Set<string>();
   /** Parameters that the API refused. */
@@ -69,6 +73,8 @@ export class History {
       case "open":
         // Another model may take what this one refused.
         if (fact.flags.model !== this.flags.model) this.refused.clear();
+        if (!fact.flags.dryRun) this.skipped = [];
+        if (before.ended?.outcome === "incomplete") this.undone.reported = undefined;
         [this.flags, this.guards] = [fact.flags, fact.guards ?? []];
         if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
         for (const name of fact.servers ?? []) this.broughtServers.add(name);
@@ -78,6 +84,10 @@ export class History {
         break;
       case "user":
         this.asked = [...this.asked.slice(0, 1), fact.content];
+        this.undone = new Undone();
+        break;
+      case "missing":
+        for (const name of fact.servers) this.missingServers.add(name);
         break;
       case "setup":
         this.setup = fact;
@@ -107,8 +117,11 @@ export class History {
         break;
       case "answer":
         this.pending = [];
+        this.undone.endRound();
         break;
       case "result":
+        this.#callsByStatus[fact.status] = (this.#callsByStatus[fact.status] ?? 0) + 1;
+        this.undone.add(fact, this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source);
         if (fact.status !== "ok") this.failedIds.add(fact.id);
         if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
         break;
@@ -135,7 +148,8 @@ export class History {
 
   result(ending: Ending): RunResult {
     const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
-    const done = ending.outcome === "done";
+    // An answer that some call does not bear out is whole all the same.
+    const done = ending.outcome === "done" || ("cause" in ending && ending.cause === "call_not_made");
     const json = this.outputSchema !== undefined;
     const { passages } = this.conversation;
     const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");
@@ -146,8 +160,12 @@ export class History {
       answer,
       ...(done && json && { output: parseExact(answer) }),
       ...(this.flags.dryRun && { skipped: this.skipped }),
+      ...(done && json && { output: JSON.parse(answer) }),
+      ...(this.flags.dryRun && { dryRun: true, skipped: this.skipped }),
+      ...(this.missingServers.size > 0 && { missingServers: [...this.missingServers] }),
       turns,
       calls,
+      callsByStatus: { ...this.#callsByStatus },
       costUsd: Number(costUsd.toFixed(8)),
       seconds: activeMs / 1000,
       usage,

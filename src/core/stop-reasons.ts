@@ -20,6 +20,8 @@ export interface Stopped {
   wantsJson: boolean;
   /** How a finished answer breaks the output schema. */
   schemaProblem?: string;
+  /** Set when a finished answer would not make the run done. */
+  undone?: Ending;
 }
 
 /** The host's own stop reason, for a reply that tried to call a tool and made no usable call. */
@@ -56,7 +58,7 @@ export function judge(reply: Stopped): Verdict {
           next: again("no_answer", "The model's replies held no answer and no valid tool call."),
         };
       }
-      if (reply.schemaProblem === undefined) return { keep, next: { outcome: "done" } };
+      if (reply.schemaProblem === undefined) return { keep, next: reply.undone ?? { outcome: "done" } };
       return {
         keep,
         note: `That answer does not fit the required JSON schema: ${reply.schemaProblem}\nAnswer again with only the corrected JSON.`,

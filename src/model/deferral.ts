@@ -2,10 +2,11 @@
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import { blocksOf, type Message } from "../core/blocks.ts";
 import { isDeferred, nameOf } from "../core/history.ts";
+import { REPORT_FAILURE } from "../core/undone.ts";
 import { folding } from "./folding.ts";
 import type { Prompt } from "./model.ts";
 
-/** `onDemand` names the host's tools that are of no use until a text points to them. */
+/** `onDemand` names the host's tools that are of no use until a text points to them, or a call fails. */
 export function deferring(onDemand: string[]) {
   const scan = folding(
     () => ({ messages: [] as Message[], named: new Set<string>() }),
@@ -16,6 +17,8 @@ export function deferring(onDemand: string[]) {
         if (block.type === "text")
           for (const name of onDemand) if (block.text.includes(name)) named.add(name);
       }
+      if (message.content.some((block) => block.type === "tool_result" && block.is_error))
+        named.add(REPORT_FAILURE);
       messages.push({ ...message, content: message.content.map(withoutReferences) });
     },
   );

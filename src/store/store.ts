@@ -73,6 +73,7 @@ const TYPES: Record<Fact["type"], string> = {
   endpoint: "found",
   setup: "tools",
   tools: "tools",
+  missing: "servers",
   request: "promptUsd",
   reply: "content",
   spent: "usage",

@@ -80,14 +80,27 @@ export function cachedPercent(usage: Usage): number {
   return Math.floor((100 * usage.cacheRead) / (promptTokens(usage) || 1));
 }
 
+/** As in "5 calls (1 error, 2 denied) · without github". */
+export function callFigures(run: Pick<RunResult, "calls" | "callsByStatus" | "missingServers">): string {
+  const others = Object.entries(run.callsByStatus)
+    .filter(([status]) => status !== "ok")
+    .map(([status, count]) =>
+      status === "error" ? plural(count, status) : `${count} ${status.replace("_", " ")}`,
+    );
+  const without = run.missingServers ? ` · without ${oneLine(run.missingServers.join(", "))}` : "";
+  return `${plural(run.calls, "call")}${others.length > 0 ? ` (${others.join(", ")})` : ""}${without}`;
+}
+
 export function footer(result: RunResult): string {
   const figures = [
-    plural(result.calls, "call"),
+    callFigures(result),
     dollars(result.costUsd),
     `${cachedPercent(result.usage)}% cached`,
     duration(result.seconds * 1000),
   ];
-  return [result.outcome, ...figures, `run ${result.runId}`].join(" · ");
+  return [result.outcome + (result.dryRun ? " (dry run)" : ""), ...figures, `run ${result.runId}`].join(
+    " · ",
+  );
 }
 
 /** Prints how the run ended, and gives the exit code. */
@@ -106,10 +119,10 @@ export function report(result: RunResult, options: ReportOptions): number {
   else if (options.json) printJson(summary);
   else if (result.answer) print(result.answer);
 
-  if (result.outcome === "done" && !result.answer) say("The model finished without an answer.", "yellow");
   if (result.skipped) {
     say(`Dry run: ${plural(result.skipped.length, "call")} not run.`, "yellow");
     for (const { tool, args } of result.skipped) say(`  ${oneLine(tool)} ${briefArgs(args, 400)}`);
+    if (result.skipped.length > 0) say(`To make them: toolhelm resume ${result.runId} --no-dry-run`);
   }
   if (result.reason) say(result.reason, exitCode === 1 || exitCode === 2 ? "red" : "yellow");
   if (result.pending) {

@@ -52,7 +52,7 @@ test("after kill -9 and a torn line, repeats no write and leaves one row for eac
   await first.done;
   appendFileSync(join(here.dir, "out.jsonl"), '{"id":"r1","outc');
 
-  expect((await here.batch()).json).toMatchObject({ outcome: "done", counts: { done: 4 }, left: 0 });
+  expect((await here.batch()).json).toMatchObject({ counts: { done: 3, incomplete: 1 }, left: 0 });
   expect(here.rows().map(({ id }) => id)).toEqual(["r0", "r1", "r2", "r3"]);
   expect(here.rows()[1].answer).toContain("outcome unknown");
   expect(server.calls()).toHaveLength(4);

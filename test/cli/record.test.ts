@@ -48,7 +48,7 @@ test("show gives each call's arguments, decision, duration and result, with code
   expect(one.stdout).toBe(`${tools.big()}\n`);
   const { runId, outcome, turns, calls, costUsd, usage } = run;
   expect(json.json).toMatchObject({ runId, outcome, turns, calls, costUsd, usage, task: "look around" });
-  expect(json.json.entries.at(-2).calls[0].calls).toMatchObject([{ tool: "s.echo", result: "inner" }]);
+  expect(json.json.entries.at(-3).calls[0].calls).toMatchObject([{ tool: "s.echo", result: "inner" }]);
   expect(statSync(page.stdout.trim()).mode & 0o777).toBe(0o600);
   expect(readFileSync(page.stdout.trim(), "utf8")).toContain("default-src &#39;none&#39;");
 });

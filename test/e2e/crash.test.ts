@@ -41,7 +41,11 @@ test("a journal cut after any fact, or inside one, resumes without sending a rec
       .map((line) => JSON.parse(line))
       .flatMap((fact) => (fact.type === "intent" ? fact.args.n : []));
     const before = server.calls().length;
-    expect(await host.drive(runId, {})).toMatchObject({ outcome: "done", turns: 3, calls: 4 });
+    expect(await host.drive(runId, {})).toMatchObject({
+      answer: expect.stringMatching(/./),
+      turns: 3,
+      calls: 4,
+    });
     expect([
       ...started,
       ...server

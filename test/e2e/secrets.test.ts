@@ -40,7 +40,7 @@ test("a secret reaches its server and nothing else, and its mark is never writte
     `My keys are ${TOKEN} and ${api.env.ANTHROPIC_API_KEY}`,
     "--events",
   );
-  expect(code).toBe(0);
+  expect(code).toBe(6);
 
   const seen = JSON.parse(resultsIn(api.requests[1])[0].text);
   expect(seen).toMatchObject({ API_TOKEN: expect.stringContaining("redacted"), DEBUG: "1", DATA: env.DATA });

@@ -74,7 +74,7 @@ test("every kind of assertion can fail, and the trial can then be inspected", as
   );
   const { code, json } = await p.evaluate("--json", "--junit", "reports/junit.xml");
   const { problems, kept } = json.cases[0].trials[0];
-  expect([code, json.outcome, problems.length]).toEqual([1, "failed", 13]);
+  expect([code, json.outcome, problems.length]).toEqual([1, "failed", 14]);
   expect(problems.at(-1)).toContain(`exited with 7.\n${answer}\n${answer}freshkey=.`);
   expect(readdirSync(join(kept, "project"))).toEqual(["a.txt", "new.txt"]);
   expect((await p.cli("replay", join(kept, "trial.jsonl"), "--json")).json.answer).toBe(answer);

@@ -52,7 +52,7 @@ describe("through the loop", () => {
     ],
     [
       "a tool that the API refuses",
-      [{ status: 400, message: "tools.3.input_schema: bad" }, "Done."],
+      [{ status: 400, message: "tools.4.input_schema: bad" }, "Done."],
       {},
       "done",
     ],
@@ -181,7 +181,10 @@ describe("the command", () => {
     expect(played).toMatchObject({ code: 0, stdout: "Survived.\n" });
     expect(played.stderr).toContain('✓ s.echo text="hi"');
     writeFileSync(join(p.dir, "my run.txt"), `\ufeff${journal.trimEnd().replaceAll("\n", "\r\n")}`);
-    expect((await p.cli("replay", "my run.txt", "--json")).json).toMatchObject({ outcome: "done", calls: 2 });
+    expect((await p.cli("replay", "my run.txt", "--json")).json).toMatchObject({
+      outcome: "incomplete",
+      calls: 2,
+    });
     expect([snapshot(p.state), readFileSync(p.journalPath(), "utf8")]).toEqual([state, journal]);
     expect([api.requests.length, server.calls().length]).toEqual([2, 3]);
   });

@@ -96,7 +96,7 @@ test.each([{ deny: "not on Fridays" }, false, undefined, "maybe"])(
 test("ask beats --allow, and deny beats a resume's --allow", async () => {
   const { agent, called } = await setUp(twoWrites, { permissions: { ask: ["s.write"] } });
   expect((await agent.run("go", { allow: ["s.*"] })).outcome).toBe("paused");
-  expect((await agent.resume("last", { allow: ["s.*"], deny: ["s.write"] })).outcome).toBe("done");
+  expect((await agent.resume("last", { allow: ["s.*"], deny: ["s.write"] })).outcome).toBe("incomplete");
   expect(called()).toEqual([]);
 });
 

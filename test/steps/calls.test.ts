@@ -18,7 +18,7 @@ test("every failure of a call becomes an error result that says what to do", asy
   const { agent, results } = await agentWith([names.map((name) => use(`s__${name}`, { n: "x" })), "done"], {
     mcpServers: { s: { ...server.entry, timeoutSeconds: 1, stateless: true } },
   });
-  expect((await agent.run("go")).outcome).toBe("done");
+  expect((await agent.run("go")).outcome).toBe("incomplete");
   const expected = [
     /no such row.*another way/s,
     /bad id.*another way/s,
@@ -168,7 +168,7 @@ test("filtered and denied tools are not offered", async () => {
     permissions: { allow: ["*"], deny: ["s.get_c"] },
   });
   await agent.run("go");
-  expect(api.requests[0].tools.slice(3).map(({ name }) => name)).toEqual(["s__get_a"]);
+  expect(api.requests[0].tools.slice(4).map(({ name }) => name)).toEqual(["s__get_a"]);
   expect(results().map(({ text }) => text.split(" ")[0])).toEqual(["Denied", "Unknown"]);
   expect(server.calls()).toEqual([]);
 });

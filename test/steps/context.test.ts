@@ -66,6 +66,7 @@ describe("tool search", () => {
       "search_tools",
       "read_result",
       "run_code",
+      "report_failure",
       "s__tool_1",
     ]);
     expect(system[0].text).toMatch(/s: forecast tool_0 /);
@@ -152,7 +153,7 @@ describe("code mode", () => {
         permissions: { allow: ["s.a"], deny: ["s.b"] },
       },
     );
-    expect((await agent.run("go")).outcome).toBe("done");
+    expect((await agent.run("go")).outcome).toBe("incomplete");
     for (const part of ["Denied by", "Make this call directly", "1 × s.a (ok)"])
       expect(results()[0].text).toContain(part);
     expect(names(server.calls())).toEqual(["a"]);

@@ -180,7 +180,7 @@ test("time cancels the call in flight, and the model later learns what ran", asy
   ]);
   expect(await agent.run("go", { maxSeconds: 2 })).toMatchObject({ outcome: "limit", limit: "time" });
   await vi.waitFor(() => expect(server.received("notifications/cancelled")).toHaveLength(1));
-  expect((await agent.resume("last", { maxSeconds: 60 })).outcome).toBe("done");
+  expect((await agent.resume("last", { maxSeconds: 60 })).outcome).toBe("incomplete");
   expect(results().map(({ text }) => text.split(":")[0])).toEqual([
     "Started, outcome unknown",
     "Not started",

@@ -13,7 +13,7 @@ async function setUp(settings = {}) {
   };
   const server = await scriptedHttp({ tools: { write: () => "ok" }, methods: { "tools/list": list } });
   const api = await standIn(({ tools }, { turn }) =>
-    turn ? "done" : [text(`saw ${tools[3].description}. `), use("s__write", {})],
+    turn ? "done" : [text(`saw ${tools.at(-1).description}. `), use("s__write", {})],
   );
   Object.assign(process.env, api.env);
   const launch = () => {

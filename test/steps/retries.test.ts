@@ -107,7 +107,7 @@ describe("when the API refuses one item, the run goes on without it", () => {
   test("a tool that a search has just loaded", async () => {
     const many = Array.from({ length: 2100 }, (_, i) => [`t${String(i).padStart(4, "0")}`, () => ""]);
     const server = await scriptedHttp({ tools: Object.fromEntries(many) });
-    const refusal = { status: 400, message: "tools.2003.custom.input_schema: JSON schema is invalid." };
+    const refusal = { status: 400, message: "tools.2004.custom.input_schema: JSON schema is invalid." };
     const script = [use("search_tools", { query: "s.t2099" }), refusal, "done"];
     const { agent, results } = await agentWith(script, { mcpServers: { s: server.entry } });
     expect((await agent.run("go")).outcome).toBe("done");
@@ -116,10 +116,10 @@ describe("when the API refuses one item, the run goes on without it", () => {
 
   test("a tool", async () => {
     const server = await scriptedHttp({ tools });
-    const refusal = { status: 400, message: "tools.3.custom.input_schema: JSON schema is invalid." };
+    const refusal = { status: 400, message: "tools.4.custom.input_schema: JSON schema is invalid." };
     const { agent, api, of } = await agentWith([refusal, "done"], { mcpServers: { s: server.entry } });
     expect((await agent.run("go")).outcome).toBe("done");
-    expect(api.requests.map((body) => body.tools.length)).toEqual([4, 3]);
+    expect(api.requests.map((body) => body.tools.length)).toEqual([5, 4]);
     expect(of("notice")[0].text).toContain("s.shot");
   });
 });

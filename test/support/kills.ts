@@ -54,7 +54,9 @@ export async function killAndResume(kills, seed) {
       for (const fact of facts())
         if (fact.type === "result" && !fact.parent) recorded.set(fact.id, fact.content[0].text);
       if (result.signal !== "SIGKILL") {
-        assert.equal(result.code, 0, result.stderr);
+        // The scripted model never checks on a call that a kill cut off.
+        const unchecked = result.json.callsByStatus.unknown > 0 && result.json.cause === "call_not_made";
+        assert.equal(result.code, unchecked ? 6 : 0, result.stderr);
         assert.equal(result.json.turns, TURNS + 1);
         break;
       }
@@ -80,7 +82,10 @@ export async function killAndResume(kills, seed) {
       else if (text.includes("restarted after"))
         assert.ok(!writes.includes(key), `${key} was sent after all`);
       else if (key)
-        assert.ok(text === `wrote ${key}` && writes.includes(key), `${key} was answered with: ${text}`);
+        assert.ok(
+          text.split("\n")[0] === `wrote ${key}` && writes.includes(key),
+          `${key} was answered with: ${text}`,
+        );
     }
     assert.deepEqual(api.refused, []);
   }

@@ -48,7 +48,7 @@ test("a run is one trace under TRACEPARENT, with one span for each request and c
   const env = { ...otlp.env, TRACEPARENT: `00-${TRACE}-${PARENT}-01`, GATEWAY_KEY: "PRIVATE-8f3a9c01d2e4" };
   const where = project(config, { env });
   const { json, stderr } = await where.cli("run", "PRIVATE task", "--json");
-  expect(json.outcome, stderr).toBe("done");
+  expect(json.outcome, stderr).toBe("incomplete");
 
   expect(otlp.tree().sort()).toEqual(
     [

@@ -24,7 +24,7 @@ const ADVICE = {
   limit: "reached a limit: add --retry to go on with a new allowance.",
   paused: "paused for approval: run the command again with --allow RULE or --deny RULE.",
   refused: "refused: change the task and add --redo-changed, or add --retry.",
-  incomplete: "cut short: add --retry to ask again.",
+  incomplete: "not finished: add --retry to ask again.",
 };
 
 export function summarise(summary: Summary, json = false): number {

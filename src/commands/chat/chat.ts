@@ -114,13 +114,13 @@ async function converse(chat: ChatState, lines: AsyncIterable<string>): Promise<
 function sayEnding(result: RunResult, before: Totals, { json }: AgentFlagOptions): void {
   const { outcome, reason } = result;
   if (json) printJson({ ...result, exitCode: exitCodeOf(outcome) });
-  if (outcome === "done" && !result.answer) say("The model finished without an answer.", "yellow");
   if (reason) say(reason, outcome === "failed" || outcome === "unauthorized" ? "red" : "yellow");
   if (outcome === "limit") say("/continue goes on with a fresh allowance, and so does a new message.");
   else if (outcome === "unavailable") say("Mend the config, then /reload and /continue.");
   else if (outcome !== "done" && outcome !== "refused") say("Send a new message, or /continue.", "dim");
   const calls = result.calls - before.calls;
   const figures = [
+    result.dryRun && "dry run",
     calls > 0 && plural(calls, "call"),
     duration(Math.max(0, result.seconds * 1000 - before.activeMs)),
     dollars(Math.max(0, result.costUsd - before.costUsd)),

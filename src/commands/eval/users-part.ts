@@ -8,7 +8,7 @@ const SERVER_NOTES = /\n\n(?=Notes from the server ")/;
 /** The caps on a web tool follow the dollars that are left, and deferral the size of all tools together. */
 const HOST_FIELDS = /"(defer_loading|max_uses|max_content_tokens)":\w+,/g;
 
-/** `recorded` is the same part in the recording. A built-in tool counts by its name, if it was there then. */
+/** `recorded` is the same part in the recording. A tool of ours counts by its name, if it was there then. */
 export function usersPart(part: string, lines: string[], recorded: string[], { servers }: Config): string {
   const builtins = servers.filter(({ builtin }) => builtin).map(({ name }) => name);
   if (part === "tools") {
@@ -16,8 +16,9 @@ export function usersPart(part: string, lines: string[], recorded: string[], { s
     const then = new Set(recorded.map(nameIn));
     const theirs = lines.flatMap((line) => {
       const name = nameIn(line);
-      if (builtins.some((one) => name.startsWith(`${one}__`))) return then.has(name) ? name : [];
-      return hostToolNamed(name) ? [] : line.replace(HOST_FIELDS, "");
+      const ours = hostToolNamed(name) || builtins.some((one) => name.startsWith(`${one}__`));
+      if (!ours) return line.replace(HOST_FIELDS, "");
+      return then.has(name) ? name : [];
     });
     return theirs.sort().join("\n");
   }

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { promptTokens } from "../../core/state.ts";
 import { dollars, duration } from "../../terminal/print.ts";
-import { briefArgs, cachedPercent, describeArgs } from "../../terminal/report.ts";
+import { briefArgs, cachedPercent, callFigures, describeArgs } from "../../terminal/report.ts";
 import { timeline, toneOf, usageCharts } from "./charts.ts";
 import { html, Markup, markdownWriter } from "./markup.ts";
 import { type Aside, type CallEntry, callsOf, type Story, type Turn, turnsOf } from "./story.ts";
@@ -35,6 +35,8 @@ function headerOf(story: Story, turns: Turn[]): Markup {
   const about = [
     `Run ${story.runId}`,
     localTime(story.startedAt),
+    ...(story.dryRun ? ["dry run"] : []),
+    callFigures(story),
     ...new Set(turns.map(({ model }) => model)),
   ];
   const figures = {

@@ -18,7 +18,7 @@ import {
   say,
   tokenCounts,
 } from "../../terminal/print.ts";
-import { describeArgs, MARKS } from "../../terminal/report.ts";
+import { callFigures, describeArgs, MARKS } from "../../terminal/report.ts";
 import type { CommonOptions } from "../shared/options.ts";
 import { checkReplaceable } from "../shared/output-file.ts";
 import { runNamed, withStore } from "../shared/store.ts";
@@ -103,9 +103,9 @@ function* describe(story: Story, full: boolean): Generator<string> {
     if (entry.text) yield quoted(entry.text.trimEnd());
     for (const call of entry.calls) yield indent(describeCall(call, full));
   }
-  const counts = [plural(story.turns, "turn"), plural(story.calls, "call")];
+  const counts = [plural(story.turns, "turn"), callFigures(story)];
   const figures = [...counts, dollars(story.costUsd), duration(story.seconds * 1000)];
-  yield `\n${styled("bold", story.outcome)} · ${figures.join(" · ")} · ${tokenCounts(story.usage)}`;
+  yield `\n${styled("bold", story.outcome)}${story.dryRun ? " (dry run)" : ""} · ${figures.join(" · ")} · ${tokenCounts(story.usage)}`;
   if (!["done", "running", "damaged"].includes(story.outcome))
     yield styled("dim", `To go on: toolhelm resume ${story.runId}`);
 }

@@ -82,6 +82,9 @@ export async function storyOf(store: Store, header: FactOf<"run">) {
     reason: damage ?? (last?.type === "end" && "reason" in last.ending ? last.ending.reason : undefined),
     turns,
     calls,
+    callsByStatus: builder.callsByStatus,
+    missingServers: builder.missing.size > 0 ? [...builder.missing] : undefined,
+    dryRun: builder.dryRun || undefined,
     costUsd: Number(costUsd.toFixed(8)),
     seconds: activeMs / 1000,
     usage,
@@ -102,6 +105,9 @@ class StoryBuilder {
   readonly entries: (Turn | Aside)[] = [];
   readonly calls = new Map<string, CallEntry>();
   state = START;
+  dryRun = false;
+  readonly missing = new Set<string>();
+  readonly callsByStatus: Partial<Record<CallStatus, number>> = {};
   readonly #started: CallEntry[] = [];
   readonly #names = new Map<string, string>();
 
@@ -114,6 +120,9 @@ class StoryBuilder {
       case "setup":
       case "tools":
         this.#name(fact.tools);
+        break;
+      case "missing":
+        for (const name of fact.servers) this.missing.add(name);
         break;
       case "user":
         aside("user", wordsOf(fact.content));
@@ -135,6 +144,7 @@ class StoryBuilder {
         if (fact.note) aside("note", fact.note);
         break;
       case "open":
+        this.dryRun = fact.flags.dryRun === true;
         // A call that an earlier process left in flight did not outlive it.
         for (const call of this.#started.splice(0)) if (call.status === "running") call.status = "unknown";
         break;
@@ -204,6 +214,7 @@ class StoryBuilder {
   #addResult(fact: FactOf<"result">, nowMs: number): void {
     const call = this.#call(fact);
     call.status = fact.status;
+    this.callsByStatus[fact.status] = (this.callsByStatus[fact.status] ?? 0) + 1;
     if (fact.by) call.decision = `${fact.status}: ${fact.by}`;
     call.startMs ??= Math.max(0, nowMs - fact.tookMs);
     call.tookMs = fact.tookMs;

@@ -23,7 +23,7 @@ const KILLED: Ending = {
   reason: "The journal stops here: the run was killed, or is still going.",
 };
 /** Facts that may come during any step, and do not say which it is. */
-const INCIDENTAL = new Set(["endpoint", "setup", "tools", "note", "request", "spent", "user"]);
+const INCIDENTAL = new Set(["endpoint", "setup", "tools", "missing", "note", "request", "spent", "user"]);
 const OF_CALLS = new Set(["decision", "intent", "result"]);
 
 /** Each time that the run was opened, the loop ran once. Throws a Stop at the first difference. */

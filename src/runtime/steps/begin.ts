@@ -1,7 +1,7 @@
 // Starts a run, or takes one up again: records its flags, the user's message and answers to pending calls.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import { configSchema } from "../../config/schema.ts";
-import { textOf } from "../../core/blocks.ts";
+import { hostNote, textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import {
   BY_RESUME,
@@ -32,7 +32,7 @@ const INPUT_SHARE = 0.6;
 export async function begin(run: Run, opening: Opening): Promise<void> {
   const { history, parts } = run;
   const { config } = parts;
-  const content = await contentOf(run, opening);
+  const content = withEndOfDryRun(run, opening, await contentOf(run, opening));
   if (!content && history.asked.length === 0) {
     const text = history.header
       ? `Run ${run.id} was killed before its task was saved.`
@@ -114,10 +114,25 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   );
   if (content) facts.push(...overtaken(run, decisions));
   if (content) facts.push({ type: "user", content });
+  else if (hasAnswered(run))
+    facts.push({ type: "note", text: "The run is resumed. Try again what is not done." });
   await run.record(facts);
 
   run.emit({ type: "start", runId: run.id });
   for (const warning of config.warnings) run.notice(warning);
+}
+
+/** The conversation ends with the model's own answer, and the API takes no request that does. */
+function hasAnswered({ history: { state, conversation } }: Run): boolean {
+  const undone = typeof state.next === "object" && state.next.outcome === "incomplete";
+  return undone && !state.midTurn && conversation.messages.at(-1)?.role === "assistant";
+}
+
+/** The model was told to go on as if its calls had worked. */
+function withEndOfDryRun({ history }: Run, { dryRun }: Opening, content: ContentBlockParam[] | undefined) {
+  if (dryRun !== false || history.skipped.length === 0) return content;
+  const text = hostNote("The dry run is over. No call that it listed has run: make them now, for real.");
+  return [{ type: "text" as const, text }, ...(content ?? [])];
 }
 
 async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[] | undefined> {

@@ -99,6 +99,7 @@ export async function verdictOn(
     hasContent: content.length > 0,
     continuesCut: history.conversation.unfinished === "max_tokens",
     setbacks: history.state.setbacks,
+    undone: history.undone.ending,
     wantsJson: schema !== undefined,
     schemaProblem:
       schema && !hasCalls ? await misfitOf(schema, passagesOf(content).at(-1) ?? "", check) : undefined,

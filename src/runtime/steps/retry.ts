@@ -26,8 +26,8 @@ export class Retries {
   /** After any run's 429, all runs wait. */
   async paced(): Promise<void> {
     const { throttle } = this.#run.parts;
-    while (throttle.notBefore > Date.now() && !this.#signal.aborted)
-      await this.#wait(throttle.notBefore - Date.now() + Math.random() * FIRST_WAIT_MS);
+    while (throttle.notBefore > performance.now() && !this.#signal.aborted)
+      await this.#wait(throttle.notBefore - performance.now() + Math.random() * FIRST_WAIT_MS);
   }
 
   /** Gives the run's ending, or waits until it is time for another try. */
@@ -51,7 +51,7 @@ export class Retries {
         : this.#attempts >= config.retry.attempts;
     if (exhausted) return failed;
 
-    if (kind === "rate_limit") throttle.notBefore = Math.max(throttle.notBefore, Date.now() + waitMs);
+    if (kind === "rate_limit") throttle.notBefore = Math.max(throttle.notBefore, performance.now() + waitMs);
     onRetry?.();
     this.#run.emit({ type: "retry", reason, waitMs });
     // An endpoint that keeps asking for no wait at all must still run out of patience.

@@ -17,6 +17,8 @@ import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
 import { vet } from "./vet.ts";
 
+const WAITING_MS = 2000;
+
 /** Nothing runs until all is decided, since a later call may depend on an earlier one. */
 export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { ending: Ending }> {
   const ending = await ready(run);
@@ -73,12 +75,12 @@ export async function answer(run: Run): Promise<State> {
 
 /** The facts that close a round whose calls all have results. */
 export function closingFacts({ state, conversation }: History): FactBody[] {
-  const round = digest(
-    conversation.calls
-      .map(({ id }) => conversation.records.get(id)?.result?.digest)
-      .sort()
-      .join(),
-  );
+  const digests = conversation.calls.map(({ id }) => {
+    const result = conversation.records.get(id)?.result;
+    // A long poll or a sleep gives the same result each time, but waiting is not looping.
+    return result?.status === "ok" && result.tookMs >= WAITING_MS ? id : result?.digest;
+  });
+  const round = digest(digests.sort().join());
   const warning = state.queued
     ? undefined
     : repeatWarning(repeats(withRound(state.rounds, round)), state.limits);

@@ -33,7 +33,7 @@ export interface Parts {
   model: Model;
   servers: Pool;
   redactor: Redactor;
-  /** After a 429, no run sends before this time. */
+  /** After a 429, no run sends before this `performance.now()`, which a change of the date cannot move. */
   throttle: { notBefore: number };
   /** For runs that must leave no state behind: standing approvals are read, and never written. */
   transient?: boolean;

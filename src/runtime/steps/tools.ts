@@ -70,9 +70,12 @@ export async function syncTools(run: Run): Promise<Catalog | undefined> {
 async function takeIn(run: Run, catalog: Catalog): Promise<void> {
   if (run.catalog === catalog) return;
   run.catalog = catalog;
-  const facts = run.history.setup
+  const facts: FactBody[] = run.history.setup
     ? changes(run, catalog)
-    : [{ type: "setup" as const, ...(await setupFor(run, catalog)) }];
+    : [{ type: "setup", ...(await setupFor(run, catalog)) }];
+  const servers = catalog.failures.map(({ server }) => server.name);
+  if (servers.some((name) => !run.history.missingServers.has(name)))
+    facts.unshift({ type: "missing", servers });
   if (facts.length > 0) await run.record(facts);
 }
 

@@ -1,0 +1,141 @@
+// Exit 0 is only for work that was done, and an ending says what it lacks.
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test, vi } from "vitest";
+import { agentWith } from "../support/agent.ts";
+import { standIn, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
+import { scriptedHttp } from "../support/servers/index.ts";
+
+const tools = {
+  read: { annotations: { readOnlyHint: true }, run: () => "data" },
+  write: () => "written",
+  other: () => "fine",
+  fail: () => ({ isError: true, content: [{ type: "text", text: "No such file." }] }),
+  hang: (_, { never }) => never,
+  poll: () => sleep(2050, "running"),
+};
+const [read, write, other] = ["read", "write", "other"].map(
+  (name) =>
+    (v = "yes") =>
+      use(`s__${name}`, { v }),
+);
+
+async function agentFor(script, more = {}) {
+  const server = await scriptedHttp({ tools });
+  const permissions = { allow: ["s.*"], deny: ["s.*(v=no)"] };
+  const mcpServers = { s: { ...server.entry, stateless: true, ...more } };
+  return { server, ...(await agentWith(script, { mcpServers, permissions })) };
+}
+
+test.each([
+  ["the only call is denied", [read("no")], "s.read was denied"],
+  ["the only call is to no tool", [use("s__nope")], "was not a valid call"],
+  ["the only call has an unknown outcome", [use("s__hang")], "s.hang has an unknown outcome"],
+  ["a write is denied between reads", [read(), write("no"), read()], "s.write was denied"],
+  ["one write of a round is denied", [[write("no"), write()]], "s.write was denied"],
+  [
+    "a script hides a denial",
+    [use("run_code", { code: 'await call("s.write", {v: "no"}).catch(() => {})' })],
+    "s.write",
+  ],
+  ["the model says that it failed", [read(), use("report_failure", { reason: "No access." })], "No access."],
+])("not done: %s", async (_, calls, words) => {
+  const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });
+  expect(await agent.run("go")).toMatchObject({
+    outcome: "incomplete",
+    answer: "Done.",
+    reason: expect.stringContaining(words),
+  });
+});
+
+test.each([
+  ["a denied read among others", [[read("no"), read()]]],
+  ["a denied write that is made another way", [write("no"), write()]],
+  ["a bad call that is put right", [use("s__nope"), other()]],
+  ["an unknown outcome that is checked", [use("s__hang"), read()]],
+  ["a tool's error, which may be the answer", [use("s__fail")]],
+])("done: %s", async (_, calls) => {
+  const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });
+  expect((await agent.run("go")).outcome).toBe("done");
+});
+
+test("a resume tries again, and a new message starts with nothing undone", async () => {
+  const giveUp = use("report_failure", { reason: "Down." });
+  const script = [giveUp, "No.", other(), "Yes.", write("no"), "No.", "Still no.", "Hello."];
+  const { agent } = await agentFor(script);
+  const { runId, cause } = await agent.run("go");
+  expect(cause).toBe("reported_failure");
+  expect((await agent.resume(runId)).outcome).toBe("done");
+  expect((await agent.resume(runId, "more")).cause).toBe("call_not_made");
+  expect((await agent.resume(runId)).cause).toBe("call_not_made");
+  expect((await agent.resume(runId, "hi")).outcome).toBe("done");
+});
+
+test("an answer in JSON is given if a call was not made, and withheld if the model failed", async () => {
+  const { agent } = await agentFor([
+    write("no"),
+    '{"n":1}',
+    use("report_failure", { reason: "No." }),
+    '{"n":0}',
+  ]);
+  const outputSchema = { type: "object", properties: { n: { type: "number" } } };
+  expect(await agent.run("go", { outputSchema })).toMatchObject({ outcome: "incomplete", output: { n: 1 } });
+  expect(await agent.run("go", { outputSchema })).not.toHaveProperty("output");
+});
+
+test("the result, the footer, show and a batch's lines count calls and name missing servers", async () => {
+  const server = await scriptedHttp({ tools });
+  const api = await standIn((_, { turn }) => (turn === 0 ? [read(), use("s__fail"), write("no")] : "Done."));
+  const config = {
+    mcpServers: { s: server.entry, gone: { command: "no-such-program" } },
+    permissions: { allow: ["s.*"], deny: ["s.*(v=no)"] },
+  };
+  const p = project(config, { api, files: { "rows.jsonl": '{"task":"go"}\n' } });
+  const figures = { callsByStatus: { ok: 1, error: 1, denied: 1 }, missingServers: ["gone"] };
+  const words = "3 calls (1 error, 1 denied) · without gone";
+  const ran = await p.cli("run", "go", "--json");
+  expect(ran).toMatchObject({ code: 6, json: figures, stderr: expect.stringContaining(words) });
+  expect((await p.cli("show", "--json")).json).toMatchObject(figures);
+  expect((await p.cli("show")).stdout).toContain(words);
+  expect((await p.cli("replay")).code).toBe(0);
+  expect((await p.cli("batch", "rows.jsonl", "--out", "out.jsonl")).code).toBe(6);
+  expect(JSON.parse(p.read("out.jsonl"))).toMatchObject(figures);
+});
+
+test("a dry run says so in every ending, until --no-dry-run makes its calls", async () => {
+  const server = await scriptedHttp({ tools });
+  const api = await standIn([write(), "Done.", write(), "Done.", write(), "Done."]);
+  const p = project({ mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } }, { api });
+  expect((await p.cli("run", "go", "--dry-run")).stderr).toContain("--no-dry-run");
+  const still = await p.cli("resume", "last", "do it", "--json");
+  expect(still).toMatchObject({ json: { dryRun: true }, stderr: expect.stringContaining("done (dry run)") });
+  expect(server.calls()).toEqual([]);
+  const { json } = await p.cli("resume", "last", "--no-dry-run", "--json");
+  expect([json.outcome, json.dryRun, json.skipped, server.calls().length]).toEqual([
+    "done",
+    undefined,
+    undefined,
+    1,
+  ]);
+  expect(JSON.stringify(api.requests[4].messages.at(-1))).toContain("The dry run is over");
+});
+
+test("a long poll is not a loop, and a loop's stop names its setting", async () => {
+  const { agent } = await agentFor(({ messages }, { turn }) => {
+    if (JSON.stringify(messages[0]).includes("spin")) return use("s__other");
+    return turn < 4 ? use("s__poll") : "Finished.";
+  });
+  const [waited, looped] = await Promise.all(
+    ["wait", "spin"].map((task) => agent.run(task, { maxRepeats: 2 })),
+  );
+  expect(waited.outcome).toBe("done");
+  expect(looped.reason).toContain("limits.maxRepeats");
+});
+
+test("a clock that steps back after a 429 holds up no request", async () => {
+  const { agent } = await agentWith([{ status: 429, headers: { "retry-after-ms": "20" } }, "Hi."]);
+  const earlier = Date.now() - 3_600_000;
+  const onEvent = ({ type }) => type === "retry" && vi.setSystemTime(earlier);
+  const result = await agent.run("go", { maxSeconds: 20, onEvent }).finally(vi.useRealTimers);
+  expect(result.outcome).toBe("done");
+});
