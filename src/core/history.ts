@@ -159,8 +159,6 @@ export class History {
       ...ending,
       answer,
       ...(done && json && { output: parseExact(answer) }),
-      ...(this.flags.dryRun && { skipped: this.skipped }),
-      ...(done && json && { output: JSON.parse(answer) }),
       ...(this.flags.dryRun && { dryRun: true, skipped: this.skipped }),
       ...(this.missingServers.size > 0 && { missingServers: [...this.missingServers] }),
       turns,
