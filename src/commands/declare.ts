@@ -1,7 +1,15 @@
 // Declares the basic commands. Each one's code loads only when it is used.
 import type { Command } from "commander";
 import type { RunOptions } from "./run.ts";
-import { act, whole, withAgentFlags, withModel, withRules, withTemporal } from "./shared/options.ts";
+import {
+  act,
+  whole,
+  withAgentFlags,
+  withModel,
+  withResumeFlags,
+  withRules,
+  withTemporal,
+} from "./shared/options.ts";
 
 const EVENTS = "stream JSON lines to stdout";
 
@@ -13,7 +21,7 @@ export function declareRuns(program: Command): void {
     .option("--output-schema <file>", "a JSON Schema that the answer must fit")
     .option("--events", EVENTS)
     .action(act(async (args, options: RunOptions) => (await import("./run.ts")).run(args, options)));
-  withTemporal(withAgentFlags(program.command("resume")))
+  withTemporal(withResumeFlags(program.command("resume")))
     .description("go on with a stopped, paused, killed or finished run")
     .argument("[id]", 'a run\'s id, or "last"')
     .argument("[message...]", "something more to say")

@@ -44,7 +44,11 @@ export async function run(words: string[], options: RunOptions): Promise<number>
         "usage",
         "--prompt needs the servers, which are on the workers. Give the task itself.",
       );
-    return onTemporal(options, async () => newRunId(), { message: task, outputSchema });
+    return onTemporal(options, async () => newRunId(), {
+      message: task,
+      outputSchema,
+      submittedIn: process.cwd(),
+    });
   }
   const go = async (host: Host) => {
     const { servers } = host.parts;

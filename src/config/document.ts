@@ -128,13 +128,17 @@ function refuse(name: string, lines: string[], count: number): void {
   throw new ToolhelmError("config", shown.join("\n"));
 }
 
-/** `mcpServers.files.args[0]: message` */
 export function labelled(at: Path, message: string): string {
+  return at.length === 0 ? message : `${nameOf(at)}: ${message}`;
+}
+
+/** `mcpServers.files.args[0]` */
+export function nameOf(at: Path): string {
   const steps = at.map((step) => {
     if (typeof step === "number") return `[${step}]`;
     return /^[\w$-]{1,80}$/.test(step) ? `.${step}` : `[${JSON.stringify(clip(step, 80))}]`;
   });
-  return at.length === 0 ? message : `${steps.join("").replace(/^\./, "")}: ${message}`;
+  return steps.join("").replace(/^\./, "");
 }
 
 /** Where `at` is written, or the nearest thing round it that is. */

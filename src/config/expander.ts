@@ -5,9 +5,9 @@ import { messageOf } from "../core/errors.ts";
 import { CLOUD_SECRETS, CREDENTIAL_VARIABLES, findCredential } from "./credential.ts";
 import { BARE_VARIABLE } from "./dialects/hosts.ts";
 import type { Translation } from "./dialects/translate.ts";
-import { labelled, type Path, type Report } from "./document.ts";
+import { labelled, nameOf, type Path, type Report } from "./document.ts";
 import { readEnvFile, type Variables } from "./env-file.ts";
-import { secretsAt, secretsIn } from "./secrets.ts";
+import { reachOf, secretsAt, secretsIn } from "./secrets.ts";
 import type { Config } from "./types.ts";
 import { expand, mapStrings, resolvePath, type Scope } from "./variables.ts";
 
@@ -23,6 +23,7 @@ export interface Expander {
   report: Report;
   secrets: Map<string, string>;
   optional: Config["optional"];
+  sources: Config["sources"];
   /** The files that variables came from. */
   files: string[];
   anthropicKey: string | undefined;
@@ -52,7 +53,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
       // A password that is also the user's or the database's name is in the data too, so only its place hides it.
       const isName =
         text.includes(`:${secret}@`) && (text.includes(`//${secret}:`) || text.endsWith(`/${secret}`));
-      const form = isName ? `:${secret}@` : secret;
+      const form = isName && reachOf(secret) === "whole" ? `:${secret}@` : secret;
       if (secret && !secrets.has(form)) secrets.set(form, name);
     }
   };
@@ -63,6 +64,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
   for (const name of CLOUD_SECRETS) noteVariable(name, process.env[name] ?? "");
 
   const optional: Config["optional"] = new Map();
+  const sources: Config["sources"] = new Map();
   const failed = new Set<string>();
   const fail: Report = (at, ...rest) => {
     failed.add(JSON.stringify(at));
@@ -81,6 +83,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
       onFile: (path) => files.push(path),
     });
     if (value.includes("\0")) fail(at, "It cannot hold a NUL character.");
+    if (used.size > 0) sources.set(nameOf(at), [...used.keys()]);
     for (const [name, text] of used) {
       noteVariable(name, text);
       note(name, secretsAt(at, text, before).secrets, text);
@@ -126,6 +129,7 @@ export function createExpander(translation: Translation, dir: string, folders: s
 
   return {
     optional,
+    sources,
     expand: (value, at) => mapStrings(value, expandOne, at),
     expandQuietly: (value) => mapStrings(value, expandUnused, ["mcpServers", ""]),
     readServerEnv(path, at) {

@@ -56,7 +56,7 @@ export function loadConfig(
     .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
 
   document.finish();
-  const { secrets, optional, anthropicKey, workspaceId } = expander;
+  const { secrets, optional, sources, anthropicKey, workspaceId } = expander;
   return {
     ...settings,
     path,
@@ -66,6 +66,7 @@ export function loadConfig(
     servers,
     secrets,
     optional,
+    sources,
     anthropicKey,
     workspaceId,
     warnings: [...new Set(translation.warnings)],

@@ -39,6 +39,8 @@ export interface Config extends Omit<Settings, "mcpServers" | "$schema"> {
   secrets: Map<string, string>;
   /** The variables that have a default, and whether each is set. */
   optional: Map<string, boolean>;
+  /** By a setting's full name, the variables and files that its value takes. */
+  sources: Map<string, string[]>;
   /** ANTHROPIC_API_KEY, from the environment or, if that has no credential, from `.env`. Never for `baseURL`. */
   anthropicKey?: string | undefined;
   /** ANTHROPIC_WORKSPACE_ID, from the environment or `.env`. Never for `baseURL`. */

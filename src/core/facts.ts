@@ -158,6 +158,14 @@ export type CallStatus =
 
 export type ResultBlock = TextBlockParam | ImageBlockParam | DocumentBlockParam | ToolReferenceBlockParam;
 
+/** Where a run's servers point. */
+export interface Targets {
+  /** Tells which store's key the digests were made with. */
+  key: string;
+  /** By server and setting, a digest of the value less its secrets. */
+  servers: Record<string, Record<string, string>>;
+}
+
 export interface Header {
   type: "run";
   version: number;
@@ -166,7 +174,9 @@ export interface Header {
   title: string;
   dir: string;
   config?: string;
-  /** The config's fingerprint, where its path does not tell agents apart. */
+  /** The folder in which the run was handed to Temporal's workers. */
+  submittedIn?: string;
+  /** A digest of the config's fingerprint, where its path does not tell agents apart. */
   agent?: string;
   user?: string;
   /** The names of the config's variables that were set in place of their defaults. */
@@ -228,6 +238,8 @@ export type FactBody =
       /** The names of the servers that the session brought. */
       servers?: string[];
       guards?: Guard[];
+      /** Only when they differ from the last on record. */
+      targets?: Targets;
     }
   | { type: "user"; content: ContentBlockParam[] }
   | { type: "endpoint"; found: Discovered }

@@ -15,6 +15,7 @@ import {
   type PendingCall,
   type ReplyFact,
   type Setup,
+  type Targets,
 } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
 import { parseExact } from "./json-text.ts";
@@ -32,6 +33,7 @@ export class History {
   /** Servers that a session brought, for which the agent's own must never stand in. */
   readonly broughtServers = new Set<string>();
   guards: Guard[] = [];
+  targets: Targets | undefined;
   discovered: Discovered = {};
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
@@ -77,6 +79,7 @@ export class History {
         if (before.ended?.outcome === "incomplete") this.undone.reported = undefined;
         [this.flags, this.guards] = [fact.flags, fact.guards ?? []];
         if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
+        this.targets = fact.targets ?? this.targets;
         for (const name of fact.servers ?? []) this.broughtServers.add(name);
         break;
       case "endpoint":

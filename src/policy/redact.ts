@@ -9,7 +9,7 @@ const LOGIN = /:\/\/[^\s/:@]*:$|(?<![\w.-])[\w.-]+:$/;
 /** Part of a name or number. An escape, as in \n or %20, is not, and nor is the -p of a database's client. */
 const JOINED = /\w$(?<!\\[nrt]|%[\dA-F]{2}|\s-p)/;
 const LABEL_CHARS = 100;
-/** Anything shorter is in too much code, as in token = x. */
+/** Anything shorter is in too much code, as in token = x, so only its own name gives it away. */
 const MIN_LABELLED_LENGTH = 4;
 
 interface Secret {
@@ -70,7 +70,7 @@ export class Redactor {
 function isMeant({ text, name, reach }: Secret, whole: string, at: number): boolean {
   if (reach === "anywhere") return true;
   const after = whole.slice(at + text.length, at + text.length + 5);
-  if (/^\w/.test(after) || (text.length < MIN_LABELLED_LENGTH && !after.startsWith("@"))) return false;
+  if (/^\w/.test(after)) return false;
   const before = whole.slice(Math.max(0, at - LABEL_CHARS), at);
   if (reach === "whole") return !JOINED.test(before.slice(-3));
   if (after.startsWith("@")) {
@@ -80,10 +80,16 @@ function isMeant({ text, name, reach }: Secret, whole: string, at: number): bool
   if (!/[\s:="'{]$/.test(before.slice(-1))) return false;
   const [, setting, flag] = LABEL.exec(before) ?? [];
   const label = setting ?? flag ?? "";
-  return label === name || (namedLikeSecret(label) && !/^keys?$/i.test(label));
+  if (label.replace(/^--/, "") === name) return true;
+  return text.length >= MIN_LABELLED_LENGTH && namedLikeSecret(label) && !/^keys?$/i.test(label);
 }
 
 /** The first redaction mark in `value`. Sent to a tool, it could be written over the secret that it hides. */
 export function markIn(value: unknown): string | undefined {
   return MARK.exec(JSON.stringify(value))?.[0];
+}
+
+/** Redacted text that is the same whatever its secrets were, and whatever they were called. */
+export function withoutMarks(text: string): string {
+  return text.replace(new RegExp(`:?${MARK.source}@?`, "g"), "\0");
 }

@@ -14,6 +14,7 @@ import { Pins } from "../policy/pins.ts";
 import { Policy } from "../policy/policy.ts";
 import { Redactor } from "../policy/redact.ts";
 import { headerOf, lastRun } from "../store/find.ts";
+import { agentDigest } from "../store/keyed-digest.ts";
 import { localStore } from "../store/local-store.ts";
 import { MemoryStore } from "../store/memory-store.ts";
 import { checkRunId, newRunId, type Store } from "../store/store.ts";
@@ -218,11 +219,12 @@ export class Host {
       (name) => mcpServers?.[name]?.disabled && !this.parts.config.servers.some((one) => one.name === name),
     );
     if (stray) throw new ToolhelmError("usage", `The agent has no server "${stray}" to disable.`);
+    const agent = options.id === "last" ? await agentDigest(store.records, config.fingerprint) : undefined;
     const isOurs = (run: Header) =>
       run.user === options.user &&
       run.config === config.path &&
       run.dir === config.dir &&
-      (run.user !== undefined || run.agent === config.fingerprint);
+      (run.user !== undefined || run.agent === agent);
     const id =
       options.id === "last" ? (await lastRun(store, isOurs)).id : checkRunId(options.id ?? newRunId());
 

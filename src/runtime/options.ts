@@ -58,6 +58,8 @@ export interface RunOptions<Output = unknown> extends Flags, CallerHooks {
   input?: string;
   /** What the answer must fit: a JSON Schema, or a Standard Schema such as zod's. */
   outputSchema?: OutputSchema<Output>;
+  /** Go on although a server's settings have changed since the run last did. */
+  acceptChanges?: boolean;
 }
 
 /** What starts or resumes a run, as plain JSON. */
@@ -66,6 +68,8 @@ export interface Opening extends Flags {
   input?: string;
   /** For the answer to `message`. Left out, the run's stays; null takes it away. */
   outputSchema?: JsonObject | null;
+  acceptChanges?: boolean;
+  submittedIn?: string;
 }
 
 /** With what only the commands use. */
@@ -86,7 +90,7 @@ export const SESSION_OPTIONS = ["id", "user", "mcpServers"];
 export const RUN_OPTIONS = [
   ...CALLER_HOOKS,
   ...["model", "provider", "maxTurns", "maxCostUsd", "maxSeconds", "maxRepeats"],
-  ...["allow", "deny", "dryRun", "input", "outputSchema"],
+  ...["allow", "deny", "dryRun", "input", "outputSchema", "acceptChanges"],
 ];
 
 /** A limit or rule under a wrong name would otherwise simply not hold. */
@@ -106,7 +110,8 @@ export function checkOptions(given: unknown, known: string[], method: string): v
       !(Array.isArray(value) && value.every((it) => typeof it === "string"))
     )
       throw wrong(key, "a list of strings");
-    if (key === "dryRun" && typeof value !== "boolean") throw wrong(key, "true or false");
+    if (["dryRun", "acceptChanges"].includes(key) && typeof value !== "boolean")
+      throw wrong(key, "true or false");
     if (["id", "user", "model"].includes(key) && !(typeof value === "string" && value))
       throw wrong(key, "a string that is not empty");
     if (key === "input" && typeof value !== "string") throw wrong(key, "a string");

@@ -60,6 +60,16 @@ test.each([
     expect(clean(place.replace(/%(?!3A)/, secret))).not.toContain(secret);
 });
 
+test.each(["shop", "app_user", "a"])(
+  "the password %s is hidden in an address where it is the user's name too",
+  (name) => {
+    const address = `postgres://${name}:${name}@h/x`;
+    expect(cleaner({ DB: address })(address)).toMatch(
+      new RegExp(`^postgres://${name}:?\\[toolhelm-redacted:DB]@?h/x$`),
+    );
+  },
+);
+
 test("each line of a key is hidden, since a search finds one", () => {
   const lines = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "BKcwggSjAgEAAoIBAQC7+VJTUt9Us8cK"];
   const clean = cleaner({ PRIVATE_KEY: `-----BEGIN KEY-----\n${lines.join("\n")}\n-----END KEY-----` });

@@ -1,6 +1,6 @@
 // Declares the commands for many tasks. Their code loads only when it is used.
 import type { Command } from "commander";
-import { act, positive, whole, withAgentFlags, withTemporal } from "../shared/options.ts";
+import { act, positive, whole, withResumeFlags, withTemporal } from "../shared/options.ts";
 import type { WorkerOptions } from "../worker/worker.ts";
 import type { BatchOptions } from "./batch.ts";
 
@@ -23,11 +23,11 @@ export function declareBatch(program: Command): void {
     .option("--max-total-cost <dollars>", "never spend more than this on the whole batch", positive)
     .option("--retry", "also go on with rows that reached a limit, were refused or were cut short")
     .option("--redo-changed", "start afresh the rows whose task has changed since they ran");
-  withTemporal(withAgentFlags(withCapacity(batch))).action(
+  withTemporal(withResumeFlags(withCapacity(batch))).action(
     act(async ([file = ""], options: BatchOptions) => (await import("./batch.ts")).batch(file, options)),
   );
   const worker = program.command("worker").description("carry out runs from a Temporal task queue");
-  withTemporal(withAgentFlags(withCapacity(worker)), "the Temporal server to join").action(
+  withTemporal(withResumeFlags(withCapacity(worker)), "the Temporal server to join").action(
     act(async (_, options: WorkerOptions) => (await import("../worker/worker.ts")).worker(options)),
   );
 }

@@ -31,6 +31,8 @@ export class ChatState {
   catalog: Catalog | undefined;
   /** The notices that the last turn began with. Every resume gives them again. */
   #opening = new Set<string>();
+  /** The person has asked for the config as it is now. */
+  #reloaded = false;
 
   static async open(id: string, config: Config, store: Store, options: AgentFlagOptions): Promise<ChatState> {
     const host = new Host(config, { store, records: recordsFor(store, options) });
@@ -49,7 +51,8 @@ export class ChatState {
 
   /** With no message, goes on from where the run stopped. */
   send(message: UserMessage | undefined, work: Work): Promise<RunResult> {
-    return this.watched(work, (hooks) => this.session.run({ ...flagsOf(this.options), ...hooks, message }));
+    const flags = { ...flagsOf(this.options), ...(this.#reloaded && { acceptChanges: true }) };
+    return this.watched(work, (hooks) => this.session.run({ ...flags, ...hooks, message }));
   }
 
   /** Does `job` with hooks that show its events and put its questions. */
@@ -91,6 +94,7 @@ export class ChatState {
       const catalog = await this.servers(work);
       const causes = catalog.failures.map(({ server, message }) => `\n${server.name}: ${message}`);
       if (catalog.unusable) throw new ToolhelmError("servers", catalog.unusable + causes.join(""));
+      this.#reloaded = true;
       return catalog;
     } catch (error) {
       await this.#restart(old);

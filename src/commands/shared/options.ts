@@ -21,6 +21,7 @@ export interface AgentFlagOptions extends CommonOptions {
   allow?: string[];
   deny?: string[];
   dryRun?: boolean;
+  acceptChanges?: boolean;
 }
 
 /** Wraps a command's work, which gets its arguments and all its options, and gives the exit code. */
@@ -68,6 +69,14 @@ export function withAgentFlags(command: Command): Command {
     .option("--dry-run", "run only trusted read-only calls, and list the rest");
 }
 
+/** For the commands that go on with stored runs. */
+export function withResumeFlags(command: Command): Command {
+  return withAgentFlags(command).option(
+    "--accept-changes",
+    "go on although a server's settings have changed",
+  );
+}
+
 export function withTemporal(
   command: Command,
   purpose = "hand the work to the workers of this Temporal server",
@@ -78,7 +87,17 @@ export function withTemporal(
     .option("--namespace <name>", "the Temporal namespace", "default");
 }
 
-export function flagsOf(options: AgentFlagOptions): Flags {
-  const { model, provider, maxTurns, maxCost, timeout, allow, deny, dryRun } = options;
-  return { model, provider, maxTurns, maxCostUsd: maxCost, maxSeconds: timeout, allow, deny, dryRun };
+export function flagsOf(options: AgentFlagOptions): Flags & { acceptChanges?: boolean } {
+  const { model, provider, maxTurns, maxCost, timeout, allow, deny, dryRun, acceptChanges } = options;
+  return {
+    model,
+    provider,
+    maxTurns,
+    maxCostUsd: maxCost,
+    maxSeconds: timeout,
+    allow,
+    deny,
+    dryRun,
+    acceptChanges,
+  };
 }

@@ -45,7 +45,9 @@ export function runNamed(store: Store, wanted: string, { config }: CommonOptions
   const isOurs = (run: Header) =>
     config
       ? run.config !== undefined && placeOf(run.config) === placeOf(resolve(config))
-      : [run.dir, run.config && dirname(run.config)].some((dir) => dir && real(dir) === process.cwd());
+      : [run.dir, run.submittedIn, run.config && dirname(run.config)].some(
+          (dir) => dir && real(dir) === process.cwd(),
+        );
   return lastRun(store, (run) => run.user === undefined && isOurs(run));
 }
 

@@ -17,7 +17,7 @@ export interface LeaseOptions {
   host: Host;
   store: PostgresStore;
   /** The worker's own limits and dry run, which no submitter can lift. */
-  ceilings: Flags;
+  ceilings: Opening;
   onEvent(event: AgentEvent): void;
 }
 
@@ -91,9 +91,10 @@ export class Leases {
   }
 
   /** The flags that must change for the run to stay within this worker's. */
-  #capped(opening: Opening, earlier: Flags): Flags {
+  #capped(opening: Opening, earlier: Flags): Opening {
     const { ceilings } = this.#options;
-    const capped: Flags = ceilings.dryRun ? { dryRun: true } : {};
+    const capped: Opening = ceilings.dryRun ? { dryRun: true } : {};
+    if (ceilings.acceptChanges) capped.acceptChanges = true;
     for (const key of ["maxTurns", "maxCostUsd", "maxSeconds"] as const) {
       const [most, wanted = Number.POSITIVE_INFINITY] = [ceilings[key], opening[key] ?? earlier[key]];
       if (most !== undefined && wanted > most) capped[key] = most;

@@ -20,9 +20,11 @@ import { sizesOf } from "../../host-tools/sizes.ts";
 import { endpointOf } from "../../model/endpoint.ts";
 import { digest } from "../../platform/paths.ts";
 import { createRules } from "../../policy/rules.ts";
+import { agentDigest } from "../../store/keyed-digest.ts";
 import type { Opening } from "../options.ts";
 import { resultFact } from "./result.ts";
 import type { Run } from "./run.ts";
+import { checkTargets } from "./targets.ts";
 
 const INLINE_INPUT_CHARS = 200_000;
 /** Fits any window, so the task is saved without waiting for the endpoint. */
@@ -76,6 +78,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       "usage",
       `Run ${run.id} has a program's ${dropped.join(" and ")}, so it goes on only from the library, with that option given again.`,
     );
+  const { targets, note, warning } = await checkTargets(run, opening.acceptChanges);
   const facts: FactBody[] = [];
   if (!history.header) {
     const title = firstLine(parts.redactor.clean(textOf(content ?? [])));
@@ -86,7 +89,8 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       title,
       dir: config.dir,
       config: config.path,
-      agent: config.fingerprint,
+      submittedIn: opening.submittedIn,
+      agent: parts.transient ? undefined : await agentDigest(parts.store.records, config.fingerprint),
       user,
       variables: [...config.optional].flatMap(([name, isSet]) => (isSet ? name : [])),
       outputSchema: outputSchema ?? undefined,
@@ -109,6 +113,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       ...(changed && content && { outputSchema }),
       ...(brought.length > 0 && { servers: brought }),
       ...(guards.length > 0 && { guards }),
+      ...(targets && { targets }),
     },
     ...decisions,
   );
@@ -116,10 +121,11 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   if (content) facts.push({ type: "user", content });
   else if (hasAnswered(run))
     facts.push({ type: "note", text: "The run is resumed. Try again what is not done." });
+  if (note) facts.push({ type: "note", text: note });
   await run.record(facts);
 
   run.emit({ type: "start", runId: run.id });
-  for (const warning of config.warnings) run.notice(warning);
+  for (const text of config.warnings.concat(warning ?? [])) run.notice(text);
 }
 
 /** The conversation ends with the model's own answer, and the API takes no request that does. */

@@ -1,0 +1,97 @@
+// Keeps a run from going on with a server that now points somewhere else: another folder, database or address.
+import { nameOf } from "../../config/document.ts";
+import type { ServerConfig } from "../../config/types.ts";
+import { ToolhelmError } from "../../core/errors.ts";
+import type { Targets } from "../../core/facts.ts";
+import { canonical } from "../../core/json.ts";
+import { withoutMarks } from "../../policy/redact.ts";
+import { keyedDigest } from "../../store/keyed-digest.ts";
+import type { Run } from "./run.ts";
+
+/** These say how a server works, and not what on. */
+const INCIDENTAL_VARIABLE =
+  /^(TOOLHELM_(?!PROJECT$).*|PATH|DEBUG|(.*_)?LOG(_?LEVEL)?|(NO|FORCE)_COLOR|(HTTPS?|ALL|NO)_PROXY)$/i;
+const INCIDENTAL_HEADER = /^(authorization|user-agent|trace(parent|state)|x-(request|correlation)-id)$/i;
+
+export interface TargetCheck {
+  /** To put on record, if they are new. */
+  targets?: Targets;
+  /** For the model. */
+  note?: string;
+  /** For the user. */
+  warning?: string;
+}
+
+/** Throws if a server has moved since the run last went on, unless that is `accepted`. */
+export async function checkTargets(run: Run, accepted = false): Promise<TargetCheck> {
+  const { config, redactor, store, transient } = run.parts;
+  if (transient || config.servers.length === 0) return {};
+  const digest = await keyedDigest(store.records);
+  const digestsOf = (server: ServerConfig) =>
+    Object.fromEntries(
+      settingsOf(server).map(([name, text]) => [name, digest(withoutMarks(redactor.clean(text)))]),
+    );
+  const key = digest("");
+  const now = Object.fromEntries(config.servers.map((server) => [server.name, digestsOf(server)]));
+  const before = run.history.targets;
+  if (before?.key !== key) {
+    const warning =
+      before &&
+      "This run comes from another store, so nobody can tell whether its servers' settings have changed.";
+    return { targets: { key, servers: now }, warning };
+  }
+
+  // A server that is left out for a while is still held to its target when it comes back.
+  const targets = { key, servers: { ...before.servers, ...now } };
+  if (canonical(targets) === canonical(before)) return {};
+  const changes = Object.entries(now).flatMap(([server, settings]) => {
+    const old = Object.hasOwn(before.servers, server) ? before.servers[server] : undefined;
+    if (!old || neverStarted(run, server)) return [];
+    return Object.keys({ ...old, ...settings })
+      .filter((setting) => old[setting] !== settings[setting])
+      .map((setting) => ({ server, setting }));
+  });
+  if (changes.length === 0) return { targets };
+  if (accepted) {
+    const names = [...new Set(changes.map(({ server }) => `"${server}"`))].join(", ");
+    const note = `The settings of these servers have changed: ${names}. They may now work on other data than before, so check what you learned from them before you rely on it.`;
+    return { targets, note };
+  }
+  const lines = changes.map(({ server, setting }) => {
+    const place = `${nameOf(["mcpServers", server])}.${setting}`;
+    const variables = config.sources.get(place) ?? [];
+    return `  ${place}${variables.length > 0 ? `, which takes ${variables.join(" and ")}` : ""}`;
+  });
+  throw new ToolhelmError(
+    "config",
+    `Run ${run.id} would go on with a server that may point somewhere else. Changed since it last ran:\n${lines.join("\n")}\nPut that back, or go on as it is with --accept-changes (in the library, acceptChanges).`,
+  );
+}
+
+/** To mend the settings of a server that would not start is no move. */
+function neverStarted({ history }: Run, server: string): boolean {
+  const wasTried = history.setup !== undefined || history.state.ended?.outcome === "unavailable";
+  return wasTried && ![...history.tools.values()].some(({ source }) => source?.server === server);
+}
+
+/** What decides a server's target, by setting. Each text has its name in it, which may show it to be a secret. */
+function settingsOf({ launch, builtin, module, roots }: ServerConfig): [string, string][] {
+  const named = (group: string, values: Record<string, string>, incidental: RegExp) =>
+    Object.entries(values)
+      .filter(([name]) => !incidental.test(name))
+      .map(([name, value]): [string, string] => [nameOf([group, name]), `${name}=${value}`]);
+  const common: [string, string][] = roots ? [["roots", JSON.stringify(roots)]] : [];
+  if (launch.transport !== "stdio")
+    return [...common, ["url", launch.url], ...named("headers", launch.headers, INCIDENTAL_HEADER)];
+
+  // Less the paths of Node and toolhelm, which an upgrade changes.
+  const args = launch.args.slice(builtin ? 1 : module ? 2 : 0);
+  const flagBefore = (at: number) => (args[at - 1]?.startsWith("--") ? `${args[at - 1]} ` : "");
+  return [
+    ...common,
+    builtin ? ["builtin", builtin] : module ? ["module", launch.args[1] ?? ""] : ["command", launch.command],
+    ["cwd", launch.cwd],
+    ...args.map((arg, at): [string, string] => [nameOf(["args", at]), flagBefore(at) + arg]),
+    ...named("env", launch.env, INCIDENTAL_VARIABLE),
+  ];
+}
