@@ -35,10 +35,7 @@ export function call([name = "", ...words]: string[], options: CommonOptions): P
   return withHost(
     options,
     async (host) => {
-      const [catalog, piped] = await Promise.all([
-        catalogOf(host, options.signal),
-        readPiped(options.signal),
-      ]);
+      const [catalog, piped] = await Promise.all([catalogOf(host, options.signal), readPiped(options)]);
       const tool = catalog.named(name);
       const [down] = catalog.failures;
       if (!tool && down && named.length > 0) {

@@ -12,6 +12,7 @@ import {
 } from "./shared/options.ts";
 
 const EVENTS = "stream JSON lines to stdout";
+const NO_STDIN = "take no piped input, and do not wait for any";
 
 export function declareRuns(program: Command): void {
   withTemporal(withAgentFlags(program.command("run")))
@@ -20,6 +21,7 @@ export function declareRuns(program: Command): void {
     .option("--prompt <server.name>", "take the task from a server's prompt")
     .option("--output-schema <file>", "a JSON Schema that the answer must fit")
     .option("--events", EVENTS)
+    .option("--no-stdin", NO_STDIN)
     .action(act(async (args, options: RunOptions) => (await import("./run.ts")).run(args, options)));
   withTemporal(withResumeFlags(program.command("resume")))
     .description("go on with a stopped, paused, killed or finished run")
@@ -27,6 +29,7 @@ export function declareRuns(program: Command): void {
     .argument("[message...]", "something more to say")
     .option("--no-dry-run", "end a dry run, and make its calls for real")
     .option("--events", EVENTS)
+    .option("--no-stdin", NO_STDIN)
     .action(act(async (args, options: RunOptions) => (await import("./run.ts")).resume(args, options)));
 }
 
@@ -46,6 +49,7 @@ export function declareServers(program: Command): void {
     .description("call one tool by hand; a JSON object on stdin also gives arguments")
     .argument("<server.tool>")
     .argument("[name=value...]", "arguments, typed by the tool's schema")
+    .option("--no-stdin", NO_STDIN)
     .action(act(async (args, options) => (await import("./call.ts")).call(args, options)));
 }
 

@@ -52,7 +52,7 @@ export async function run(words: string[], options: RunOptions): Promise<number>
   }
   const go = async (host: Host) => {
     const { servers } = host.parts;
-    const input = await readPiped(options.signal);
+    const input = await readPiped(options);
     const drive = driveOptions(options);
     const fromPrompt = async (id: string) => {
       await catalogOf(host, options.signal);
@@ -74,7 +74,7 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
   return withStore(options, async (store) => {
     const header = await runNamed(store, wanted, options);
     const config = configOf(header, options);
-    const input = message ? await readPiped(options.signal) : undefined;
+    const input = message ? await readPiped(options) : undefined;
     const go = async (host: Host) =>
       finish(await host.drive(header.id, { ...driveOptions(options), message, input }), options);
     return withHost(options, go, { config, store });
@@ -82,7 +82,7 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
 }
 
 async function onTemporal(options: RunOptions, idIn: (store: Store) => Promise<string>, opening: Opening) {
-  const input = opening.message ? await readPiped(options.signal) : undefined;
+  const input = opening.message ? await readPiped(options) : undefined;
   const { follow } = await import("./worker/follow.ts");
   return finish(await follow(options, idIn, { ...driveOptions(options), ...opening, input }), options);
 }

@@ -6,9 +6,17 @@ import { abortable } from "../platform/abort.ts";
 import { say } from "./print.ts";
 
 const MOST_BYTES = 64 * 2 ** 20;
-const PATIENCE_MS = 1500;
+const NOTICE_MS = 1500;
+const SOCKET_SECONDS = 10;
 
-export async function readPiped(signal: AbortSignal): Promise<string> {
+export async function readPiped({
+  signal,
+  stdin,
+}: {
+  signal: AbortSignal;
+  stdin?: boolean;
+}): Promise<string> {
+  if (stdin === false) return "";
   const stat = fstatSync(0);
   // A terminal, or /dev/null.
   if (stat.isCharacterDevice()) return "";
@@ -22,35 +30,33 @@ export async function readPiped(signal: AbortSignal): Promise<string> {
   );
 }
 
-/** A shell's pipe is waited for. ssh and other programs often leave a socket open with nothing to send. */
+/**
+ * A shell's pipe is waited for. A program often leaves a socket open with nothing to send, which looks the same
+ * as input that is late. To go on could give an answer that ignores its input, so that ends in a refusal.
+ */
 function collect(isSocket: boolean): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
+  const timers: NodeJS.Timeout[] = [];
+  return new Promise<Buffer>((resolve, reject) => {
     const chunks: Buffer[] = [];
-    let [size, gaveUp] = [0, false];
-    const timer = setTimeout(() => {
-      gaveUp = isSocket;
-      if (gaveUp) resolve(Buffer.alloc(0));
-      say(
-        `${gaveUp ? "Nothing came on stdin" : "Waiting for piped input"}. If there is none, add </dev/null.`,
-        "dim",
+    let size = 0;
+    const notice = () =>
+      size === 0
+        ? say("Waiting for piped input. If there is none, add --no-stdin.", "dim")
+        : say("Waiting for the end of piped input.", "dim");
+    const refuse = (text: string) => reject(new ToolhelmError("usage", text));
+    const giveUp = () =>
+      size === 0 &&
+      refuse(
+        `stdin is open, and nothing came in ${SOCKET_SECONDS} seconds, so nothing was done. If there is no input, add --no-stdin or close stdin. If it is slow, send a line break first.`,
       );
-    }, PATIENCE_MS);
+    timers.push(setTimeout(notice, NOTICE_MS));
+    if (isSocket) timers.push(setTimeout(giveUp, SOCKET_SECONDS * 1000));
     process.stdin.on("error", reject);
-    process.stdin.on("end", () => {
-      clearTimeout(timer);
-      resolve(Buffer.concat(chunks));
-    });
+    process.stdin.on("end", () => resolve(Buffer.concat(chunks)));
     process.stdin.on("data", (chunk: Buffer) => {
-      clearTimeout(timer);
-      // This ends the command: an answer that ignored its input would be a wrong one.
-      if (gaveUp)
-        throw new ToolhelmError(
-          "usage",
-          "Input came on stdin after the work had begun without it. Send it at once, or through a pipe or file.",
-        );
       size += chunk.length;
       if (size <= MOST_BYTES) chunks.push(chunk);
-      else reject(new ToolhelmError("usage", "Piped input is over 64 MB. Let a tool read the file instead."));
+      else refuse("Piped input is over 64 MB. Let a tool read the file instead.");
     });
-  });
+  }).finally(() => timers.forEach(clearTimeout));
 }

@@ -3,7 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { describe, expect, test } from "vitest";
 import { standIn, use } from "../support/api/vitest.ts";
 import { BIN, project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
@@ -33,6 +34,29 @@ test.for([
   expect([code, json.code]).toEqual([2, "usage"]);
   expect(stderr).toContain(`${flag} is given twice`);
   expect(stderr).not.toContain("hidden");
+});
+
+describe("a stdin that a program leaves open", () => {
+  async function begun(...args) {
+    const api = await standIn(() => "done");
+    const { dir, env } = project({}, { api });
+    const child = spawn(process.execPath, [BIN, "run", "go", ...args], { cwd: dir, env });
+    return { api, child, code: once(child, "exit").then(([code]) => code) };
+  }
+
+  test("is waited for", async () => {
+    const { api, child, code } = await begun();
+    expect(String(await once(child.stderr, "data"))).toContain("Waiting for piped input");
+    child.stdin.end("the late figures");
+    expect(await code).toBe(0);
+    expect(JSON.stringify(api.requests[0].messages)).toContain("the late figures");
+  });
+
+  test("ends in a refusal if nothing comes, and is ignored under --no-stdin", async () => {
+    const [silent, ignored] = [await begun(), await begun("--no-stdin")];
+    expect(await text(silent.child.stderr)).toContain("nothing was done");
+    expect([await silent.code, silent.api.requests.length, await ignored.code]).toEqual([2, 0, 0]);
+  });
 });
 
 test("rules and switches may be repeated", async () => {

@@ -164,15 +164,6 @@ test.skipIf(!existsSync("/dev/full"))("an answer that cannot be written is a fai
   expect(await once(child, "exit")).toEqual([1, null]);
 });
 
-test("a stdin that is left open does not hang a run, and input that comes too late stops it", async () => {
-  const api = await standIn([{ content: [text("working on it")], fault: "stall" }]);
-  const { dir, env } = project({}, { api });
-  const child = spawn(process.execPath, [BIN, "run", "go"], { cwd: dir, env });
-  await vi.waitFor(() => expect(api.requests).toHaveLength(1), 20_000);
-  child.stdin.end("late");
-  expect(await once(child, "exit")).toEqual([2, null]);
-});
-
 test("resume does not let a variable fall back to its default, which could be another folder", async () => {
   const api = await standIn([use("files__write", { path: "a.txt", content: "a" }), "done"]);
   const config = { mcpServers: { files: { builtin: "files", args: ["${FOLDER:-.}"] } } };

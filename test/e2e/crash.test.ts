@@ -85,6 +85,7 @@ test("a full disk stops the run before another call, and it resumes once there i
   // A limit on file size fails a write midway, as a full disk does.
   const script = 'trap "" XFSZ; ulimit -f 40; exec "$@" </dev/null';
   const child = spawn("sh", ["-c", script, "sh", process.execPath, BIN, "run", "go"], { cwd: dir, env });
+  child.stdin.end();
   const [stderr, [code]] = await Promise.all([readAll(child.stderr), once(child, "close")]);
   expect([code, stderr]).toEqual([1, expect.stringMatching(/disk is full.*toolhelm resume/)]);
   expect(server.calls().length).toBeLessThan(9);

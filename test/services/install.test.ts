@@ -9,8 +9,11 @@ import { standIn, use } from "../support/api/vitest.ts";
 import { folder } from "../support/folder.ts";
 
 const MINUTES = 60_000;
-const run = async (command, args, cwd, env = {}) =>
-  (await promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } })).stdout;
+async function run(command, args, cwd, env = {}) {
+  const running = promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } });
+  running.child.stdin.end();
+  return (await running).stdout;
+}
 // npm alone gets the real home, for its registry settings and its cache.
 const npm = (args, cwd) =>
   run("npm", [...args, "--no-audit", "--no-fund"], cwd, { HOME: userInfo().homedir });

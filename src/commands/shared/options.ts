@@ -8,6 +8,8 @@ export interface CommonOptions {
   json?: boolean;
   /** A PostgreSQL address. It may hold a password, so it is never printed or recorded. */
   database?: string;
+  /** False under --no-stdin. */
+  stdin?: boolean;
   /** Aborts on Ctrl-C and its kin. */
   signal: AbortSignal;
 }
