@@ -1,8 +1,10 @@
 // What a run tells its caller: events while it goes, and a result when it ends.
+
 import { isMedia } from "./blocks.ts";
 import type { CallStatus, Cause, Ending, PendingCall, ResultBlock, Usage } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
 import type { Outcome } from "./outcomes.ts";
+import { ownOf } from "./result-value.ts";
 
 export interface RunResult<Output = unknown> {
   runId: string;
@@ -45,14 +47,23 @@ export interface ToolResult {
   status: CallStatus;
   /** All of it, also where the model gets only a preview. */
   text: string;
+  /** The tool's own text, if `text` differs from it by a heading, a notice or a blank. */
+  ownText?: string;
   /** The structured content. */
   data?: unknown;
   media?: Extract<ResultBlock, { type: "image" | "document" }>[];
 }
 
-export function resultOf({ status, text, data, blocks = [] }: Outcome): ToolResult {
+export function resultOf({ status, text, data, own, blocks = [] }: Outcome): ToolResult {
   const media = blocks.filter(isMedia);
-  return { status, text, ...(data !== undefined && { data }), ...(media.length > 0 && { media }) };
+  const ownText = ownOf({ text, own }).text;
+  return {
+    status,
+    text,
+    ...(ownText !== undefined && ownText !== text && { ownText }),
+    ...(data !== undefined && { data }),
+    ...(media.length > 0 && { media }),
+  };
 }
 
 export type AgentEvent<Output = unknown> =

@@ -1,4 +1,5 @@
 // Clients for Bedrock, Vertex and Foundry, from Anthropic's own packages, which are loaded on use.
+
 import { createRequire } from "node:module";
 import type { Config } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
@@ -8,6 +9,7 @@ import { patientFetch } from "../platform/patient-fetch.ts";
 import { proxyFetch } from "../platform/proxy.ts";
 import { type Client, commonOptions } from "./client.ts";
 import { PROVIDER_NAMES, vertexRegion } from "./endpoint.ts";
+import { exactClient } from "./exact-client.ts";
 import { followingRedirects } from "./redirects.ts";
 
 interface Packages {
@@ -43,7 +45,11 @@ export async function cloudClient(cloud: Exclude<Provider, "anthropic">, config:
     }
     case "vertex": {
       const projectId = env.ANTHROPIC_VERTEX_PROJECT_ID || env.GOOGLE_CLOUD_PROJECT || undefined;
-      return new (load(cloud).AnthropicVertex)({ ...options, projectId, region: vertexRegion(region) });
+      return exactClient(
+        options.fetch,
+        (fetch) =>
+          new (load(cloud).AnthropicVertex)({ ...options, fetch, projectId, region: vertexRegion(region) }),
+      );
     }
     case "foundry": {
       const { AnthropicFoundry } = load(cloud);
@@ -52,7 +58,10 @@ export async function cloudClient(cloud: Exclude<Provider, "anthropic">, config:
         throw refuse(
           "Microsoft Foundry needs ANTHROPIC_FOUNDRY_RESOURCE and ANTHROPIC_FOUNDRY_API_KEY in the environment.",
         );
-      return new AnthropicFoundry({ ...options, apiKey, ...(address && { resource: "" }) });
+      return exactClient(
+        options.fetch,
+        (fetch) => new AnthropicFoundry({ ...options, fetch, apiKey, ...(address && { resource: "" }) }),
+      );
     }
   }
 }

@@ -34,6 +34,13 @@ test("fills a template once, so a cell that looks like one stays text", async ()
   ]);
 });
 
+test("keeps the digits of long numbers", async () => {
+  const row = '{"id":12345678901234567890,"rates":[0.12345678901234567891]}';
+  expect(await read("in.jsonl", row, { task: "{{id}} {{rates}}" })).toMatchObject([
+    { id: "12345678901234567890", text: "12345678901234567890 [0.12345678901234567891]" },
+  ]);
+});
+
 test("takes ids from the column that --id names, as they are written", async () => {
   expect(await read("in.csv", "sku,task\n007,Go\n", { id: "SKU" })).toMatchObject([{ id: "007" }]);
 });
@@ -52,7 +59,6 @@ test.each([
     /line 2: it is not JSON.*\n.*line 3.*\n.*line 4.*"tsk"/,
   ],
   ["in.jsonl", '{"id":1,"task":"a"}\n{"task":"b"}', /line 2: it has no "id"/],
-  ["in.jsonl", '{"id":12345678901234567890,"task":"a"}', /line 1.*Put it in quotes/],
   ["in.jsonl", '{"task":"a","Task":"b"}', /"task" twice/],
   ["in.json", '[\n{"task":"a"}\n]', /jq -c/],
   ["in.jsonl", "\n", /has no rows/],

@@ -48,7 +48,7 @@ async function cloud(provider, script, { faults = [], config = {}, env = {}, tok
       return response.writeHead(tokenStatus, JSON_TYPE).end(JSON.stringify(answer));
     }
     const { anthropic_version: version, anthropic_beta, ...body } = JSON.parse(raw);
-    seen.push({ path, headers, body, version });
+    seen.push({ path, headers, body, version, raw });
     if (faults.length > 0) return faults.shift()(response);
     if (path.endsWith("/count-tokens")) return response.writeHead(200, JSON_TYPE).end('{"inputTokens":9}');
     const counting = /count.tokens/.test(path);
@@ -131,6 +131,15 @@ describe.each([
   ],
   ["foundry", "/v1/messages", /dummy-foundry-key/, /ANTHROPIC_FOUNDRY_API_KEY/],
 ])("%s", (provider, path, credential, advice) => {
+  test("sends a long number back with its digits", async () => {
+    const id = "1234567890123456789";
+    const script = [{ ...use("read_result"), cutJson: `{"id":${id}}` }, hello];
+    const { run, seen } = await cloud(provider, script, { config: { model: "claude-haiku-4-5" } });
+    expect((await run()).json.answer).toBe("Hello.");
+    // Bedrock's client parses the body again before it signs it.
+    expect(seen.at(-1).raw).toContain(provider === "bedrock" ? `{"id":"${id}"}` : `{"id":${id}}`);
+  });
+
   test("does a task with its own credentials alone, and check tries them", async () => {
     const server = await scriptedHttp({ tools: { ping: () => "pong" } });
     const config = { mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } };

@@ -149,11 +149,13 @@ describe("text", () => {
         ...call,
         input: { ...call.input, n: call.input.n + 2e6 },
       }));
-      await runWith(
+      const { of } = await runWith(
         server,
         [calls, [...takes(calls), use("run_code", { code }), ...scripts], last, "Done."],
         small,
       );
+      const given = of("result").filter(({ tool }) => tool === "s.give");
+      expect(given.map(({ text, ownText = text }) => ownText)).toEqual(TEXTS);
       const from = (start, count) => [...whole].slice(0, count).map(([n, text]) => [n + start, text]);
       expect(server.taken()).toEqual(new Map([...whole, ...from(1e6), ...from(2e6, 5)]));
     },

@@ -1,8 +1,11 @@
 // The results file: one line for each task, one writer at a time, and never anyone else's file.
+
 import { closeSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
+import { stringifyExact } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import { Draft, readTextIfThere, writePrivate } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
@@ -116,7 +119,7 @@ export class Output {
     // After a failed write the file may end in half a line, so nothing more may follow it.
     if (this.#broken) throw this.#broken;
     try {
-      writing(this.name, () => writeFileSync(this.#fd as number, `${JSON.stringify(row)}\n`));
+      writing(this.name, () => writeFileSync(this.#fd as number, `${stringifyExact(row)}\n`));
     } catch (error) {
       this.#broken = error;
       throw error;
@@ -132,7 +135,7 @@ export class Output {
 
 function parsed(text: string): ResultRow | undefined {
   try {
-    return JSON.parse(text);
+    return parseExact(text) as ResultRow;
   } catch {
     return undefined;
   }

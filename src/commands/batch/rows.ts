@@ -1,6 +1,8 @@
 // The rows of a JSONL or CSV file, each with the line that it starts on.
+
 import { messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import { type Columns, columnName, type Row } from "./columns.ts";
 import { linesOf } from "./lines.ts";
 
@@ -41,7 +43,7 @@ async function* jsonRows(lines: AsyncIterable<string>, { needed, id }: Columns):
     }
     let value: unknown;
     try {
-      value = JSON.parse(text.trim());
+      value = parseExact(text.trim());
     } catch (error) {
       yield { line, problem: `it is not JSON (${messageOf(error)}).` };
       continue;

@@ -1,5 +1,7 @@
 // Turns rows into tasks, and names every bad row before anything is spent.
+
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { isContainer, stringifyExact } from "../../core/json.ts";
 import { clip, didYouMean, plural } from "../../core/text.ts";
 import { readText } from "../../platform/files.ts";
 import { columnName } from "./columns.ts";
@@ -86,18 +88,12 @@ function cellText(cells: Map<string, unknown>, name: string): string {
     throw new BadRow(`it has no "${name}".${cells.has(name) ? "" : didYouMean(name, others)}${hint}`);
   }
   if (typeof cell === "string") return cell;
-  return cell === null
-    ? ""
-    : JSON.stringify(cell, (_, value) => {
-        if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
-          throw new BadRow(`"${name}" has a number too long to keep its digits. Put it in quotes.`);
-        return value;
-      });
+  return cell === null ? "" : stringifyExact(cell);
 }
 
 function idOf(cells: Map<string, unknown>, name: string): string | number {
   const [cell, text] = [cells.get(name), cellText(cells, name).trim()];
   if (!text) throw new BadRow(`"${name}" is empty.`);
-  if (typeof cell === "object") throw new BadRow(`"${name}" must be text or a number.`);
+  if (isContainer(cell)) throw new BadRow(`"${name}" must be text or a number.`);
   return typeof cell === "number" ? cell : text;
 }

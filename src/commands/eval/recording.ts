@@ -1,4 +1,5 @@
 // Saves what a model was asked and what it said, and plays that back for as long as it is asked the same.
+
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
@@ -6,7 +7,8 @@ import { blocksOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Discovered } from "../../core/facts.ts";
 import { nameOf } from "../../core/history.ts";
-import { canonical, isObject, mapStrings } from "../../core/json.ts";
+import { canonical, isObject, mapStrings, stringifyExact } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import { plural } from "../../core/text.ts";
 import type { Attempt, Model, ModelRequest } from "../../model/model.ts";
 import { readText } from "../../platform/files.ts";
@@ -56,7 +58,7 @@ export function saveRecording(suite: Suite, one: Case, trials: Exchange[][]): vo
   const path = pathOf(suite, one);
   const recording: Recording = { version: VERSION, recordedAt: new Date().toISOString(), trials };
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, `${JSON.stringify(recording, null, 2)}\n`);
+  writeFileSync(path, `${stringifyExact(recording, 2)}\n`);
 }
 
 export function loadRecording(suite: Suite, one: Case): Recording {
@@ -66,7 +68,7 @@ export function loadRecording(suite: Suite, one: Case): Recording {
   if (!existsSync(path)) throw refuse("is missing");
   let recording: Recording;
   try {
-    recording = recordingSchema.parse(JSON.parse(readText(path)));
+    recording = recordingSchema.parse(parseExact(readText(path)));
   } catch {
     throw refuse("is damaged, or of another version");
   }

@@ -3,7 +3,7 @@ import { sep } from "node:path";
 import type { Config } from "../../../config/types.ts";
 import type { Fact } from "../../../core/facts.ts";
 import { History } from "../../../core/history.ts";
-import { isObject, type JsonObject } from "../../../core/json.ts";
+import { isObject, type JsonObject, rounded, stringifyExact } from "../../../core/json.ts";
 import { clip, didYouMean, matchesGlob, plural, realName } from "../../../core/text.ts";
 import { HOST_TOOLS } from "../../../host-tools/registry.ts";
 import type { Catalog } from "../../../mcp/catalog.ts";
@@ -43,7 +43,7 @@ export async function callsIn(facts: AsyncIterable<Fact>): Promise<MadeCall[]> {
 
 export function checkCalls({ called = [], notCalled = [] }: Expectation, made: MadeCall[], project: string) {
   const like = ({ tool, args = {} }: CallCheck) =>
-    made.filter((call) => matchesGlob(tool, call.tool) && fits(args, call.args, project));
+    made.filter((call) => matchesGlob(tool, call.tool) && fits(args, rounded(call.args), project));
   const name = ({ tool, args }: CallCheck) => (args ? `${tool} ${JSON.stringify(args)}` : tool);
   const missed = called.flatMap((check) => {
     const { times, status = "ok" } = check;
@@ -63,7 +63,7 @@ export function checkCalls({ called = [], notCalled = [] }: Expectation, made: M
 function listed(calls: MadeCall[]): string {
   const shown = calls
     .slice(0, 5)
-    .map(({ tool, args, status }) => `${tool} ${clip(JSON.stringify(args), 150)} (${status})`);
+    .map(({ tool, args, status }) => `${tool} ${clip(stringifyExact(args), 150)} (${status})`);
   return [...shown, ...(calls.length > 5 ? [`${calls.length - 5} more`] : [])].join(", ") || "no calls";
 }
 
