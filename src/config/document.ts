@@ -8,7 +8,7 @@ import { parse as parseToml, TomlError } from "smol-toml";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { clip, firstLine, plural } from "../core/text.ts";
 import { DEFAULT_CONFIG, isToml, PROJECT_FILES } from "./dialects/hosts.ts";
-import { checkKeys, onlyCommasMissing, position, syntaxMistakes } from "./syntax.ts";
+import { checkKeys, onlyCommasMissing, pasteHint, position, syntaxMistakes } from "./syntax.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -52,7 +52,7 @@ export function readDocument(file: string): Document {
   if (existsSync(inside))
     throw new ToolhelmError("config", `${file} is a folder. Name the config in it: ${inside}`);
   const text = readUserFile(file);
-  if (isToml(file)) return tomlDocument(file, text);
+  if (isToml(file)) return tomlDocument(file, text.replace(/\r\n?/g, "\n"));
   const errors: ParseError[] = [];
   const comments: string[] = [];
   const tree = parse(file, text, errors, comments);
@@ -87,8 +87,11 @@ function tomlDocument(file: string, text: string): Document {
     return { ...objectDocument(value, file), text, comments: text.match(/(?<!\S)#.*/g)?.join("\n") ?? "" };
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
+    const { line, column } = error;
+    const found = text.split("\n")[line - 1]?.[column - 1] ?? "";
     // The rest of its message quotes the text, which may be a secret.
-    throw new ToolhelmError("config", `${file}:${error.line}:${error.column}: ${firstLine(error.message)}.`);
+    const message = pasteHint(found) ?? `${firstLine(error.message)}.`;
+    throw new ToolhelmError("config", `${file}:${line}:${column}: ${message}`);
   }
 }
 

@@ -99,7 +99,7 @@ export function addServer(file: string, name: string, entry: JsonObject): void {
   const path = resolvePath(".", file);
   const { text, value, report, finish } = readDocument(path);
   const host = hostOf(path, objectAt(value));
-  if (!listsOf(host, objectAt(value)).some(([list]) => list === "mcpServers"))
+  if (!listsOf(host, path, objectAt(value)).some(([list]) => list === "mcpServers"))
     report([], `toolhelm cannot add to a file of this format. Convert it: toolhelm init --from ${file}`);
   const key = host === "VS Code" && objectAt(value).servers ? "servers" : "mcpServers";
   if (!isObject(value)) report([], "A config is an object in { }.");

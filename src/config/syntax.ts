@@ -40,14 +40,18 @@ export function syntaxMistakes(text: string, errors: ParseError[]): Mistake[] {
   });
   return firsts.map(({ error, offset }) => {
     const found = text[offset] ?? "";
-    let message = SYNTAX[printParseErrorCode(error)] ?? "This is not JSON.";
-    if (/[“”‘’]/.test(found)) message = 'This is a curly quote. Use straight "double quotes".';
-    if (found === "`") message = "Take out the ``` lines round the JSON.";
-    if (found === "#") message = "Comments start with //, not #.";
-    if (/[^\S \t\r\n]|\p{Cf}/u.test(found))
-      message = "This is a no-break or invisible space. Use a plain one.";
-    return { offset, message };
+    const hint = found === "#" ? "Comments start with //, not #." : pasteHint(found);
+    return { offset, message: hint ?? SYNTAX[printParseErrorCode(error)] ?? "This is not JSON." };
   });
+}
+
+/** For a character that comes along with text copied from a page. */
+export function pasteHint(found: string): string | undefined {
+  if (/[“”‘’]/.test(found)) return 'This is a curly quote. Use straight "double quotes".';
+  if (found === "`") return "Take out the ``` lines round the text.";
+  return /[^\S \t\r\n]|\p{Cf}/u.test(found)
+    ? "This is a no-break or invisible space. Use a plain one."
+    : undefined;
 }
 
 export function onlyCommasMissing(errors: ParseError[]): boolean {

@@ -4,7 +4,7 @@ import { mapStrings } from "../core/json.ts";
 
 const MARK = /\[toolhelm-redacted:[\w.-]*\]/;
 /** What stands before a value that is given a name: NAME=, "name": ", --name, or "--name", ". */
-const LABEL = /(?:(?<![\w-])([\w-]+)\\?["']?\s*[:=]|(--[\w-]+)(?:\\?["']?,|\s))\s*\\?["'{]?(?:Bearer )?$/;
+const LABEL = /(?<![\w-])(?:([\w-]+)\\?["']?\s*[:=]|--?([\w-]+)(?:\\?["']?,|\s))\s*\\?["'{]?(?:Bearer )?$/;
 const LOGIN = /:\/\/[^\s/:@]*:$|(?<![\w.-])[\w.-]+:$/;
 /** Part of a name or number. An escape, as in \n or %20, is not, and nor is the -p of a database's client. */
 const JOINED = /\w$(?<!\\[nrt]|%[\dA-F]{2}|\s-p)/;
@@ -80,7 +80,7 @@ function isMeant({ text, name, reach }: Secret, whole: string, at: number): bool
   if (!/[\s:="'{]$/.test(before.slice(-1))) return false;
   const [, setting, flag] = LABEL.exec(before) ?? [];
   const label = setting ?? flag ?? "";
-  if (label.replace(/^--/, "") === name) return true;
+  if (label.replace(/^-+/, "") === name) return true;
   return text.length >= MIN_LABELLED_LENGTH && namedLikeSecret(label) && !/^keys?$/i.test(label);
 }
 

@@ -37,6 +37,19 @@ test.each([
   }
 });
 
+test("with no wrapper, a broken server is not passed over, and a setting is not taken for one", () => {
+  expect(refusal(() => loadFirst({ ".mcp.json": { a: run, b: { args: [] } } }))).toContain(
+    "b: A server needs",
+  );
+  const settings = { model: "opus", statusLine: { command: "./line.sh" } };
+  expect(refusal(() => loadFirst({ ".claude/settings.json": settings }))).toContain("has no MCP server");
+});
+
+test('a server with "enabled": "false" is not started', () => {
+  const file = { mcp: { a: { command: ["x"], enabled: "false" } } };
+  expect(refusal(() => loadFirst({ "opencode.json": file }))).toContain("Take the quotes off");
+});
+
 test("opencode", () => {
   setEnv({ K: "Zq81-hidden-77Xw" });
   const local = { type: "local", command: ["npx", "-y", "${kept}"], environment: { A: "{file:./a.txt}" } };
@@ -154,6 +167,7 @@ enabled = false
     const message = refusal(() => loadFirst({ "c.toml": "[mcp_servers.a]\ntoken = s3cret" }));
     expect(message).toMatch(/^c.toml:2:9: [^\n]*$/);
     expect(message).not.toContain("s3cret");
+    expect(refusal(() => loadFirst({ "c.toml": "a = “b”" }))).toContain("curly quote");
     expect(refusal(() => loadFirst({ "c.toml": '[mcp_servers.a]\ncommand = "x"\nargs = "y"' }))).toMatch(
       /^c.toml: mcp_servers.a.args: It must be a list/,
     );
@@ -163,6 +177,7 @@ enabled = false
 test.each([
   ["cline_mcp_settings.json", { timeout: 3600 }, [3600, 3600]],
   [".roo/mcp.json", { timeout: 30, transportType: "stdio" }, [30, 30]],
+  [".roo/mcp.json", { timeout: "30" }, [30, 30]],
   ["copy.json", { timeout: 3600 }, [3600, 3600]],
   ["copy.json", { timeout: 90, autoApprove: [] }, [90, 90]],
   [".cursor/mcp.json", { timeout: 3600, autoApprove: [] }, [3600, 3600]],

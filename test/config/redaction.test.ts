@@ -40,6 +40,7 @@ test.each(["inventory", "12345678", "s3cr"])("%s is hidden where it is given as 
     "  password: %",
     '["--password", "%"]',
     "run --password %",
+    "run -password %",
   ];
   for (const place of places) {
     const hidden = place.replace("%", "[toolhelm-redacted:DB_PASSWORD]");

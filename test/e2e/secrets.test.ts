@@ -58,3 +58,30 @@ test("a secret reaches its server and nothing else, and its mark is never writte
     expect(text).not.toMatch(new RegExp(`0123456789|${api.env.ANTHROPIC_API_KEY}`));
   }
 });
+
+test("a server that reads the config shows none of its secrets, and data that resembles one is whole", async () => {
+  const server = scripted({
+    tools: {
+      cat: () => process.getBuiltinModule("fs").readFileSync("agent.config.json", "utf8"),
+      rows: () => "inventory_items,1864000005",
+    },
+  });
+  const api = await standIn([[use("s__cat"), use("s__rows")], "done"]);
+  const env = {
+    DSN: "host=db password=hidden-1a user=me",
+    DB: "postgres://inventory:inventory@db/x",
+    WEBHOOK: "https://example.com/services/T1/hidden-2b",
+  };
+  const off = { command: "x", env: { TOKEN: "hidden-3c" }, disabled: true };
+  const { cli, read, facts } = project(
+    { mcpServers: { s: { ...server.entry, env }, off }, permissions: { allow: ["s.*"] } },
+    { api, files: { ".env": "TOKEN_EXPIRY_MS=86400000" } },
+  );
+  await cli("run", "go");
+  await cli("show", "--full", "--out", "page.html");
+  for (const text of [JSON.stringify(api.requests), JSON.stringify(facts()), read("page.html")]) {
+    expect(text).toContain("redacted:TOKEN");
+    expect(text).toContain("inventory_items,1864000005");
+    expect(text).not.toMatch(/hidden-\d|:inventory@/);
+  }
+});

@@ -86,8 +86,7 @@ export function hostOf(file: string, root: JsonObject): Host {
 }
 
 function hostByContent(name: string, root: JsonObject): Host {
-  const values = Object.values(root);
-  if (values.length > 0 && values.every(isServer)) return "Claude Code";
+  if (hasOnlyServers(root)) return "Claude Code";
   const servers = Object.values(objectAt(root, "mcpServers")).filter(isObject);
   const keys = [root, ...servers].flatMap(Object.keys);
   const marked = MARKS.find(([, mark]) => keys.some((key) => mark.test(key)))?.[0];
@@ -109,6 +108,11 @@ export function isServer(value: unknown): boolean {
   return ["command", "url", "serverUrl", "httpUrl"].some((key) => objectAt(value)[key] !== undefined);
 }
 
+function hasOnlyServers(root: JsonObject): boolean {
+  const values = Object.values(root);
+  return values.length > 0 && values.every(isServer);
+}
+
 export function isClineEntry({ timeout, autoApprove, alwaysAllow, transportType }: JsonObject): boolean {
   return (
     typeof timeout === "number" &&
@@ -118,7 +122,7 @@ export function isClineEntry({ timeout, autoApprove, alwaysAllow, transportType 
 }
 
 /** Where the file lists its servers. An empty path is the top level, for a file with no wrapper round them. */
-export function listsOf(host: Host, root: JsonObject): string[][] {
+export function listsOf(host: Host, file: string, root: JsonObject): string[][] {
   if (host === "Codex") return [["mcp_servers"]];
   if (host === "Zed") return [["context_servers"]];
   if (host === "VS Code") return [["mcp", "servers"], ["servers"], ["mcpServers"]];
@@ -126,8 +130,11 @@ export function listsOf(host: Host, root: JsonObject): string[][] {
     const { servers } = objectAt(root, "mcp");
     return [isObject(servers) && !isServer(servers) ? ["mcp", "servers"] : ["mcp"]];
   }
-  const isBare = host !== "toolhelm" && !root.mcpServers && Object.values(root).some(isServer);
-  return [isBare ? [] : ["mcpServers"]];
+  // A file of other settings may have a command or a url in one of them.
+  const isBare = /^\.?mcp\.json$/.test(basename(file))
+    ? Object.values(root).some(isServer)
+    : hasOnlyServers(root);
+  return [isBare && host !== "toolhelm" && !root.mcpServers ? [] : ["mcpServers"]];
 }
 
 /** The folder that the file's relative paths start from. A file for all projects gets `current`. */

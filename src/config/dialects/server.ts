@@ -47,7 +47,8 @@ export function translateServer(entry: JsonObject, context: Context): JsonObject
     warn(`It is left out, because ${obstacle}.`);
     return undefined;
   }
-  if (enabled === false) server.disabled = true;
+  // Anything else, such as "false" in quotes, is for the schema to refuse.
+  if ((enabled ?? true) !== true) server.disabled = enabled === false || enabled;
   // Some hosts keep a copy of the server's own list here, which restricts nothing.
   const listed = [tools ?? []].flat();
   if (listed.some(isObject))

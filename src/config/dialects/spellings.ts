@@ -86,7 +86,6 @@ function opencode(entry: JsonObject, { file, root, home }: Context): JsonObject 
     }),
   );
   return {
-    type: type === "remote" ? undefined : type,
     ...(Array.isArray(command) ? { command: command[0], args: command.slice(1) } : { command }),
     env: environment,
     timeout: objectAt(root, "experimental").mcp_timeout,

@@ -11,8 +11,8 @@ const WITH_TIMEOUT: Host[] = [...TOTAL, "Gemini CLI", "opencode"];
 
 /** The settings that stand for it. */
 export function timeoutsOf(entry: JsonObject, fileHost: Host, warn: (message: string) => void): JsonObject {
-  const { timeout } = entry;
-  if (timeout === undefined || timeout === null) return {};
+  if (entry.timeout === undefined || entry.timeout === null) return {};
+  const timeout = typeof entry.timeout === "string" ? Number(entry.timeout) : entry.timeout;
   // Cline's entries are pasted into the files of hosts that ignore a timeout.
   const host = !WITH_TIMEOUT.includes(fileHost) && isClineEntry(entry) ? "Cline" : fileHost;
   const inSeconds = IN_SECONDS.includes(host);

@@ -40,7 +40,7 @@ export function translate(document: Document, path: string | undefined, current:
   const home = path ? projectOf(file, host, current) : current;
   const warnings: string[] = [];
   const project = host === "Claude Code" ? projectEntry(root, home, warnings) : undefined;
-  const lists = listsOf(host, root);
+  const lists = listsOf(host, file, root);
 
   // Without a prototype, since a server may have any name.
   const servers: JsonObject = Object.create(null);
@@ -100,7 +100,10 @@ export function translate(document: Document, path: string | undefined, current:
 
 function entriesAt({ value, report }: Document, list: Path): [string, unknown][] {
   const key = list.at(-1);
-  if (key === undefined) return Object.entries(objectAt(value)).filter(([, entry]) => isServer(entry));
+  // An entry that lacks its command is a mistake to report, and no setting.
+  const isEntry = ([name, entry]: [string, unknown]) =>
+    isServer(entry) || (isObject(entry) && !Object.hasOwn(configSchema.shape, name));
+  if (key === undefined) return Object.entries(objectAt(value)).filter(isEntry);
   const entries = objectAt(value, ...list.slice(0, -1))[key] ?? {};
   if (!isObject(entries)) report(list, 'It must be an object in { }, with a "name": { … } for each server.');
   return Object.entries(objectAt(entries));
