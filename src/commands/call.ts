@@ -62,7 +62,7 @@ export function call([name = "", ...words]: string[], options: CommonOptions): P
       const exitCode = EXIT_CODES[status];
       for (const loss of lossesOf(outcome)) say(`! ${loss}`, "yellow");
       if (options.json) {
-        const files = own?.files?.map(({ type, bytes }) => ({
+        const files = (holdsSecret(outcome) ? undefined : own?.files)?.map(({ type, bytes }) => ({
           type,
           base64: Buffer.from(bytes).toString("base64"),
         }));
@@ -95,6 +95,10 @@ function show({ text, own }: Outcome): void {
 function writeOut(outcome: Outcome): number {
   const { text, files = [], mixed } = ownOf(outcome);
   const [file, another] = files;
+  if (file && !text && holdsSecret(outcome)) {
+    say("The result is a file that holds a secret, which cannot be hidden in its bytes.", "red");
+    return 1;
+  }
   if (another && !text) {
     say(`The result holds ${files.length} files, and stdout can take one. --json gives them all.`, "red");
     return 1;
@@ -105,6 +109,11 @@ function writeOut(outcome: Outcome): number {
   const mark = markIn(text ?? "");
   if (mark) say(`! A secret in the result was written as ${mark}.`, "yellow");
   return lossesOf(outcome).length > 0 ? 1 : 0;
+}
+
+/** A text file that is not UTF-8 is redacted only as it is shown. */
+function holdsSecret({ text }: Outcome): boolean {
+  return markIn(text) !== undefined;
 }
 
 /** The server's own keys, and those that a union at the root brings in. */

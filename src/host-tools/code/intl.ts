@@ -15,7 +15,7 @@ const { Collator, DateTimeFormat, NumberFormat, PluralRules, RelativeTimeFormat 
 const KINDS = new Map<string, new (locales?: string | string[], options?: object) => unknown>(
   Object.entries({ Collator, DateTimeFormat, NumberFormat, PluralRules, RelativeTimeFormat }),
 );
-const METHODS = /^(toLocale\w+|format(ToParts|Range)?|compare|select|resolvedOptions)$/;
+const METHODS = /^(toLocale\w+|format(ToParts|Range)?|select|resolvedOptions)$/;
 
 /** Making one costs far more than using it, and a loop uses the same one. */
 let latest: { key: string; made: unknown } | undefined;
@@ -24,12 +24,22 @@ let latest: { key: string; made: unknown } | undefined;
 export function intl(json: string): string {
   const { kind, method, locales, options, values }: Request = JSON.parse(json);
   const args = values.map(untagged);
-  const Kind = KINDS.get(kind);
   if (!METHODS.test(method)) throw new TypeError(`There is no ${method}.`);
-  if (!Kind) return JSON.stringify((args[0] as Methods)[method]?.(locales, options));
+  const instance = instanceOf(kind, locales, options) as Methods | undefined;
+  return JSON.stringify(instance ? instance[method]?.(...args) : (args[0] as Methods)[method]?.(locales, options));
+}
+
+/** From the JSON of `[a, b, locales, options]` to their order. */
+export function compare(json: string): number {
+  const [a, b, locales, options] = JSON.parse(json);
+  return (instanceOf("Collator", locales ?? undefined, options ?? undefined) as Intl.Collator).compare(a, b);
+}
+
+function instanceOf(kind: string, locales: Request["locales"], options: Request["options"]): unknown {
   const key = JSON.stringify([kind, locales, options]);
-  if (latest?.key !== key) latest = { key, made: new Kind(locales, options) };
-  return JSON.stringify((latest.made as Methods)[method]?.(...args));
+  const Kind = KINDS.get(kind);
+  if (Kind && latest?.key !== key) latest = { key, made: new Kind(locales, options) };
+  return Kind && latest?.made;
 }
 
 function untagged([type, text]: [string, string]): unknown {

@@ -1,7 +1,7 @@
 // The part of a script's prelude that gives it locales and time zones. QuickJS has none, and would ignore them.
 
-/** Evaluates to a function that takes the host's `intl`, which does the work. What is not here is undefined. */
-export const PRELUDE_INTL = `({ intl }) => {
+/** Evaluates to a function that takes the host's functions, which do the work. What is not here is undefined. */
+export const PRELUDE_INTL = `({ intl, compare }) => {
   const { parse, stringify } = JSON;
   const tagged = (value) => (value instanceof Date ? ["Date", String(value.getTime())] : [typeof value, Object.is(value, -0) ? "-0" : String(value)]);
   const ask = (kind, method, locales, options, values) =>
@@ -21,8 +21,10 @@ export const PRELUDE_INTL = `({ intl }) => {
       });
     }
   }
+  // A sort makes millions of these, so they have a shorter way.
+  const comparing = (locales, options) => (a, b) => compare(stringify([String(a), String(b), locales, options]));
   define(String.prototype, "localeCompare", function (other, locales, options) {
-    return ask("Collator", "compare", locales, options, [String(this), String(other)]);
+    return comparing(locales, options)(this, other);
   });
   define(Array.prototype, "toLocaleString", function (locales, options) {
     return this.map((item) => item?.toLocaleString(locales, options)).join();
@@ -33,7 +35,7 @@ export const PRELUDE_INTL = `({ intl }) => {
     DateTimeFormat: formats,
     NumberFormat: formats,
     RelativeTimeFormat: ["format", "formatToParts"],
-    Collator: ["compare"],
+    Collator: [],
     PluralRules: ["select"],
   };
   globalThis.Intl = {};
@@ -41,6 +43,7 @@ export const PRELUDE_INTL = `({ intl }) => {
     Intl[kind] = function (locales, options) {
       const bound = (method) => [method, (...values) => ask(kind, method, locales, options, values.slice(0, 2))];
       const made = Object.fromEntries([...methods, "resolvedOptions"].map(bound));
+      if (kind === "Collator") made.compare = comparing(locales, options);
       // A bad locale or time zone throws here, as it does elsewhere.
       made.resolvedOptions();
       return made;

@@ -7,7 +7,7 @@ import { keyTwice } from "../../bridge/foreign-json.ts";
 import { isObject, numberMark } from "../../core/json.ts";
 import { markLongNumbers, repeatedKey } from "../../core/json-text.ts";
 import { clip } from "../../core/text.ts";
-import { intl } from "./intl.ts";
+import { compare, intl } from "./intl.ts";
 import { roundedLiteral } from "./literals.ts";
 import { PRELUDE } from "./prelude.ts";
 import { CODE_LIMITS, type FromRunner, type ToRunner, tooSlow } from "./protocol.ts";
@@ -95,6 +95,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
   const host = vm.newObject();
   vm.setProp(host, "emit", emit);
   vm.setProp(host, "mark", vm.newString(numberMark()));
+  vm.setProp(host, "compare", vm.newFunction("compare", (json) => vm.newNumber(compare(vm.getString(json)))));
   for (const [name, work] of Object.entries(TEXT_FUNCTIONS)) {
     const lent = vm.newFunction(name, (handle) => {
       const given = vm.getString(handle);
