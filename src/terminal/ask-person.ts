@@ -1,8 +1,11 @@
 // Puts approvals and servers' questions to the person at the terminal.
+
 import { confirm, isCancel, log, multiselect, select, text, updateSettings } from "@clack/prompts";
 import { wrapAnsi } from "fast-wrap-ansi";
+import { parseJson } from "../bridge/foreign-json.ts";
 import { checkValue } from "../bridge/validate.ts";
 import type { Approval, ApprovalRequest } from "../core/events.ts";
+import { ExactNumber } from "../core/exact-number.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { clip, realName } from "../core/text.ts";
 import type { Answer, Question } from "../mcp/types.ts";
@@ -141,9 +144,14 @@ async function askField(
     if (typeof value === "symbol") return value;
     const blank = String(value ?? "").trim() === "" && !(required && Array.isArray(value));
     if (blank && !required) return undefined;
-    if ((field.type === "number" || field.type === "integer") && Number.isFinite(Number(value)))
-      value = Number(value);
-    const problem = blank ? "This one is required." : await misfit(field, value);
+    const isNumber = (field.type === "number" || field.type === "integer") && Number.isFinite(Number(value));
+    const long = isNumber && parseJson(String(value)) instanceof ExactNumber;
+    if (isNumber && !long) value = Number(value);
+    const problem = blank
+      ? "This one is required."
+      : long
+        ? "A form cannot send a number with so many digits."
+        : await misfit(field, value);
     if (!problem) return value;
     tell("error", problem);
     start = blank ? undefined : value;

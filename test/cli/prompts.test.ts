@@ -93,8 +93,10 @@ test("a form takes each kind of field, and asks again until a value fits", async
   await terminal.answer("Mail", "ada\r");
   await terminal.see("Give an email address");
   await terminal.answer("Mail", "@example.com\r");
-  await terminal.answer("age", "3\r");
-  await terminal.see("less than 18");
+  await terminal.answer("age", "31234567890123456789\r");
+  await terminal.see("so many digits");
+  await terminal.answer("age", `${"\x7f".repeat(19)}\r`);
+  await terminal.see("at least 18");
   await terminal.answer("age", "6\r");
   await terminal.answer("nick", KEY.enter);
   await terminal.answer("size", pick(1));

@@ -118,6 +118,7 @@ describe.each(["stdio", "HTTP", "an event stream"])("over %s", (transport) => {
   test("a reply whose bytes are not UTF-8 is named, and not passed on", async () => {
     const server = await mirror(transport, [Buffer.from(textual("café"), "latin1"), textual("caf\ufffd")]);
     const calls = gives([0, 1]);
+    calls.push(use("run_code", { code: 'return (await call("s.give", { n: 0 })).text' }));
     const { results } = await runWith(server, [calls, takes(calls), "Done."]);
     expect(results(1)[0].text).toMatch(/^caf\ufffd\n.*not UTF-8/);
     expect([...server.taken()]).toEqual([[1, "scaf\ufffd"]]);

@@ -115,14 +115,33 @@ test("a summary names the results whose images it has no room for", async () => 
 
 test("`call` fails where stdout cannot have the result whole, and never writes a secret", async () => {
   const secret = "sk-live-9f8e7d6c5b4a39281706";
-  const file = (bytes) => ({ type: "resource", resource: { uri: "n:1", mimeType: "text/plain", blob: bytes.toString("base64") } });
-  const given = [[file(Buffer.from(`é ${secret}`, "latin1"))], [image(await noise(2)), image(await noise(3))]];
-  const server = await mirror("stdio", given.map((content) => JSON.stringify({ content })));
+  const file = (bytes) => ({
+    type: "resource",
+    resource: { uri: "n:1", mimeType: "text/plain", blob: bytes.toString("base64") },
+  });
+  const given = [
+    [file(Buffer.from(`é ${secret}`, "latin1"))],
+    [image(await noise(2)), image(await noise(3))],
+  ];
+  const server = await mirror(
+    "stdio",
+    given.map((content) => JSON.stringify({ content })),
+  );
   const { cli } = project({ mcpServers: { s: { ...server.entry, env: { API_TOKEN: secret } } } });
-  expect(await cli("call", "s.give", "n=0")).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("a secret") });
+  expect(await cli("call", "s.give", "n=0")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("a secret"),
+  });
   expect((await cli("call", "s.give", "n=0", "--json")).json.files).toBeUndefined();
-  expect(await cli("call", "s.give", "n=1")).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("2 files") });
-  expect((await cli("call", "s.give", "n=1", "--json")).json.files.map(({ base64 }) => base64)).toEqual(given[1].map(({ data }) => data));
+  expect(await cli("call", "s.give", "n=1")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("2 files"),
+  });
+  expect((await cli("call", "s.give", "n=1", "--json")).json.files.map(({ base64 }) => base64)).toEqual(
+    given[1].map(({ data }) => data),
+  );
 });
 
 test.each([

@@ -26,7 +26,9 @@ export function intl(json: string): string {
   const args = values.map(untagged);
   if (!METHODS.test(method)) throw new TypeError(`There is no ${method}.`);
   const instance = instanceOf(kind, locales, options) as Methods | undefined;
-  return JSON.stringify(instance ? instance[method]?.(...args) : (args[0] as Methods)[method]?.(locales, options));
+  return JSON.stringify(
+    instance ? instance[method]?.(...args) : (args[0] as Methods)[method]?.(locales, options),
+  );
 }
 
 /** From the JSON of `[a, b, locales, options]` to their order. */

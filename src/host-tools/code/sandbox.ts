@@ -95,7 +95,11 @@ export async function serveScript(port: MessagePort): Promise<void> {
   const host = vm.newObject();
   vm.setProp(host, "emit", emit);
   vm.setProp(host, "mark", vm.newString(numberMark()));
-  vm.setProp(host, "compare", vm.newFunction("compare", (json) => vm.newNumber(compare(vm.getString(json)))));
+  vm.setProp(
+    host,
+    "compare",
+    vm.newFunction("compare", (json) => vm.newNumber(compare(vm.getString(json)))),
+  );
   for (const [name, work] of Object.entries(TEXT_FUNCTIONS)) {
     const lent = vm.newFunction(name, (handle) => {
       const given = vm.getString(handle);

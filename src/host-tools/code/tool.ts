@@ -51,7 +51,12 @@ export const runCode: HostTool<{ code: string }> = {
     if (fault) throw fault;
     const { text, isError } = ran;
     const notes = [...(ran.notes ?? []), ...damage];
-    if (!isError) return { status: "ok", ...withOwnText(isVisible(text) ? text : NOTHING, text), notes };
+    if (!isError) {
+      const outcome = withOwnText(isVisible(text) ? text : NOTHING, text);
+      // What the script returns could otherwise carry the damage on by a handle.
+      if (damage.size > 0 && isMended(text)) outcome.own = { text, damage: notes.pop() };
+      return { status: "ok", ...outcome, notes };
+    }
     notes.push(...callsMadeBy(context.history, context.id));
     return signal.aborted
       ? { ...unknown("the script was stopped"), notes }
