@@ -1,50 +1,90 @@
 // The list tool.
 import { lstatSync } from "node:fs";
 import { z } from "toolhelm/server";
+import { withData } from "../../src/tool-sdk/tool.ts";
+import { hashFile } from "../../src/undo/steps.ts";
+import { isScript, Omissions, printable, requireRoom } from "./omissions.ts";
+import { opener } from "./open.ts";
 import { matching } from "./patterns.ts";
+import { Reach } from "./reach.ts";
 import { readable, shown } from "./scope.ts";
 import { fileTool } from "./tool.ts";
-import { type Entry, isOwnFolder, walk } from "./walk.ts";
+import { type Entry, survey } from "./walk.ts";
 
 const PAGE = 1000;
 
+interface Listed {
+  path: string;
+  type: "file" | "folder" | "link" | "special" | "unreadable";
+  size?: number;
+  modified?: string;
+  hash?: string;
+}
+
 export const list = fileTool({
-  description: "List a folder: path, bytes, time changed. A glob such as *.md finds names at any depth.",
+  description:
+    "List a folder: path, bytes, time changed, and SHA-256 with hash. A glob such as *.md finds names at any depth. A script gets all, as data.entries: {path, type, size, modified, hash}.",
   input: z.object({
     path: z.string().default("."),
     recursive: z.boolean().optional(),
     glob: z.string().max(1000).optional(),
+    hash: z.boolean().optional(),
     offset: z.int().min(0).optional(),
   }),
   readOnly: true,
-  async run({ path, glob, recursive = Boolean(glob), offset = 0 }, { signal }) {
-    const folder = readable(path);
-    const lines: string[] = [];
-    const notes: string[] = [];
-    let seen = 0;
-    const enter = (entry: Entry) => recursive && isOwnFolder(entry);
-    const unreadable = (inner: string) => notes.push(`[${shown(inner)}/ could not be read.]`);
-    for await (const entry of matching(walk(folder, { signal, enter, unreadable }), folder, glob)) {
-      if (seen++ < offset) continue;
-      if (lines.length === PAGE) {
-        notes.push(`[There is more: list again with offset=${offset + PAGE}.]`);
-        break;
-      }
-      lines.push(describe(entry));
+  async run({ path, glob, recursive = Boolean(glob), hash, offset }, context) {
+    const { signal } = context;
+    const [reach, content] = [new Reach(context), new Reach(context, "content")];
+    const folder = reach.require(readable(path));
+    const open = opener(signal, content);
+    const [omitted, unhashed] = [new Omissions(), new Omissions()];
+    const hashOf = (file: string) =>
+      content.mayRead(file)
+        ? open(file, () => hashFile(file, signal)).catch(() => void unhashed.add("unreadable", file))
+        : void unhashed.add("out of reach", file);
+
+    // A script that gives an offset is turning the pages itself.
+    const page = isScript(context) && offset === undefined ? Number.POSITIVE_INFINITY : PAGE;
+    const entries: Listed[] = [];
+    let [seen, length, more] = [0, 0, false];
+    for await (const entry of matching(survey(folder, recursive, reach, omitted, signal), folder, glob)) {
+      if (seen++ < (offset ?? 0)) continue;
+      more = entries.length === page;
+      if (more) break;
+      const listed = describe(entry);
+      if (hash && listed.type === "file") listed.hash = await hashOf(entry.path);
+      length += listed.path.length;
+      requireRoom(entries.push(listed), length);
     }
-    return [...lines, ...notes].join("\n") || (glob || offset ? "Nothing matches." : "The folder is empty.");
+
+    const lines = [
+      ...entries.map(lineOf),
+      ...(entries.length === 0 && (glob || offset) ? ["Nothing matches."] : []),
+      ...omitted.notes("Not listed"),
+      ...unhashed.notes("No hash"),
+      ...(more ? [`[There is more: list again with offset=${(offset ?? 0) + PAGE}.]`] : []),
+    ];
+    const text = lines.join("\n") || "The folder is empty.";
+    return isScript(context)
+      ? withData(text, { entries, more, skipped: [...omitted.all, ...unhashed.all] })
+      : text;
   },
 });
 
-function describe({ path, kind }: Entry): string {
-  // A name with a line break or a tab in it must not pass for more entries.
-  const name = /\p{Cc}/u.test(path) ? JSON.stringify(shown(path)) : shown(path);
-  if (kind.isDirectory()) return `${name}/`;
-  if (!kind.isFile()) return `${name}\t${kind.isSymbolicLink() ? "link" : "special"}`;
+function describe({ path: real, kind }: Entry): Listed {
+  const path = shown(real);
+  if (kind.isDirectory()) return { path, type: "folder" };
+  if (!kind.isFile()) return { path, type: kind.isSymbolicLink() ? "link" : "special" };
   try {
-    const { size, mtime } = lstatSync(path);
-    return `${name}\t${size}\t${mtime.toISOString().slice(0, 16)}Z`;
+    const { size, mtime } = lstatSync(real);
+    return { path, type: "file", size, modified: mtime.toISOString() };
   } catch {
-    return `${name}\tunreadable`;
+    return { path, type: "unreadable" };
   }
+}
+
+function lineOf({ path, type, size, modified, hash }: Listed): string {
+  if (type === "folder") return `${printable(path)}/`;
+  const details = modified ? [size, `${modified.slice(0, 16)}Z`, hash ?? []].flat() : [type];
+  return [printable(path), ...details].join("\t");
 }

@@ -1,46 +1,54 @@
 // The move tool.
-import { lstatSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, sep } from "node:path";
-import { z } from "toolhelm/server";
-import { isConfigName, movable, shown } from "./scope.ts";
+import { lstatSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { changesOf } from "../../src/tool-sdk/builtin.ts";
+import type { Action } from "../../src/undo/changes.ts";
+import { entryAt } from "../../src/undo/steps.ts";
+import { existing } from "./open.ts";
+import { Reach } from "./reach.ts";
+import { movable, shown } from "./scope.ts";
+import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
+import { requireFree, requirePassage, targetOf, transferInput } from "./transfer.ts";
 import { walk } from "./walk.ts";
 
 export const move = fileTool({
   description: "Move or rename a file or folder, making folders. to is the full new path.",
-  input: z.object({ from: z.string(), to: z.string(), overwrite: z.boolean().optional() }),
-  async run({ from, to, overwrite }, { signal }) {
-    const source = movable(from);
-    const isFolder = lstatSync(source).isDirectory();
-    if (isFolder) await requireNoConfig(source, signal);
-    const target = movable(to.endsWith("/") && !isFolder ? join(to, basename(source)) : to);
-    if (target === source) throw new Error("from and to are the same path.");
-    if (target.startsWith(source + sep)) throw new Error(`${from} cannot be moved into itself.`);
-
-    const old = isRespelling(source, target) ? undefined : lstatSync(target, { throwIfNoEntry: false });
-    if (old?.isDirectory()) {
-      throw new Error(
-        `${to} is a folder. Give the full new path, such as ${shown(join(target, basename(source)))}.`,
-      );
+  input: transferInput,
+  async run(args, context) {
+    const source = movable(args.from);
+    const isFolder = existing(source).kind === "folder";
+    const target = targetOf(args, source, isFolder, "moved");
+    const ends: [Reach, Reach] = [new Reach(context, "from"), new Reach(context, "to")];
+    requirePassage(ends, source, target, false);
+    if (isFolder) {
+      for await (const { path } of walk(source, { signal: context.signal, unreadable() {} }))
+        requirePassage(ends, path, target + path.slice(source.length), true);
     }
-    if (old && isFolder) throw new Error(`${to} already exists, and a folder cannot replace it.`);
-    if (old && !overwrite)
-      throw new Error(`${shown(target)} already exists. Pick another name, or set overwrite.`);
 
-    mkdirSync(dirname(target), { recursive: true });
-    if (old || isFolder || isRespelling(source, target)) renameSync(source, target);
-    else moveToFreeName(source, target);
-    // Renaming one hard link onto another of the same file does nothing.
-    if (old) rmSync(source, { force: true });
-    return `Moved ${shown(source)} to ${shown(target)}${old ? ", replacing it" : ""}.`;
+    const [changes, seen] = [changesOf(context), new Seen(context)];
+    changes.makeFolder(dirname(target));
+    return changes.locking([source, target], async () => {
+      const respelled = isRespelling(source, target) || undefined;
+      const old = respelled ? undefined : entryAt(target);
+      requireFree(args, [source, target], isFolder, old);
+      if (old) await seen.requireUnchanged(target);
+      const removal = respelled ? undefined : await changes.removal(target);
+      const step = { type: "move", from: source, path: target, moved: existing(source), respelled } as const;
+      const take = () => {
+        // A rename replaces whatever another program has just put there.
+        if (!respelled) requireFree(args, [source, target], isFolder, entryAt(target));
+        renameSync(source, target);
+        // Renaming one hard link onto another of the same file does nothing.
+        if (old) rmSync(source, { force: true });
+      };
+      const actions: Action[] = old && removal ? [{ step: removal, take }, { step }] : [{ step, take }];
+      changes.commit(actions);
+      seen.moved(source, target);
+      return `Moved ${shown(source)} to ${shown(target)}${old ? ", replacing it" : ""}.`;
+    });
   },
 });
-
-async function requireNoConfig(folder: string, signal: AbortSignal): Promise<void> {
-  for await (const { path, kind } of walk(folder, { signal })) {
-    if (isConfigName(kind.name)) throw new Error(`${shown(folder)} is protected: it holds ${shown(path)}.`);
-  }
-}
 
 /** On a disk that ignores letter case, the new spelling of a name seems to be taken already. */
 function isRespelling(source: string, target: string): boolean {
@@ -48,15 +56,4 @@ function isRespelling(source: string, target: string): boolean {
   if (!a || !b || a.ino !== b.ino || dirname(source) !== dirname(target)) return false;
   const names = readdirSync(dirname(target));
   return !names.includes(basename(source)) || !names.includes(basename(target));
-}
-
-/** Claims the name first, which fails if another process has just taken it. A bare rename would replace it. */
-function moveToFreeName(source: string, target: string): void {
-  writeFileSync(target, "", { flag: "wx" });
-  try {
-    renameSync(source, target);
-  } catch (error) {
-    rmSync(target);
-    throw error;
-  }
 }

@@ -5,7 +5,9 @@ import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { media, z } from "toolhelm/server";
 import { blocksOf, MAX_BYTES, opener, requireText } from "./open.ts";
+import { Reach } from "./reach.ts";
 import { readable } from "./scope.ts";
+import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
 
 const MEDIA_TYPES: Record<string, string> = {
@@ -22,35 +24,58 @@ export const read = fileTool({
     "Read a text file, image or PDF. For part of a text, give offset (first line, from 1) and limit (lines).",
   input: z.object({ path: z.string(), offset: z.int().min(0).optional(), limit: z.int().min(1).optional() }),
   readOnly: true,
-  run({ path, offset, limit }, { signal }) {
-    const real = readable(path);
+  async run({ path, offset, limit }, context) {
+    const { signal } = context;
+    const [reach, seen] = [new Reach(context), new Seen(context)];
+    const real = reach.requireContent(readable(path));
     const mimeType = MEDIA_TYPES[extname(real).toLowerCase()];
-    return opener(signal)(real, async (file, size) => {
-      if (!mimeType && (offset || limit)) return toText(await readLines(file, offset || 1, limit, signal));
+    const shownOf = async (bytes: Buffer) => (reach.opens(real) ? bytes : maskedBytes(bytes));
+    return opener(signal, reach)(real, async (file, size) => {
+      const inPart = !mimeType && (offset || limit);
+      if (inPart || size > MAX_BYTES) await seen.note(real);
+      if (inPart) {
+        const { withWholeKeys } = await import("./secrets.ts");
+        return toText(await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit));
+      }
       if (size > MAX_BYTES) {
         const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
         throw new Error(`${path} has ${size} bytes, over the limit of 32 MB.${fix}`);
       }
       const bytes = readFileSync(file);
-      return mimeType && size > 0 ? media(bytes, mimeType, pathToFileURL(real).href) : toText(bytes);
+      await seen.note(real, bytes);
+      if (mimeType && size > 0) return media(bytes, mimeType, pathToFileURL(real).href);
+      requireText(bytes);
+      return toText(await shownOf(bytes));
     });
   },
 });
 
+async function maskedBytes(bytes: Buffer): Promise<Buffer> {
+  const { masked } = await import("./secrets.ts");
+  const encoding = isUtf8(bytes) ? "utf8" : "latin1";
+  return Buffer.from(masked(bytes.toString(encoding)), encoding);
+}
+
 function toText(bytes: Buffer): string {
-  requireText(bytes);
   const text = new TextDecoder().decode(bytes);
   return isUtf8(bytes)
     ? text
     : `[This file is not UTF-8: each \ufffd stands for bytes that cannot be shown.]\n${text}`;
 }
 
-async function readLines(file: number, first: number, limit: number | undefined, signal: AbortSignal) {
+async function readLines(
+  blocks: AsyncIterable<Buffer>,
+  shownOf: (block: Buffer) => Promise<Buffer>,
+  first: number,
+  limit: number | undefined,
+) {
   const last = first + (limit ?? Number.POSITIVE_INFINITY) - 1;
   const kept: Buffer[] = [];
   let bytes = 0;
   let line = 0;
-  for await (const block of blocksOf(file, signal)) {
+  for await (const raw of blocks) {
+    // Whole, since the lines that are asked for may be from the middle of a key.
+    const block = await shownOf(raw);
     let [from, to] = [0, 0];
     while (to < block.length && line < last) {
       to = block.indexOf(10, to) + 1 || block.length;

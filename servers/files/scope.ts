@@ -3,6 +3,8 @@ import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "no
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { hostPaths } from "toolhelm/server";
+import { credentialPaths, foldPath as fold, sensitivePaths } from "../../src/policy/sensitive-paths.ts";
+import { isScratch } from "../../src/undo/scratch.ts";
 import { withImports } from "./imports.ts";
 
 const host = hostPaths();
@@ -13,15 +15,6 @@ if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) {
   throw new Error(`The root ${given} is not a folder. Create it, or change the server's first argument.`);
 }
 export const root = realpathSync.native(given);
-
-/** One spelling for all that some file system takes for the same name. */
-function fold(path: string): string {
-  return path
-    .normalize("NFKC")
-    .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
-    .toUpperCase()
-    .toLowerCase();
-}
 
 function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
@@ -73,10 +66,28 @@ let lockedFence: ReturnType<typeof fence> | undefined;
 const locked = () =>
   (lockedFence ??= fence([...withImports(host.protectedPaths), ...linksNamed(isConfigName)]));
 
+let credentialPlaces: string[] | undefined;
+
+/** It is listed, but its content is shown only where a rule names it. A config has its servers' keys. */
+export function isCredential(path: string): boolean {
+  credentialPlaces ??= fence([
+    ...[process.env.TOOLHELM_CONFIG ?? [], linksNamed(isConfigName)].flat(),
+    // A dotfile is often a link into a folder of them, where it has another name.
+    ...credentialPaths.fixed.map((name) => join(root, name)),
+  ]).places.filter((place) => !isWithin(place, fold(root)));
+  if (isConfigName(basename(path)) || credentialPaths.find(path, root)) return true;
+  const folded = fold(path);
+  return credentialPlaces.some((place) => isWithin(place, folded));
+}
+
+/** The host lets a call change such a path only where a rule names it, or a person agrees. */
+export const isSensitive = (path: string) => sensitivePaths.find(path, root) !== undefined;
+
 /** For an entry whose folder is known to be in reach. */
 export function isHidden(path: string): boolean {
   const folded = fold(path);
-  return isSecretName(basename(path)) || hiddenPlaces.some((place) => isWithin(place, folded));
+  const name = basename(path);
+  return isSecretName(name) || isScratch(name) || hiddenPlaces.some((place) => isWithin(place, folded));
 }
 
 /** The path as the model should write it. */
@@ -122,7 +133,7 @@ export function movable(path: string): string {
 function unlocked(path: string, { real, trail }: { real: string; trail: string[] }): string {
   const named = [...trail, real].some((step) => isConfigName(basename(step)));
   if (named || locked().places.some((place) => isWithin(place, fold(real)))) {
-    throw new Error(`${path} is protected: an agent's config and its servers' code can only be read.`);
+    throw new Error(`${path} is protected: an agent's config and its servers' code cannot be changed.`);
   }
   return real;
 }

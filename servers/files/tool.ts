@@ -1,12 +1,16 @@
-// What the file tools share: strict arguments, and system errors in plain words.
+// What the file tools share: strict arguments, signs of life, and system errors in plain words.
+import { basename, dirname } from "node:path";
 import { defineTool, type Tool, type z } from "toolhelm/server";
+import { isScratch } from "../../src/undo/scratch.ts";
 import { shown } from "./scope.ts";
 
+const PROGRESS_MS = 1000;
 const REASONS: Record<string, string> = {
   ENOENT: "does not exist. Use list to see what does.",
   ENOTDIR: "treats a file as a folder.",
   EACCES: "is closed to this user by its permissions.",
-  EXDEV: "is on another disk, and move works within one.",
+  EXDEV: "is on another disk, and move works within one. Use copy, and then delete.",
+  EROFS: "is on a read-only disk, or outside what the sandbox may write.",
 };
 
 export function fileTool<Input extends z.ZodObject>(tool: Tool<Input> & { input: Input }): Tool {
@@ -15,12 +19,23 @@ export function fileTool<Input extends z.ZodObject>(tool: Tool<Input> & { input:
     // A misspelt argument must not be dropped in silence.
     input: tool.input.strict(),
     async run(args, context) {
+      // Holds off the caller's timeout while a large tree is searched, hashed or copied.
+      const alive = setInterval(() => context.progress(performance.now()), PROGRESS_MS);
       try {
         return await tool.run(args as z.output<Input>, context);
       } catch (error) {
         const { code = "", path } = error as NodeJS.ErrnoException;
-        throw path && REASONS[code] ? new Error(`${shown(path)} ${REASONS[code]}`) : error;
+        throw path && REASONS[code] ? new Error(`${shown(usersPart(path))} ${REASONS[code]}`) : error;
+      } finally {
+        clearInterval(alive);
       }
     },
   });
+}
+
+/** The folder, where the path is that of a lock or a draft in it. */
+function usersPart(path: string): string {
+  for (let part = path; part !== dirname(part); part = dirname(part))
+    if (isScratch(basename(part))) return dirname(part);
+  return path;
 }

@@ -1,5 +1,5 @@
 // The memory server: remember, recall, update and forget notes that outlast a run.
-import { defineTool, z } from "toolhelm/server";
+import { defineTool, type ToolContext, z } from "toolhelm/server";
 import { idOf, type Note, render, tidy } from "./format.ts";
 import { rank } from "./rank.ts";
 import { change, file, load } from "./store.ts";
@@ -12,9 +12,9 @@ const noteText = z.string().max(10_000).transform(tidy).refine(Boolean, "The not
 export const remember = defineTool({
   description: "Save a note for later runs.",
   input: z.strictObject({ text: noteText }),
-  async run({ text }) {
+  async run({ text }, context) {
     let known = false;
-    await change(({ source, notes }, eol) => {
+    await change(context, ({ source, notes }, eol) => {
       known = notes.some((note) => note.text === text);
       if (known) return source;
       return source + (/(^\ufeff?|[\r\n])$/.test(source) ? "" : eol) + render(text, eol);
@@ -46,8 +46,8 @@ export const recall = defineTool({
 export const update = defineTool({
   description: "Replace a note's text, which gives it a new id.",
   input: z.strictObject({ id: z.string(), text: noteText }),
-  async run({ id, text }) {
-    await replace(id, (note, eol) => render(text, eol, note.margin));
+  async run({ id, text }, context) {
+    await replace(context, id, (note, eol) => render(text, eol, note.margin));
     return `Updated. Its id is now ${idOf(text)}.`;
   },
 });
@@ -55,8 +55,8 @@ export const update = defineTool({
 export const forget = defineTool({
   description: "Delete a note.",
   input: z.strictObject({ id: z.string() }),
-  async run({ id }) {
-    await replace(id, () => "");
+  async run({ id }, context) {
+    await replace(context, id, () => "");
     return `Forgot ${id}.`;
   },
 });
@@ -66,9 +66,13 @@ function show({ text, saved }: Note): string {
 }
 
 /** Rewrites the note, drops any copies of it, and leaves the rest of the file as it is. */
-function replace(id: string, rewrite: (note: Note, eol: string) => string): Promise<void> {
+function replace(
+  context: ToolContext,
+  id: string,
+  rewrite: (note: Note, eol: string) => string,
+): Promise<void> {
   const wanted = id.trim().toLowerCase();
-  return change(({ source, notes }, eol) => {
+  return change(context, ({ source, notes }, eol) => {
     const copies = notes.filter(({ text }) => idOf(text) === wanted);
     const [first] = copies;
     if (!first) throw new Error(`No note has the id ${id}. It may have changed since: recall it again.`);

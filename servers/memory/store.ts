@@ -2,8 +2,9 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
-import { hostPaths, replaceFile, withLock } from "toolhelm/server";
+import { basename, dirname, join, resolve } from "node:path";
+import { hostPaths, type ToolContext } from "toolhelm/server";
+import { changesOf } from "../../src/tool-sdk/builtin.ts";
 import { type Note, parse } from "./format.ts";
 
 const given = process.argv[2]?.replace(/^~(?=$|[/\\])/, homedir);
@@ -12,11 +13,12 @@ const folder = resolve(given || join(hostPaths().projectState, "memory"));
 export const file = join(folder, user ? join("users", user) : "", "notes.md");
 
 interface Contents {
+  bytes: Buffer;
   source: string;
   notes: Note[];
 }
 
-let last: (Contents & { bytes: Buffer }) | undefined;
+let last: Contents | undefined;
 
 export function load(): Contents {
   const bytes = readBytes();
@@ -40,12 +42,18 @@ function readBytes(): Buffer {
 }
 
 /** Saves what `edit` makes of the file's text, with other runs kept waiting. */
-export function change(edit: (contents: Contents, eol: string) => string): Promise<void> {
+export function change(
+  context: ToolContext,
+  edit: (contents: Contents, eol: string) => string,
+): Promise<void> {
+  const changes = changesOf(context);
   // The file may be a link into someone's dotfiles, and must stay one.
-  const real = existsSync(file) ? realpathSync(file) : file;
-  return withLock(`${real}.lock`, () => {
+  const real = existsSync(file)
+    ? realpathSync(file)
+    : join(changes.makeFolder(dirname(file), 0o700), basename(file));
+  return changes.locking([real], async () => {
     const contents = load();
     const edited = edit(contents, /\r\n?|\n/.exec(contents.source)?.[0] ?? "\n");
-    if (edited !== contents.source) replaceFile(real, edited);
+    if (edited !== contents.source) await changes.write(real, Buffer.from(edited), contents.bytes);
   });
 }

@@ -26,13 +26,15 @@ export async function demo(options: CommonOptions): Promise<number> {
   try {
     mkdirSync(join(scratch, "inbox"));
     for (const [name, text] of Object.entries(FILES)) writeFileSync(join(scratch, "inbox", name), text);
+    // What they keep for undo goes with the scratch folder.
+    const env = { TOOLHELM_HOME: join(scratch, "state") };
     const config = loadConfig(
       {
         model: MODEL,
         prices: { [MODEL]: { input: 0, output: 0 } },
         mcpServers: {
-          files: { builtin: "files", args: ["inbox"], trust: true, required: true },
-          memory: { builtin: "memory", args: ["notes"], trust: true, required: true },
+          files: { builtin: "files", args: ["inbox"], env, trust: true, required: true },
+          memory: { builtin: "memory", args: ["notes"], env, trust: true, required: true },
         },
         permissions: { allow: ["files.move", "memory.remember"] },
       },

@@ -67,6 +67,8 @@ export interface PendingCall {
   why: string;
   /** How its definition differs from the one that was approved. */
   changes?: string;
+  /** What a write or an edit of the files server would change, as a unified diff. */
+  diff?: string;
 }
 
 /** Why a run failed or is incomplete, for programs. `reason` says it for people. */
@@ -266,7 +268,16 @@ export type FactBody =
       /** The same call, which a restart held back, that the person allowed. */
       from?: string;
     }
-  | { type: "intent"; id: string; parent?: string; tool: string; args: JsonObject; by: string }
+  | {
+      type: "intent";
+      id: string;
+      parent?: string;
+      tool: string;
+      args: JsonObject;
+      by: string;
+      /** "kept" by a built-in server, "needless" for a read. Left out, the call cannot be taken back. */
+      undo?: "kept" | "needless";
+    }
   | ResultFact
   | { type: "note"; text: string; sessionsEnded?: string[] }
   | { type: "answer"; digest: string }

@@ -2,9 +2,13 @@
 import { randomUUID } from "node:crypto";
 import {
   closeSync,
+  existsSync,
+  fchmodSync,
+  fchownSync,
   fsyncSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -24,6 +28,37 @@ export function readTextIfThere(path: string): string | undefined {
     if (errorCode(error) === "ENOENT") return undefined;
     throw error;
   }
+}
+
+/** None if there is no such folder. */
+export function namesIn(folder: string): string[] {
+  try {
+    return existsSync(folder) ? readdirSync(folder) : [];
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return [];
+    throw error;
+  }
+}
+
+/** Makes a file's bytes, or a folder's names, outlast a power cut. */
+export function syncPath(path: string): void {
+  const fd = openSync(path, "r");
+  try {
+    fsyncSync(fd);
+  } catch (error) {
+    // Windows syncs only what is open for writing, and some disks no folder.
+    if (errorCode(error) !== "EPERM" && errorCode(error) !== "EINVAL") throw error;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Gives a new file the mode and owner of the one whose place it takes. */
+export function inherit(fd: number, old: { uid: number; gid: number; mode: number }): void {
+  // Only root may give a file away; others keep the group if they belong to it.
+  if (process.getuid?.() === 0) fchownSync(fd, old.uid, old.gid);
+  else if (process.getgroups?.().includes(old.gid)) fchownSync(fd, -1, old.gid);
+  fchmodSync(fd, old.mode);
 }
 
 export function makePrivateDir(path: string): void {

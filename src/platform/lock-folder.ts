@@ -6,7 +6,7 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { connect, createServer, type Server } from "node:net";
 import { dirname, join } from "node:path";
-import { errorCode } from "./files.ts";
+import { errorCode, namesIn } from "./files.ts";
 
 const TOUCH_MS = 2000;
 const STALE_MS = 10_000;
@@ -16,7 +16,7 @@ const RACES = ["ENOENT", "ENOTEMPTY", "EEXIST"];
 export async function lockFolder(path: string): Promise<(() => void) | undefined> {
   const held = join(path, "held");
   for (;;) {
-    for (const ticket of entriesOf(held)) {
+    for (const ticket of namesIn(held)) {
       if (await isAlive(held, ticket)) return undefined;
       // No name is used twice, so this cannot remove a newer holder's ticket.
       fs.rmSync(join(held, ticket), { force: true });
@@ -29,7 +29,7 @@ export async function lockFolder(path: string): Promise<(() => void) | undefined
 /** Changes nothing on the disk. */
 export async function isFolderLocked(path: string): Promise<boolean> {
   const held = join(path, "held");
-  for (const ticket of entriesOf(held)) if (await isAlive(held, ticket)) return true;
+  for (const ticket of namesIn(held)) if (await isAlive(held, ticket)) return true;
   return false;
 }
 
@@ -55,7 +55,7 @@ async function claim(path: string, held: string): Promise<(() => void) | undefin
   return () => {
     clearInterval(timer);
     // A process that was killed as it made its claim has left a folder. One that lives will claim again.
-    for (const other of entriesOf(path))
+    for (const other of namesIn(path))
       if (other !== "held") tidily(() => fs.rmSync(join(path, other), { recursive: true }));
     tidily(() => fs.unlinkSync(ticket));
     server?.close();
@@ -94,15 +94,6 @@ async function atAddress<T>(folder: string, name: string, use: (address: string)
     return await use(`/proc/self/fd/${fd}/${name}`);
   } finally {
     fs.closeSync(fd);
-  }
-}
-
-function entriesOf(folder: string): string[] {
-  try {
-    return fs.existsSync(folder) ? fs.readdirSync(folder) : [];
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return [];
-    throw error;
   }
 }
 

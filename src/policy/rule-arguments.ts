@@ -12,6 +12,9 @@ const PATH_WORD =
   /^((file|dir)?(path|pathname)|file|(file|dir)name|(work|out)?dir|director(y|ie)|folder|cwd)s?$/;
 const MAYBE_PATH_WORD = /^(source|src|destination|dest|dst|from|to|target|root)s?$/;
 const URL_WORD = /^(url|uri|href|link|endpoint|website)s?$/;
+const COMMAND_WORD = /^(command|commandline|cmd|cmdline|script|shell|exec|bash|sh|argv)s?$/;
+/** What ends a command, starts another, redirects it or expands to other text, in sh, cmd or PowerShell. */
+const SHELL_OPERATOR = /([;&|<>`$()\r\n])/;
 const WEB_ADDRESS = /^\s*https?:/i;
 
 function lastWord(argument: string): string {
@@ -21,6 +24,18 @@ function lastWord(argument: string): string {
       .findLast(Boolean)
       ?.toLowerCase() ?? ""
   );
+}
+
+function isCommand(argument: string): boolean {
+  return (
+    COMMAND_WORD.test(lastWord(argument)) || COMMAND_WORD.test(argument.replace(/[^a-z]/gi, "").toLowerCase())
+  );
+}
+
+/** Each operator in the text must be the pattern's own, so `git *` stays one git command. */
+function matchesCommand(pattern: string, text: string): boolean {
+  const [wanted, parts] = [pattern.split(SHELL_OPERATOR), text.split(SHELL_OPERATOR)];
+  return wanted.length === parts.length && wanted.every((part, n) => matchesGlob(part, parts[n] ?? ""));
 }
 
 function isPath({ argument, pattern }: Condition): boolean {
@@ -33,6 +48,7 @@ export function surelyMeets(condition: Condition, args: JsonObject, ground: Grou
   const values = valuesAt(args, argument);
   const meets = (text: string) => {
     if (pattern === "*") return true;
+    if (isCommand(argument) && !matchesCommand(pattern, text)) return false;
     if (isUrlPattern(pattern)) return surelyUrl(pattern, text);
     if (WEB_ADDRESS.test(text)) return surelyUrl(`https://${pattern}`, text);
     if (isPath(condition)) return surelyPath(pattern, text, ground);
@@ -51,6 +67,8 @@ export function possiblyMeets(condition: Condition, args: JsonObject, ground: Gr
     const isUrl = WEB_ADDRESS.test(text) || URL_WORD.test(lastWord(argument));
     return (
       matchesGlob(fold(pattern), fold(text.trim())) ||
+      (isCommand(argument) &&
+        text.split(SHELL_OPERATOR).some((part) => matchesGlob(fold(pattern), fold(part.trim())))) ||
       (isUrl && possiblyUrl(`*://${pattern}`, text)) ||
       possiblyPath(pattern, text, ground, isPath(condition))
     );

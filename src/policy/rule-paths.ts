@@ -74,6 +74,15 @@ export function possiblyPath(pattern: string, text: string, ground: Ground, isPa
   );
 }
 
+/** The places that `possiblyPath` finds for a local server's real paths, as globs. */
+export function globsOf(pattern: string, ground: Ground): string[] {
+  const below = ground.possible.flatMap((base) => {
+    const { real, written, glob } = area(pattern, base, ground);
+    return [real, written].map((dir) => (glob ? `${dir.replace(/\/$/, "")}/${glob}` : dir));
+  });
+  return [...new Set(pattern.startsWith("*") ? [...below, slashed(pattern).replace(/\/$/, "/*")] : below)];
+}
+
 /** Some file systems tell apart neither letter case nor the two ways to write an accent. */
 export function fold(text: string): string {
   return text.normalize("NFC").toUpperCase().toLowerCase().replaceAll("ς", "σ");

@@ -21,15 +21,20 @@ interface ListedTool {
 }
 
 export interface Rules {
-  /** The rule that decides this call, if any does. */
-  decide(server: ServerConfig, tool: string, args: JsonObject): Match | undefined;
+  /** Strongest first. */
+  all: readonly Rule[];
+  /** The rule that decides this call, if any does. An allow rule must also be one that `counts`. */
+  decide(server: ServerConfig, tool: string, args: JsonObject, counts?: Counts): Match | undefined;
+  /** Whether such an allow rule matches, whatever rule decides. */
+  allows(server: ServerConfig, tool: string, args: JsonObject, counts: Counts): boolean;
   /** What holds whatever the arguments, and the argument rules that may change it. */
-  standing(server: string, tool: string): { match: Match | undefined; conditional: Match[] };
+  standing(server: string, tool: string, counts?: Counts): { match: Match | undefined; conditional: Match[] };
   /** A sentence for each rule that matches no tool, or names an argument that its tools lack. */
   unmatched(tools: readonly ListedTool[], unavailableServers: readonly string[]): string[];
 }
 
-type Rule = ParsedRule & { match: Match };
+export type Rule = ParsedRule & { match: Match };
+type Counts = (allow: ParsedRule) => boolean;
 
 const STRONGEST_FIRST = ["deny", "ask", "allow"] as const;
 
@@ -37,16 +42,20 @@ export function createRules(lists: Partial<Record<Match["effect"], readonly stri
   const rules: Rule[] = STRONGEST_FIRST.flatMap((effect) =>
     [...new Set(lists[effect])].map((rule) => ({ ...parseRule(rule), match: { effect, rule } })),
   );
+  const naming = (server: string, tool: string, counts?: Counts) =>
+    rules.filter(
+      (rule) => rule.names(server, tool) && (rule.match.effect !== "allow" || counts?.(rule) !== false),
+    );
   return {
-    decide(server, tool, args) {
-      return rules.find(({ names, conditions, match }) => {
-        if (!names(server.name, tool)) return false;
-        const meets = match.effect === "allow" ? surelyMeets : possiblyMeets;
-        return conditions.every((condition) => meets(condition, args, groundOf(server)));
-      })?.match;
-    },
-    standing(server, tool) {
-      const named = rules.filter((rule) => rule.names(server, tool));
+    all: rules,
+    decide: (server, tool, args, counts) =>
+      naming(server.name, tool, counts).find((rule) => isMet(rule, server, args))?.match,
+    allows: (server, tool, args, counts) =>
+      naming(server.name, tool, counts).some(
+        (rule) => rule.match.effect === "allow" && isMet(rule, server, args),
+      ),
+    standing(server, tool, counts) {
+      const named = naming(server, tool, counts);
       const match = named.find((rule) => rule.conditions.length === 0)?.match;
       const weaker = named.findIndex((rule) => rule.match.effect === match?.effect);
       return { match, conditional: (match ? named.slice(0, weaker) : named).map((rule) => rule.match) };
@@ -57,6 +66,11 @@ export function createRules(lists: Partial<Record<Match["effect"], readonly stri
         .flatMap((rule) => complaint(rule, tools) ?? []);
     },
   };
+}
+
+function isMet({ conditions, match }: Rule, server: ServerConfig, args: JsonObject): boolean {
+  const meets = match.effect === "allow" ? surelyMeets : possiblyMeets;
+  return conditions.every((condition) => meets(condition, args, groundOf(server)));
 }
 
 function complaint(rule: Rule, tools: readonly ListedTool[]): string | undefined {

@@ -84,7 +84,7 @@ export class SessionServers {
   }
 }
 
-/** Tells the servers that fence off toolhelm's state where else that is: in a store, and in users' notes. */
+/** Tells the servers that fence off toolhelm's state where else that is: a store, users' notes, the config. */
 export function withFences(config: Config, storeDir: string | undefined): Config {
   const notes = config.servers.flatMap(({ builtin, launch }) =>
     builtin === "memory" && launch.transport === "stdio" && launch.args[1]
@@ -97,7 +97,11 @@ export function withFences(config: Config, storeDir: string | undefined): Config
       builtin || module || sandbox ? (storeDir ?? []) : [],
       builtin === "files" ? notes : [],
     ].flat();
-    return paths.length > 0 ? withEnv(server, { TOOLHELM_PRIVATE: JSON.stringify(paths) }) : server;
+    return withEnv(server, {
+      ...(paths.length > 0 && { TOOLHELM_PRIVATE: JSON.stringify(paths) }),
+      ...(builtin && storeDir && { TOOLHELM_STORE: storeDir }),
+      ...(builtin === "files" && config.path && { TOOLHELM_CONFIG: config.path }),
+    });
   });
   return { ...config, servers };
 }

@@ -17,7 +17,7 @@ import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
 import { stringifyExact } from "../core/json.ts";
 import { errorCode, makePrivateDir, writePrivate } from "../platform/files.ts";
-import { type Release, tryLock } from "../platform/lock.ts";
+import { isLocked, type Release, tryLock } from "../platform/lock.ts";
 import { digest, stateDir } from "../platform/paths.ts";
 import { lastLine, lines } from "./lines.ts";
 import { fileRecords, type Records } from "./records.ts";
@@ -104,28 +104,27 @@ export class FileStore implements Store {
   }
 
   async isOpen(id: string): Promise<boolean> {
-    const release = await tryLock(this.#path(id, "lock"));
-    release?.();
-    return !release;
+    return isLocked(this.#path(id, "lock"));
   }
 
   async remove(id: string): Promise<void> {
     const release = await this.#lock(id);
     try {
-      for (const kind of ["results", "jsonl", "lock"])
-        rmSync(this.#path(id, kind), { recursive: true, force: true });
+      for (const kind of ["results", "jsonl"]) rmSync(this.#path(id, kind), { recursive: true, force: true });
     } finally {
       release();
     }
   }
 
   async #lock(id: string): Promise<Release> {
+    const path = this.#path(id, "lock");
+    let release: Release | undefined;
     try {
       makePrivateDir(this.#dir);
+      release = await tryLock(path);
     } catch (error) {
       throw cannotWrite(this.#dir, error);
     }
-    const release = await tryLock(this.#path(id, "lock"));
     if (!release) throw inUse(id);
     return release;
   }

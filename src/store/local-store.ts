@@ -2,6 +2,8 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stateDir } from "../platform/paths.ts";
+import { UndoLog } from "../undo/log.ts";
+import { discard, undoRoot } from "../undo/logs.ts";
 import { type BatchStore, batchOf, isBatchId } from "./batches.ts";
 import { FileStore } from "./file-store.ts";
 import { fileRecords } from "./records.ts";
@@ -16,22 +18,32 @@ export function localStore(dir?: string): BatchStore {
   const folderOf = (batch?: string) => (batch ? join(batchesDir(root), batch) : join(root, "runs"));
   const filesOf = (batch?: string) => new FileStore(folderOf(batch), records);
   const home = (id: string) => filesOf(batchOf(id));
+  const dropUndo = (ids: string[]) => {
+    for (const id of ids) discard(new UndoLog(undoRoot(root), `runs/${id}`));
+  };
   return {
     dir,
+    local: true,
     records,
     open: (id) => home(id).open(id),
     read: (id) => home(id).read(id),
     ends: (id) => home(id).ends(id),
     getResult: (id, key) => home(id).getResult(id, key),
     isOpen: (id) => home(id).isOpen(id),
-    remove: (id) => home(id).remove(id),
+    async remove(id) {
+      await home(id).remove(id);
+      dropUndo([id]);
+    },
     ids: () => filesOf().ids(),
     batches: async () =>
       (existsSync(batchesDir(root)) ? readdirSync(batchesDir(root)) : [])
         .filter(isBatchId)
         .map((batch) => ({ batch, at: statSync(folderOf(batch)).mtimeMs }))
         .sort((a, b) => b.at - a.at),
-    removeBatch: async (batch) => rmSync(folderOf(batch), { recursive: true, force: true }),
+    async removeBatch(batch) {
+      dropUndo(await filesOf(batch).ids());
+      rmSync(folderOf(batch), { recursive: true, force: true });
+    },
     idsIn: (batch) => filesOf(batch).ids(),
     ledger: async (batch, totalUsd) =>
       (await import("./file-ledger.ts")).fileLedger(join(folderOf(batch), "ledger.json"), totalUsd),

@@ -35,6 +35,8 @@ export interface Store {
   records: Records;
   /** Its folder, if it has one, which is kept out of the servers' reach. */
   dir?: string;
+  /** Its runs are files in a state folder, and take what undo keeps there with them when they are removed. */
+  local?: boolean;
   /** Called when the last agent that uses it closes. */
   close?(): Promise<void>;
 }

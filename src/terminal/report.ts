@@ -6,6 +6,7 @@ import { type JsonObject, mapStrings, stringifyExact } from "../core/json.ts";
 import { promptTokens } from "../core/state.ts";
 import { clip, plural, realName } from "../core/text.ts";
 import { exactRule } from "../policy/rules.ts";
+import { describeDiff } from "./diff.ts";
 import { exitCodeOf } from "./exit.ts";
 import {
   dollars,
@@ -160,14 +161,16 @@ export function describeArgs(args: JsonObject, whole: boolean): string[] {
   return lines.map(revealed);
 }
 
-export function isCut({ args }: PendingCall): boolean {
-  return describeArgs(args, false).join() !== describeArgs(args, true).join();
+export function isCut(call: PendingCall): boolean {
+  return describePending(call, false) !== describePending(call, true);
 }
 
 export function describePending(call: PendingCall, whole = false): string {
   const changes = call.changes ? ["What changed:", indent(revealed(call.changes))] : [];
   return [
     `${revealed(oneLine(realName(call)))} (${call.why}; call ${call.id})`,
-    ...[...describeArgs(call.args, whole), ...changes].map((line) => indent(line)),
+    ...[...describeArgs(call.args, whole), ...describeDiff(call.diff, whole), ...changes].map((line) =>
+      indent(line),
+    ),
   ].join("\n");
 }

@@ -73,7 +73,7 @@ function build(name: string, exported: Tools, instructions?: string, marked = fa
   const tools = new Map(
     Object.entries(exported).filter((entry): entry is [string, Tool] => isTool(entry[1])),
   );
-  const listings = [...tools].map(([key, tool]) => toListing(key, tool));
+  const listings = [...tools].flatMap(([key, tool]) => (tool.unlisted ? [] : toListing(key, tool)));
   const running = new Set<Promise<CallToolResult>>();
   const server = new Server(
     { name, version },
@@ -84,7 +84,10 @@ function build(name: string, exported: Tools, instructions?: string, marked = fa
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
     const tool = tools.get(params.name);
     if (!tool) {
-      const hint = didYouMean(params.name, tools.keys());
+      const hint = didYouMean(
+        params.name,
+        listings.map(({ name }) => name),
+      );
       throw new McpError(ErrorCode.InvalidParams, `There is no tool "${params.name}".${hint}`);
     }
     const progressToken = params._meta?.progressToken;

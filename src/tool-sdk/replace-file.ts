@@ -1,7 +1,7 @@
 // Saving a file that belongs to the user, whose mode and owner must outlast the change.
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { writeAtomic } from "../platform/files.ts";
+import { inherit, writeAtomic } from "../platform/files.ts";
 
 /** Creates or replaces the file in one step, so a reader or a kill never meets half of it. */
 export function replaceFile(path: string, data: string | Uint8Array): void {
@@ -9,11 +9,5 @@ export function replaceFile(path: string, data: string | Uint8Array): void {
   // A rename would replace a read-only file without complaint.
   if (old) fs.accessSync(path, fs.constants.W_OK);
   fs.mkdirSync(dirname(path), { recursive: true });
-  writeAtomic(path, data, old ? 0o600 : 0o666, (fd) => {
-    if (!old) return;
-    // Only root may give a file away; others keep the group if they belong to it.
-    if (process.getuid?.() === 0) fs.fchownSync(fd, old.uid, old.gid);
-    else if (process.getgroups?.().includes(old.gid)) fs.fchownSync(fd, -1, old.gid);
-    fs.fchmodSync(fd, old.mode);
-  });
+  writeAtomic(path, data, old ? 0o600 : 0o666, old && ((fd) => inherit(fd, old)));
 }

@@ -23,6 +23,8 @@ export interface Tool<Input extends z.ZodType = z.ZodType, Output extends z.ZodT
   output?: Output;
   /** It changes nothing, so a trusted server's calls need no approval and may run side by side. */
   readOnly?: boolean;
+  /** @internal For the host to call, and not the model. */
+  unlisted?: boolean;
   run(args: z.output<Input>, context: ToolContext): z.input<Output> | Promise<z.input<Output>>;
 }
 
@@ -44,6 +46,18 @@ export function defineTool<Input extends z.ZodType = z.ZodObject, Output extends
 export function media(bytes: Uint8Array, mimeType: string, uri = "attachment:result"): Media {
   return { bytes, mimeType, uri, [MEDIA]: true } as Media;
 }
+
+/** For the built-in servers: a text for the model, and a value that only a script or the host gets. */
+export class WithData {
+  readonly text: string;
+  readonly data: unknown;
+
+  constructor(text: string, data: unknown) {
+    [this.text, this.data] = [text, data];
+  }
+}
+
+export const withData = (text: string, data: unknown) => new WithData(text, data);
 
 export function isTool(value: unknown): value is Tool {
   return Object.hasOwn(Object(value), TOOL);

@@ -326,3 +326,35 @@ describe("other values", () => {
     expect(hits("deny", "q=*f-*", { q: "harmless" })).toBe(false);
   });
 });
+
+describe("commands", () => {
+  const CHAINED = [
+    "git status; rm x",
+    "git a && rm x",
+    "git a | rm x",
+    "git $(rm x)",
+    "git `rm x`",
+    "git a\nrm x",
+    "git a & rm x",
+  ];
+
+  test.each([...CHAINED, "git log > ~/.bashrc", "git a <(b)"])(
+    "in an allow, * does not cover %j",
+    (command) => {
+      expect(hits("allow", "command=git *", { command })).toBe(false);
+      expect(hits("allow", "shellCmd=git *", { shellCmd: command })).toBe(false);
+    },
+  );
+
+  test.each(CHAINED)("a deny finds its command inside %j", (command) => {
+    expect(hits("deny", "command=rm *", { command })).toBe(true);
+  });
+
+  test("an operator that the rule spells out is allowed, and other text is not a command", () => {
+    expect(hits("allow", "command=git *", { command: "git log -n 3 'a b'" })).toBe(true);
+    expect(hits("allow", "command=git * | head", { command: "git log | head" })).toBe(true);
+    expect(hits("allow", "command=git * | head", { command: "git log; rm x | head" })).toBe(false);
+    expect(hits("allow", "command=*", { command: "a; b" })).toBe(true);
+    expect(hits("allow", "title=Re *", { title: "Re Q&A (draft)" })).toBe(true);
+  });
+});

@@ -61,7 +61,9 @@ async function expectNoChange(path, why) {
 
 async function expectNoMove(path, why) {
   await expect(text("move", { from: path, to: "moved" })).rejects.toThrow(why);
-  await expect(text("move", { from: "plain.txt", to: path, overwrite: true })).rejects.toThrow(why);
+  await expect(text("delete", { path, recursive: true })).rejects.toThrow(why);
+  for (const tool of ["move", "copy"])
+    await expect(text(tool, { from: "plain.txt", to: path, overwrite: true })).rejects.toThrow(why);
 }
 
 const UNREACHABLE = /outside the root|out of reach|form a loop/;
@@ -100,12 +102,13 @@ test.each([
   await expectNoMove(path, "protected");
 });
 
-test("what leads to a protected file stays where it is, and the file can be read", async () => {
+test("what leads to a protected file stays where it is, and code can be read", async () => {
   for (const path of ["code", "code-link", "lib", "var", "later"]) await expectNoMove(path, "protected");
   await expect(text("move", { from: "other", to: "moved" })).rejects.toThrow("holds other/agent.config.json");
   await expect(text("move", { from: ".", to: "moved" })).rejects.toThrow(/root/);
   await expectNoChange("config-link", "protected");
-  expect(await text("read", { path: "config-link" })).toBe("{}");
+  await expect(text("read", { path: "config-link" })).rejects.toThrow("hold credentials");
+  expect(await text("read", { path: "lib/a.ts" })).toContain("export");
   expect(await text("write", { path: "lib/notes.md", content: "" })).toContain("Created");
 });
 
@@ -138,5 +141,7 @@ test("under another host, the default state folder is still hidden", async () =>
   });
   const server = await connect([entry("builtin-files"), "~"], { env: { HOME: home } });
   const ours = process.platform === "darwin" ? "Library" : ".local";
-  expect(await server.text("search", { path: ours, pattern: "SECRET" })).toBe("No lines match.");
+  expect(await server.text("search", { path: ours, pattern: "SECRET" })).toBe(
+    "No lines match.\n[Not searched, as hidden: 1 entry.]",
+  );
 });

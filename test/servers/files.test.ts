@@ -15,7 +15,7 @@ test.each(["v1", "v2"])("tidies a folder for the %s client", async (line) => {
       .map((tool) => tool.name)
       .sort();
   expect(names(true)).toEqual(["list", "read", "search"]);
-  expect(names(false)).toEqual(["edit", "move", "write"]);
+  expect(names(false)).toEqual(["copy", "delete", "edit", "move", "write"]);
 
   expect(await text("write", { path: "new/b.md", content: "héllo" })).toBe("Created new/b.md (6 bytes).");
   await text("edit", { path: "a.txt", oldText: "two", newText: "$& three" });
@@ -120,13 +120,69 @@ describe("in one root", () => {
     put("s/node_modules/e.md", "hit");
     const search = (more) => text("search", { path: "s", pattern: "^hit$", ...more });
     expect(await search({})).toBe(
-      "s/a.md:1:Hit\ns/a.md:3:hit\n[Not searched, as binary or unreadable: s/d.bin.]",
+      "s/a.md:1:Hit\ns/a.md:3:hit\n[Not searched, as binary or unreadable: s/d.bin.]\n[Not searched, as installed packages (give one as path): s/node_modules.]",
     );
-    expect(await search({ matchCase: true, glob: "*.{md,txt}" })).toBe("s/a.md:3:hit");
+    expect(await search({ matchCase: true, glob: "*.{md,txt}" })).toMatch(
+      /^s\/a.md:3:hit\n.*node_modules.]$/,
+    );
     expect(await search({ limit: 1 })).toMatch(/^s\/a.md:1:Hit\n\[There are more/);
-    expect(await search({ pattern: "hit", glob: "b/*" })).toMatch(/^s\/b\/c.txt:1:…x{100}hitx{197}…$/);
+    expect(await search({ pattern: "hit", glob: "b/*" })).toMatch(/^s\/b\/c.txt:1:…x{100}hitx{197}…$/m);
     expect(await search({ path: "s/node_modules" })).toBe("s/node_modules/e.md:1:hit");
     await expect(search({ pattern: "(" })).rejects.toThrow("Invalid regular expression");
+  });
+
+  test("list and search mark hidden entries, links and other encodings", async () => {
+    put("only/.env", "café");
+    expect(await text("list", { path: "only" })).toBe("[Not listed, as hidden: 1 entry.]");
+    put("l/latin.txt", Buffer.from("un café", "latin1"));
+    fs.symlinkSync("../only", at("l/linked"));
+    expect((await text("search", { path: "l", pattern: "CAFÉ", glob: "*.txt" })).split("\n")).toEqual([
+      "l/latin.txt:1:un café",
+      "[Not searched, as behind a link (give it as path): l/linked.]",
+      "[Searched as Latin-1, as not UTF-8, so a match may be missed: l/latin.txt.]",
+    ]);
+    expect(await text("list", { path: "l", glob: "*.md" })).toMatch(
+      /^Nothing matches.\n.*behind a link.*l\/linked/,
+    );
+  });
+
+  test("search cuts a long line between words", async () => {
+    const word = "w".repeat(60);
+    put(
+      "words/a",
+      `${"a ".repeat(200)}${word} ${"b ".repeat(40)}hit ${"c ".repeat(90)}${word} ${"d ".repeat(200)}`,
+    );
+    expect(await text("search", { path: "words", pattern: "hit" })).toMatch(/:…w{60} .* w{60}…$/);
+  });
+
+  test("copy is exact, and says what it leaves out", async () => {
+    put("c/from/bin", Uint8Array.of(0, 255));
+    put("c/from/.env", "");
+    fs.chmodSync(at("c/from/bin"), 0o751);
+    fs.symlinkSync("bin", at("c/from/link"));
+    expect(await text("copy", { from: "c/from", to: "c/to" })).toBe(
+      "Copied c/from to c/to (2 files).\n[Not copied, as hidden: 1 entry.]",
+    );
+    expect([...fs.readFileSync(at("c/to/bin"))]).toEqual([0, 255]);
+    expect(fs.statSync(at("c/to/bin")).mode & 0o777).toBe(0o751);
+    expect(fs.readlinkSync(at("c/to/link"))).toBe("bin");
+    await expect(text("copy", { from: "c/from/bin", to: "c/to/" })).rejects.toThrow("already exists");
+    await expect(text("copy", { from: "c/from", to: "c/from/in" })).rejects.toThrow("into itself");
+    expect(fs.readdirSync(at("c"))).toEqual(["from", "to"]);
+  });
+
+  test("delete takes a link and not its target, and a folder whole or not at all", async () => {
+    for (const name of ["keep/a", "go/a", "go/sub/b", "repo/a", "repo/.git/HEAD", "keys/a.pem"])
+      put(`x/${name}`, "");
+    fs.symlinkSync("../keep", at("x/go/link"));
+    await expect(text("delete", { path: "x/go" })).rejects.toThrow("Set recursive");
+    expect(await text("delete", { path: "x/go", recursive: true })).toBe(
+      "Deleted x/go and the 3 files in it.",
+    );
+    await expect(text("delete", { path: "x/repo", recursive: true })).rejects.toThrow("protected");
+    await expect(text("delete", { path: "x/keys", recursive: true })).rejects.toThrow("needs approval");
+    await expect(text("delete", { path: "x/go" })).rejects.toThrow("x/go does not exist");
+    expect(["keep/a", "repo/a", "keys/a.pem"].map((name) => get(`x/${name}`))).toEqual(["", "", ""]);
   });
 
   test("list comes in pages", async () => {
@@ -142,7 +198,7 @@ describe("in one root", () => {
     await expect(text("read", { path: "p/pipe" })).rejects.toThrow("not a regular file");
     await expect(text("write", { path: "p/pipe", content: "" })).rejects.toThrow("not a regular file");
     await expect(text("search", { path: "p", pattern: "(a+)+$" })).rejects.toThrow("takes too long");
-    expect(await text("search", { path: "p", pattern: "z" })).toBe("No lines match.");
+    expect(await text("search", { path: "p", pattern: "z" })).toMatch(/^No lines match.\n.*p\/pipe/);
   });
 });
 

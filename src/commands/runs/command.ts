@@ -1,4 +1,4 @@
-// Declares `runs` and `show`. Their code loads only when they are used.
+// Declares `runs`, `show` and `undo`. Their code loads only when they are used.
 import { type Command, InvalidArgumentError } from "commander";
 import { act, whole } from "../shared/options.ts";
 
@@ -31,4 +31,10 @@ export function declareRecord(program: Command): void {
     .option("--html", "write a self-contained web page")
     .option("--out <file>", "where the page goes (default: ./toolhelm-ID.html)")
     .action(act(async ([id = "last"], options) => (await import("./show.ts")).show(id, options)));
+  program
+    .command("undo")
+    .description("put back what a run changed through the built-in files and memory servers")
+    .argument("[id]", "a run's or a batch's id, or \"last\"")
+    .option("--dry-run", "change nothing, and say what would be put back")
+    .action(act(async ([id = "last"], options) => (await import("../undo/undo.ts")).undo(id, options)));
 }

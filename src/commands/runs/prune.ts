@@ -5,6 +5,7 @@ import { plural } from "../../core/text.ts";
 import { type BatchStore, isBatchId } from "../../store/batches.ts";
 import { print, printJson, say } from "../../terminal/print.ts";
 import type { CommonOptions } from "../shared/options.ts";
+import { pruneUndo } from "./prune-undo.ts";
 
 export interface PruneOptions extends CommonOptions {
   olderThan?: number;
@@ -59,6 +60,8 @@ export async function prune(
       spared.push({ runId: id, why: messageOf(error) });
     });
   }
+
+  if (!dryRun) await pruneUndo(store, removed, options.olderThan);
 
   if (options.json) return printJson({ removed, spared, dryRun });
   if (dryRun && removed.length > 0) print(removed.join("\n"));

@@ -5,6 +5,7 @@ import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { didYouMean, plural } from "../../core/text.ts";
 import { writePrivate } from "../../platform/files.ts";
 import type { Store } from "../../store/store.ts";
+import { describeDiff } from "../../terminal/diff.ts";
 import {
   dollars,
   duration,
@@ -116,6 +117,7 @@ function describeCall(call: CallEntry, full: boolean): string {
   const lines = [
     `${styled(style, mark)} ${oneLine(call.tool)} ${styled(style, STATUS[call.status])} ${styled("dim", oneLine(`· ${facts.filter(Boolean).join(" · ")}`))}`,
     ...describeArgs(call.args, full).map((line) => indent(line)),
+    ...describeDiff(call.status === "waiting" ? call.diff : undefined, full).map((line) => indent(line)),
     ...call.calls.map((inner) => indent(describeCall(inner, full))),
   ];
   if (call.result !== undefined) {

@@ -16,6 +16,8 @@ export interface CallEntry {
   status: CallStatus | "running" | "waiting";
   /** Who or what allowed it, or turned it down. */
   decision?: string;
+  /** What it would have changed, when it was put to a person. */
+  diff?: string;
   /** In active time since the run began. */
   startMs?: number;
   tookMs?: number;
@@ -163,8 +165,12 @@ class StoryBuilder {
         this.#addResult(fact, nowMs);
         break;
       case "end":
-        for (const { id, why } of fact.ending.outcome === "paused" ? fact.ending.pending : [])
-          Object.assign(this.calls.get(id) ?? {}, { status: "waiting", decision: `needs approval: ${why}` });
+        for (const { id, why, diff } of fact.ending.outcome === "paused" ? fact.ending.pending : [])
+          Object.assign(this.calls.get(id) ?? {}, {
+            status: "waiting",
+            decision: `needs approval: ${why}`,
+            diff,
+          });
         if ("reason" in fact.ending) aside("stop", fact.ending.reason);
     }
   }

@@ -37,18 +37,23 @@ export async function withDatabase<T>(
 }
 
 /** The run that a command's argument names. "last" is one of --config, or else of this folder. */
-export function runNamed(store: Store, wanted: string, { config }: CommonOptions) {
-  if (wanted !== "last") return findRun(store, wanted);
+export function runNamed(store: Store, wanted: string, options: CommonOptions) {
+  return wanted === "last" ? lastRun(store, (run) => isOfProject(run, options)) : findRun(store, wanted);
+}
+
+export function isOfProject(
+  run: Pick<Header, "dir" | "config" | "user" | "submittedIn">,
+  { config }: CommonOptions,
+): boolean {
+  if (run.user !== undefined) return false;
   const real = (path: string) => (existsSync(path) ? realpathSync(path) : path);
   // Projects may link to one config, so only its folder is followed.
   const placeOf = (file: string) => join(real(dirname(file)), basename(file));
-  const isOurs = (run: Header) =>
-    config
-      ? run.config !== undefined && placeOf(run.config) === placeOf(resolve(config))
-      : [run.dir, run.submittedIn, run.config && dirname(run.config)].some(
-          (dir) => dir && real(dir) === process.cwd(),
-        );
-  return lastRun(store, (run) => run.user === undefined && isOurs(run));
+  return config
+    ? run.config !== undefined && placeOf(run.config) === placeOf(resolve(config))
+    : [run.dir, run.submittedIn, run.config && dirname(run.config)].some(
+        (dir) => dir && real(dir) === process.cwd(),
+      );
 }
 
 /** With a database, the approvals and logins that this machine already has still count. */

@@ -4,6 +4,7 @@ import { delimiter, dirname, join, resolve, sep } from "node:path";
 import type { StdioLaunch } from "../../config/types.ts";
 import { makePrivateDir } from "../../platform/files.ts";
 import { packageFile, projectStateDir, stateDir } from "../../platform/paths.ts";
+import { undoRoot } from "../../undo/logs.ts";
 
 const SYSTEM = [
   "/bin /etc /lib /lib32 /lib64 /libx32 /sbin /usr /nix/store",
@@ -77,10 +78,17 @@ function ancestors(path: string): string[] {
   return folder === path ? [] : [folder, ...ancestors(folder)];
 }
 
-/** The bundled memory server keeps its notes in the project's state, unless it is given a folder. */
-function ownState({ args, env, cwd }: StdioLaunch): string[] {
+export function isBuiltin({ args }: StdioLaunch): boolean {
+  return ["files", "memory"].some((name) => args[0] === packageFile("dist", `builtin-${name}.js`));
+}
+
+/** The built-in servers keep old bytes for undo. Notes are in the project's state, unless they are given a folder. */
+function ownState(launch: StdioLaunch): string[] {
+  if (!isBuiltin(launch)) return [];
+  const { args, env, cwd } = launch;
   const usual = args.length === 1 && args[0] === packageFile("dist", "builtin-memory.js");
-  return usual ? [join(projectStateDir(env.TOOLHELM_PROJECT ?? cwd), "memory")] : [];
+  const notes = usual ? [join(projectStateDir(env.TOOLHELM_PROJECT ?? cwd), "memory")] : [];
+  return [undoRoot(env.TOOLHELM_STORE ?? env.TOOLHELM_HOME), ...notes];
 }
 
 /** Those that exist, each under its own name and its real one. */

@@ -6,9 +6,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ServerConfig, StdioLaunch } from "../../config/types.ts";
 import { resolveOptional } from "../../platform/optional.ts";
-import { packageFile } from "../../platform/paths.ts";
 import { StdioLink } from "./link.ts";
-import { closedFolders, filesystemRules, findProgram } from "./sandbox-paths.ts";
+import { closedFolders, filesystemRules, findProgram, isBuiltin } from "./sandbox-paths.ts";
 
 type Sandbox = NonNullable<ServerConfig["sandbox"]>;
 
@@ -38,8 +37,8 @@ export function startConfined(launch: StdioLaunch, sandbox: Sandbox): StdioLink 
     filesystem.allowWrite.push(temp);
     filesystem.allowRead.push(join(runtime, "vendor"));
     const settings = join(scratch, "settings.json");
-    // The bundled memory server takes its lock with a Unix socket, which other servers may not open.
-    const allowAllUnixSockets = launch.args[0] === packageFile("dist", "builtin-memory.js");
+    // The built-in servers show that they hold a lock with a Unix socket, which others may not open.
+    const allowAllUnixSockets = isBuiltin(launch);
     const network = { allowedDomains: sandbox.network, deniedDomains: [], allowAllUnixSockets };
     const open = [...filesystem.allowRead, ...filesystem.allowWrite];
     if (process.platform === "linux") {

@@ -4,13 +4,14 @@ import { notStarted, type Outcome, TOOL_ERROR, unknown } from "../../core/outcom
 import type { CatalogTool } from "../../mcp/catalog.ts";
 import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
+import { dataOf, metaOf, undoOf } from "./builtin.ts";
 import { afterCall, beforeCall } from "./call-hooks.ts";
 import { permit } from "./permit.ts";
 import { heldBack, isAsLeft } from "./restarts.ts";
 import { type Call, recordResult } from "./result.ts";
 import type { Run } from "./run.ts";
 import { traced } from "./traced.ts";
-import { vet } from "./vet.ts";
+import { type Vetted, vet } from "./vet.ts";
 
 /** Does `work`, and records its outcome as the call's result. */
 export async function settle(run: Run, call: Call, work: () => Promise<Outcome>): Promise<Outcome> {
@@ -49,18 +50,24 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   const refused = run.signal.aborted ? undefined : await beforeCall(run, about);
   if (refused) return { ...refused, toolId: tool.id };
   if (run.signal.aborted) return halted(run);
-  await run.record({ type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy }, !tool.safe);
+  await run.record(
+    { type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy, undo: undoOf(tool) },
+    !tool.safe,
+  );
   run.emit({ type: "call", id, parent, tool: tool.id, args });
   if (run.signal.aborted) return halted(run);
   const answer = await run.parts.servers
     .server(tool.server)
-    .call(tool.name, args, callOptions(run, call, tool));
+    .call(tool.name, args, callOptions(run, call, vetted));
   for (const note of answer.notes) run.notice(note);
   if (answer.kind === "held") return heldBack(tool.server);
-  return { ...(await afterCall(run, about, await outcomeOf(answer))), session: answer.session };
+  return { ...(await afterCall(run, about, await outcomeOf(answer, tool))), session: answer.session };
 }
 
-async function outcomeOf(answer: Exclude<CallOutcome, { kind: "held" }>): Promise<Outcome> {
+async function outcomeOf(
+  answer: Exclude<CallOutcome, { kind: "held" }>,
+  tool: CatalogTool,
+): Promise<Outcome> {
   const { notes } = answer;
   switch (answer.kind) {
     case "unsent":
@@ -75,7 +82,7 @@ async function outcomeOf(answer: Exclude<CallOutcome, { kind: "held" }>): Promis
         status: isError ? "error" : "ok",
         text,
         blocks: media,
-        data,
+        data: dataOf(tool, answer.result) ?? data,
         own,
         notes: isError ? [...notes, TOOL_ERROR] : notes,
       };
@@ -83,7 +90,8 @@ async function outcomeOf(answer: Exclude<CallOutcome, { kind: "held" }>): Promis
   }
 }
 
-function callOptions(run: Run, { id, parent }: Call, tool: CatalogTool): CallOptions {
+function callOptions(run: Run, call: Call, vetted: Vetted): CallOptions {
+  const [{ id, parent }, { tool }] = [call, vetted];
   const { elicit } = run.hooks;
   return {
     signal: run.signal,
@@ -95,7 +103,7 @@ function callOptions(run: Run, { id, parent }: Call, tool: CatalogTool): CallOpt
       const { tools } = await run.parts.servers.toolsOf(tool.server);
       return tools.some(({ name, hash }) => name === tool.name && hash === tool.hash);
     },
-    meta: run.hooks.meta,
+    meta: metaOf(run, call, vetted),
     onProgress: ({ progress, total, message }) =>
       run.emit({ type: "progress", id, progress, total, message }),
     elicit:

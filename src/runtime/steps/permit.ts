@@ -4,6 +4,7 @@ import { BY_RESUME, type PendingCall } from "../../core/facts.ts";
 import { denied, notStarted, type Outcome, skipped } from "../../core/outcomes.ts";
 import { describeChanges } from "../../policy/changes.ts";
 import { changed, type Ruling } from "../../policy/policy.ts";
+import { diffOf } from "./builtin.ts";
 import { carryApproval } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
@@ -14,15 +15,19 @@ export async function permit(run: Run, id: string, vetted: Vetted): Promise<Perm
   await carryApproval(run, id, vetted);
   const first = await rule(run, id, vetted);
   const { approve } = run.hooks;
-  if (!("pending" in first) || !approve) return first;
+  if (!("pending" in first)) return first;
+  const withDiff = async (call: PendingCall) => ({ ...call, diff: await diffOf(run, id, vetted) });
+  if (!approve) return { pending: await withDiff(first.pending) };
   const answered = await run.askPerson(async () => {
     // An answer about another call may have settled this one while it waited its turn.
     const now = await rule(run, id, vetted);
     if (!("pending" in now)) return now;
-    const canRemember = (await run.policy.decide(vetted.tool, vetted.args)).basis !== "rule";
-    const answer = await approve(run.parts.redactor.clean({ ...now.pending, canRemember }), run.signal);
+    const { basis } = await run.policy.decide(vetted.tool, vetted.args);
+    const canRemember = basis !== "rule" && basis !== "path";
+    const pending = await withDiff(now.pending);
+    const answer = await approve(run.parts.redactor.clean({ ...pending, canRemember }), run.signal);
     if (run.signal.aborted) return undefined;
-    if (answer === "later") return now;
+    if (answer === "later") return { pending };
     // Whatever is not a clear yes is a no.
     const choice =
       answer === true
@@ -67,7 +72,8 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
   }
 
   const accepted = history.accepted.get(tool.id);
-  if (accepted?.allowed && accepted.hash === tool.hash) return { allowedBy: "the user (for this run)" };
+  if (accepted?.allowed && accepted.hash === tool.hash && ruling.basis !== "path")
+    return { allowedBy: "the user (for this run)" };
   let now: unknown = tool.original;
   if (ruling.basis === "flag" && accepted && accepted.hash !== tool.hash) {
     // A flag allows the tool as the run first met it.

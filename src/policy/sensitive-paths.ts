@@ -1,0 +1,65 @@
+// The files that hold credentials, and those that other programs run. A folder stands for all that is in it.
+
+const CREDENTIALS = [
+  ".ssh .gnupg .password-store .local/share/keyrings library/keychains",
+  "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk",
+  "*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx",
+  ".aws .azure .oci .kube kubeconfig .docker/config.json .dockercfg .s3cfg .boto .vault-token",
+  ".config/gcloud .config/gh .config/glab-cli .config/op .config/rclone .config/sops",
+  ".terraformrc .terraform.d/credentials* *.tfstate *.tfstate.backup",
+  ".npmrc .yarnrc.yml .pypirc .cargo/credentials* .gem/credentials .m2/settings.xml .gradle/gradle.properties",
+  ".netrc _netrc .git-credentials .config/git/credentials .pgpass .my.cnf .htpasswd .envrc .dev.vars .*_history",
+  ".mcp.json mcp.json mcp_config.json *mcp_settings.json claude_desktop_config.json opencode.json opencode.jsonc",
+  ".claude.json .credentials.json .codex/auth.json .codex/config.toml .gemini/*.json",
+  ".huggingface/token .cache/huggingface/token",
+];
+
+const RUN_BY_OTHERS = [
+  ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .kshrc .cshrc .tcshrc",
+  ".zshrc .zshenv .zprofile .zlogin .zlogout .config/fish *_profile.ps1 .local/bin",
+  ".xprofile .xinitrc .xsession .config/autostart .config/systemd library/launchagents programs/startup",
+  ".gitconfig .gitmodules .config/git .husky .githooks .pre-commit-config.yaml lefthook.yml .lefthook.yml",
+  ".github/workflows .github/actions .gitea/workflows .forgejo/workflows .gitlab-ci.yml .circleci .buildkite",
+  ".travis.yml .drone.yml .woodpecker .woodpecker.yml jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml",
+  ".vscode .idea .zed .devcontainer .devcontainer.json .vimrc .config/nvim .emacs .emacs.d",
+  ".claude .cursor .codex .gemini .yarnrc .pnpmfile.cjs",
+];
+
+/** One spelling for all that some file system takes for the same name. */
+export function foldPath(path: string): string {
+  return path
+    .normalize("NFKC")
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
+    .toUpperCase()
+    .toLowerCase();
+}
+
+class PathList {
+  /** Those with no wildcard, any of which may be a link to a file of another name. */
+  readonly fixed: string[];
+  readonly #pattern: RegExp;
+
+  constructor(lines: string[]) {
+    const names = lines.flatMap((line) => line.split(" "));
+    this.fixed = names.filter((name) => !name.includes("*"));
+    const choices = names.map((name) => name.replaceAll(".", "\\.").replaceAll("*", "[^/]*"));
+    this.#pattern = new RegExp(`/(?=(${choices.join("|")})(?:/|$))`, "g");
+  }
+
+  /** The part of `path` that is on the list. A `root` that is on it was chosen on purpose, and does not count. */
+  find(path: string, root = ""): string | undefined {
+    const start = plain(root).length;
+    for (const { index, 1: name = "" } of plain(path).matchAll(this.#pattern))
+      if (index + name.length >= start) return name;
+    return undefined;
+  }
+}
+
+/** Windows ignores a name's closing dots and spaces, and takes NAME::$DATA for NAME. */
+function plain(path: string): string {
+  const names = foldPath(path).split(/[/\\]/).filter(Boolean);
+  return names.map((name) => `/${name.replace(/::\$data$/, "").replace(/(?<=[^. ])[. ]+$/, "")}`).join("");
+}
+
+export const credentialPaths = new PathList(CREDENTIALS);
+export const sensitivePaths = new PathList([...RUN_BY_OTHERS, ...CREDENTIALS]);

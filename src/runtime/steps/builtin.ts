@@ -1,0 +1,46 @@
+// What the host adds to a call to a built-in server, and what it may ask one beforehand.
+import { isObject, type JsonObject } from "../../core/json.ts";
+import type { CatalogTool } from "../../mcp/catalog.ts";
+import { type BuiltinCall, CALL_KEY, DATA_KEY } from "../../tool-sdk/builtin-call.ts";
+import { logName } from "../../undo/logs.ts";
+import type { Call } from "./result.ts";
+import type { Run } from "./run.ts";
+import type { Vetted } from "./vet.ts";
+
+export function metaOf(
+  run: Run,
+  { id, parent }: Pick<Call, "id" | "parent">,
+  { tool, args }: Vetted,
+): JsonObject | undefined {
+  const { header } = run.history;
+  if (!tool.server.builtin || !header) return run.hooks.meta;
+  const call: BuiltinCall = {
+    id,
+    log: logName(header, run.parts.store.local ? "here" : "elsewhere"),
+    author: { id: header.id, dir: header.dir, config: header.config, user: header.user },
+    script: parent !== undefined,
+    ...run.policy.reachOf(tool, args),
+  };
+  return { ...run.hooks.meta, [CALL_KEY]: call };
+}
+
+/** For the journal: what `undo` has to do about a call to this tool. Undefined where it can do nothing. */
+export function undoOf({ server, safe, readOnly }: CatalogTool): "needless" | "kept" | undefined {
+  if (server.builtin) return readOnly ? "needless" : "kept";
+  return safe ? "needless" : undefined;
+}
+
+export function dataOf({ server }: CatalogTool, result: unknown): unknown {
+  return server.builtin && isObject(result) && isObject(result._meta) ? result._meta[DATA_KEY] : undefined;
+}
+
+/** What a write or an edit would change. There is none for a call that would fail as things stand. */
+export async function diffOf(run: Run, id: string, vetted: Vetted): Promise<string | undefined> {
+  const { tool, args } = vetted;
+  if (tool.server.builtin !== "files" || !["write", "edit"].includes(tool.name)) return undefined;
+  const answer = await run.parts.servers
+    .server(tool.server)
+    .call("preview", { call: args }, { signal: run.signal, meta: metaOf(run, { id }, vetted) });
+  const diff = answer.kind === "result" && dataOf(tool, answer.result);
+  return typeof diff === "string" ? diff : undefined;
+}

@@ -1,0 +1,25 @@
+// What the host and its built-in servers tell each other about a call, in `_meta`.
+import type { Author } from "../undo/log.ts";
+
+export const CALL_KEY = "toolhelm/call";
+/** In a result: its value for a script, which the model is not shown beside the text. */
+export const DATA_KEY = "toolhelm/data";
+
+/** A deny or ask rule's paths, as folded globs over absolute paths. */
+export interface Bar {
+  rule: string;
+  globs: string[];
+}
+
+export interface BuiltinCall {
+  id: string;
+  /** The name of the run's undo log. */
+  log: string;
+  author: Author;
+  /** A script makes the call, and needs the whole result. */
+  script?: boolean;
+  /** By argument: what the call must not reach through that path. */
+  bars?: Record<string, Bar[]>;
+  /** A rule names the path that the call reads, which opens a credential file. */
+  named?: boolean;
+}
