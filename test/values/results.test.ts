@@ -113,6 +113,17 @@ test("a summary names the results whose images it has no room for", async () => 
   expect(named).toEqual(calls.slice(imagesIn(last)).map(({ id }) => id));
 });
 
+test("a gateway that refuses an image's size does not end the run, and the model is told", async () => {
+  const small = image(await noise(40));
+  const server = await scriptedHttp({ tools: { shot: () => ({ content: [small] }) } });
+  const call = use("s__shot");
+  const script = (body, { index }) =>
+    index === 0 ? call : imagesIn(body) > 0 ? { status: 413, message: "Request too large" } : "Done.";
+  const { agent, api } = await agentWith(script, { mcpServers: { s: server.entry } });
+  expect((await agent.run("go")).answer).toBe("Done.");
+  expect(JSON.stringify(api.requests.at(-1).messages)).toContain(`have not seen them: ${call.id}`);
+});
+
 test("`call` fails where stdout cannot have the result whole, and never writes a secret", async () => {
   const secret = "sk-live-9f8e7d6c5b4a39281706";
   const file = (bytes) => ({

@@ -23,13 +23,17 @@ const WANTED =
   "Keep all that is needed to go on: what the user asked for, what is done and must not be repeated, what is still to do, and exact names, ids, paths and figures.";
 const AS_TEXT = "Reply with only the summary, and call no tools.";
 
+/** Where a long prompt costs several times as much, the cheap part of the window is the one to stay in. */
+function roomOf({ endpoint }: Pick<Run, "endpoint">): number {
+  return Math.min(endpoint.windowTokens, endpoint.price.long?.aboveTokens ?? Infinity);
+}
+
 export function isCrowded({ history, parts, endpoint }: Run, size: PromptSize): boolean {
   const { messages, baseTokens = 0 } = history.conversation;
   const last = messages.at(-1);
   // A server tool's work cannot be cut in two, and with no reply yet there is nothing to sum up.
   if (history.state.midTurn || !last || !messages.some(({ role }) => role === "assistant")) return false;
-  // Where a long prompt costs several times as much, the cheap part of the window is the one to stay in.
-  const room = Math.min(endpoint.windowTokens, endpoint.price.long?.aboveTokens ?? Infinity);
+  const room = roomOf({ endpoint });
   // When the task and tools fill most of that, a summary of the little else would be due on every turn.
   const usual = Math.max(room * WINDOW_SHARE, baseTokens + room * (1 - WINDOW_SHARE));
   if (size.likely > (parts.config.context.compactAtTokens ?? Math.min(usual, endpoint.windowTokens)))
@@ -65,6 +69,9 @@ export async function compact(run: Run): Promise<State> {
   const note = (words: string): ContentBlockParam => ({ type: "text", text: hostNote(words) });
   // A long first message gives way to a later one, or it would fill the window for good.
   const keepsFirst = !recent || jsonBytes(first) < (windowTokens / 4) * BYTES_PER_TOKEN;
+  // If the endpoint refused a request that seemed to fit, its media may be why.
+  const { baseTokens = 0 } = history.conversation;
+  const mediaTokens = isCrowded(run, buildRequest(run).size) ? (roomOf(run) - baseTokens) / 2 : 0;
   await run.record({
     type: "compaction",
     content: [
@@ -74,11 +81,7 @@ export async function compact(run: Run): Promise<State> {
       ),
       ...(recent ? [note("The user's latest message was:"), ...recent] : []),
       ...(latest ? [note(`The last exchange was:\n${clip(latest, roomChars)}`)] : []),
-      ...unseenMedia(
-        run,
-        messages,
-        Math.min(windowTokens, run.endpoint.price.long?.aboveTokens ?? Infinity) / 2,
-      ),
+      ...unseenMedia(run, messages, mediaTokens),
       note("Go on from there. Tools that you loaded with search_tools must be loaded again."),
     ],
   });

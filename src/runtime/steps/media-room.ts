@@ -50,8 +50,9 @@ export function unseenMedia({ endpoint }: Run, messages: Message[], tokens: numb
     if (result.type !== "tool_result") continue;
     const media = blocksOf({ role: "user", content: [result] }).filter(isMedia);
     const cost = media.reduce((sum, block) => sum + (takes(endpoint, block) ? mediaTokens(block) : 0), 0);
+    if (media.length === 0) continue;
     if (cost > room) leftOut.push(result.tool_use_id);
-    else if (media.length > 0) {
+    else {
       room -= cost;
       kept.push(note(`Result ${result.tool_use_id} held:`), ...media);
     }
