@@ -12,6 +12,7 @@ const KEY_END = /-----END [A-Z\d ]{0,30}PRIVATE KEY/;
 const MOST_KEY_LENGTH = 64 * 1024;
 /** Common shapes that secretlint has no rule for. */
 const MORE_TOKENS = { stripe: /\b[rs]k_live_[A-Za-z\d]{20,250}/g, google: /\bAIza[\w-]{35}(?![\w-])/g };
+const AWS_KEY_ID = /^(AKIA\w+|ASIA(?=.*\d)[A-Z2-7]+)$/;
 /** Keys are found here, also when indented or cut. No comment in a file may switch masking off. */
 const UNUSED_RULES = /privatekey|filter-comments/;
 
@@ -87,8 +88,8 @@ function* tokensIn(text: string): Generator<Secret> {
   for (const scanner of scanners) scanner.file?.({ content: text, ext: "" } as never);
   for (const { kind, range, data } of reported.splice(0)) {
     const value = String(data.KEY ?? data.TOKEN ?? data.ID ?? data.URL ?? data.URI ?? data.CREDENTIAL ?? "");
-    // An account's number is no secret.
-    if (kind === "aws" && /account/i.test(value.slice(0, 16))) continue;
+    // That rule also reports account numbers, and words such as ASIAPACIFICREGION001.
+    if (kind === "aws" && data.ID && !AWS_KEY_ID.test(value)) continue;
     // Some rules' ranges start at the label before the value.
     const found = value ? text.indexOf(value, range[0]) : -1;
     const [start, end] = found < 0 ? range : [found, found + value.length];

@@ -12,6 +12,8 @@ const unlogged = new Map<string, string>();
 
 export class Seen {
   readonly #log: UndoLog | undefined;
+  /** As the log stood when this call first looked. */
+  #logged: ((path: string) => string | undefined) | undefined;
 
   constructor(context: ToolContext) {
     this.#log = logOf(context);
@@ -47,7 +49,8 @@ export class Seen {
   }
 
   #get(path: string): string | undefined {
-    return (this.#log ? this.#log.seen(path) : unlogged.get(path)) || undefined;
+    this.#logged ??= this.#log?.seen();
+    return (this.#log ? this.#logged?.(path) : unlogged.get(path)) || undefined;
   }
 
   #set(path: string, version: string): void {

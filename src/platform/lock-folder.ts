@@ -10,12 +10,13 @@ import { errorCode, namesIn } from "./files.ts";
 
 const TOUCH_MS = 2000;
 const STALE_MS = 10_000;
+const MOST_TRIES = 50;
 /** What another process causes by taking or leaving the lock at the same moment. */
 const RACES = ["ENOENT", "ENOTEMPTY", "EEXIST"];
 
 export async function lockFolder(path: string): Promise<(() => void) | undefined> {
   const held = join(path, "held");
-  for (;;) {
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
     for (const ticket of namesIn(held)) {
       if (await isAlive(held, ticket)) return undefined;
       // No name is used twice, so this cannot remove a newer holder's ticket.
@@ -24,6 +25,7 @@ export async function lockFolder(path: string): Promise<(() => void) | undefined
     const release = await claim(path, held);
     if (release) return release;
   }
+  return undefined;
 }
 
 /** Changes nothing on the disk. */

@@ -12,11 +12,16 @@ export type Release = () => void;
 
 const O_EXLOCK = 0x20;
 
+/** Where the lock named by `path` lies while it is held. The path itself may be anything, and is never touched. */
+export function lockPlace(path: string): string {
+  return join(dirname(path), `.toolhelm-${digest(basename(path))}.lock`);
+}
+
 /** Takes the lock named by `path`, whose folder must exist. Undefined if someone has it. */
 export async function tryLock(path: string): Promise<Release | undefined> {
-  if (process.platform === "linux") return lockFolder(path);
+  if (process.platform === "linux") return lockFolder(lockPlace(path));
   try {
-    return process.platform === "win32" ? await lockPipe(path) : lockFile(path);
+    return process.platform === "win32" ? await lockPipe(path) : lockFile(lockPlace(path));
   } catch (error) {
     if (errorCode(error) === "EADDRINUSE" || errorCode(error) === "EAGAIN") return undefined;
     throw error;
@@ -24,7 +29,7 @@ export async function tryLock(path: string): Promise<Release | undefined> {
 }
 
 export async function isLocked(path: string): Promise<boolean> {
-  if (process.platform === "linux") return isFolderLocked(path);
+  if (process.platform === "linux") return isFolderLocked(lockPlace(path));
   const release = await tryLock(path);
   release?.();
   return !release;

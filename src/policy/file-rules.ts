@@ -1,5 +1,6 @@
 // What rules mean for the built-in files server, whose tools the host knows. A path that is barred to one tool is
 // barred to those that would do the same, and some calls need a rule that names them.
+import { existsSync } from "node:fs";
 import { basename, join, resolve, sep } from "node:path";
 import type { ParsedRule } from "../config/rule-syntax.ts";
 import type { ServerConfig } from "../config/types.ts";
@@ -129,7 +130,7 @@ function sensitiveArguments(call: FileCall): Map<string, string> {
   const root = follow(base) ?? base;
   // A dotfile is often a link into a folder of them, where it has another name.
   const linked = sensitivePaths.fixed.flatMap((name) => {
-    const place = follow(join(root, name));
+    const place = existsSync(join(root, name.split("/")[0] ?? "")) && follow(join(root, name));
     return place && place !== join(root, name) && !(root + sep).startsWith(place + sep)
       ? { name, place }
       : [];

@@ -80,12 +80,14 @@ export class UndoLog {
     return [...steps.values()];
   }
 
-  /** The version of the file that the run last knew. */
-  seen(path: string): string | undefined {
-    if (this.changedAt("seen") === 0) return undefined;
-    const all = fs.readFileSync(join(this.dir, "seen"), "latin1");
-    const at = all.lastIndexOf(`\n${digest(path)} `);
-    return at < 0 ? undefined : / (.*)/.exec(all.slice(at, at + 200))?.[1];
+  /** Gives a look-up for the version of each file that the run last knew. */
+  seen(): (path: string) => string | undefined {
+    const file = join(this.dir, "seen");
+    const all = fs.existsSync(file) ? fs.readFileSync(file, "latin1") : "";
+    return (path) => {
+      const at = all.lastIndexOf(`\n${digest(path)} `);
+      return at < 0 ? undefined : / (.*)/.exec(all.slice(at, at + 200))?.[1];
+    };
   }
 
   see(path: string, version: string): void {

@@ -18,6 +18,8 @@ writeFileSync(
   'import { defineTool } from "toolhelm/server"; export const one = defineTool({ run: () => 1 });',
 );
 
+// As the host sends it, so that changes are kept for undo.
+const _meta = { "toolhelm/call": { id: "bench", log: "runs/bench", author: { id: "bench", dir } } };
 const times = {};
 async function timed(label, work) {
   const began = performance.now();
@@ -45,7 +47,7 @@ async function start(entry, ...args) {
   });
   await request("tools/list");
   return {
-    call: (name, args) => request("tools/call", { name, arguments: args }),
+    call: (name, args) => request("tools/call", { name, arguments: args, _meta }),
     stop: () => once(child.stdin.end() && child, "exit"),
   };
 }

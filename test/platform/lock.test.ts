@@ -3,7 +3,7 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { isLocked, tryLock } from "../../src/platform/lock.ts";
+import { isLocked, lockPlace, tryLock } from "../../src/platform/lock.ts";
 import { folder } from "../support/folder.ts";
 
 function child(code) {
@@ -50,10 +50,18 @@ test("a stopped holder keeps it, and a killed one loses it at once", async () =>
 });
 
 test.runIf(process.platform === "linux")("a holder with no socket keeps it while it shows life", async () => {
-  const dir = folder({ "lock/held/ticket": "", "lock/abandoned/claim": "" });
+  const place = lockPlace("lock");
+  const dir = folder({ [`${place}/held/ticket`]: "", [`${place}/abandoned/claim`]: "" });
   expect(await tryLock(join(dir, "lock"))).toBeUndefined();
   const earlier = new Date(Date.now() - 11_000);
-  fs.utimesSync(join(dir, "lock/held/ticket"), earlier, earlier);
+  fs.utimesSync(join(dir, place, "held/ticket"), earlier, earlier);
   (await tryLock(join(dir, "lock")))();
   expect(fs.readdirSync(dir)).toEqual([]);
+});
+
+test("a file or folder that a lock is named after is left as it is", async () => {
+  const dir = folder({ "data/a": "kept" });
+  for (const name of ["data", "data/a", "data/b"]) (await tryLock(join(dir, name)))();
+  expect(fs.readdirSync(dir, { recursive: true })).toEqual(["data", "data/a"]);
+  expect(fs.readFileSync(join(dir, "data/a"), "utf8")).toBe("kept");
 });

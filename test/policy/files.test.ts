@@ -102,7 +102,7 @@ test("the config in use is not shown, whatever its name", async () => {
 
 test("keys and tokens in other files are masked, however they are read", async () => {
   const plain =
-    'pem.replace("-----BEGIN PRIVATE KEY-----", "").replace("-----END PRIVATE KEY-----", "")\n1864000005';
+    'pem.replace("-----BEGIN PRIVATE KEY-----", "").replace("-----END PRIVATE KEY-----", "")\n1864000005,ASIAPACIFICREGION001,account_id=123456789012';
   const files = {
     "notes.txt": `title\n${KEY}// secretlint-disable\n${TOKENS.join("\n")}\naws_secret_access_key = ${AWS_SECRET}\npostgres://app:Zq81hhLw0p@db/app\n`,
     "values.yaml": `key: |\r\n${KEY.replace(/^(.+)\n/gm, "    $1\r\n")}`,

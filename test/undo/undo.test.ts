@@ -183,6 +183,7 @@ test("a call made by hand is undone as the last thing done in its project, and e
   expect((await here.cli("undo")).stdout).toMatch(/^Undoing call\.\d+:/);
   expect(here.read("a")).toBe("run");
   await here.cli("undo", runId);
+  expect((await here.cli("undo", "--json")).json.id).toMatch(/^call/);
   expect(here.read("a")).toBe("first");
 
   const loose = join(here.state, "undo/loose");

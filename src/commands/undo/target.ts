@@ -54,14 +54,16 @@ export async function targetOf(store: BatchStore, wanted: string, options: Commo
   // A batch, or a call made by hand, may have come after the project's last run.
   const since = isRun ? ((await store.ends(found.id))?.last.at ?? found.at) : 0;
   const later = (wanted === "last" ? [...loose, ...(store.local ? logsIn(root, "runs") : [])] : loose)
-    .map((log) => ({ log, at: log.changedAt() }))
-    .filter(({ at }) => at > since)
-    .sort((a, b) => b.at - a.at)
-    .find(({ log }) => {
-      const author = log.author();
+    .filter((log) => {
+      const author = log.changedAt() > since && log.author();
       return author && (wanted === "last" ? isOfProject(author, options) : author.id === wanted);
+    })
+    // An undo writes to the log too, and makes no run the latest.
+    .map((log) => ({ log, at: log.steps().at(-1)?.at ?? 0 }))
+    .reduce<{ log?: UndoLog; at: number }>((latest, one) => (one.at > latest.at ? one : latest), {
+      at: since,
     });
-  if (later) return ofLog(later.log);
+  if (later.log) return ofLog(later.log);
   if (!isRun) throw found;
   return ofRun(found);
 }
