@@ -35,7 +35,10 @@ export const read = fileTool({
       if (inPart || size > MAX_BYTES) await seen.note(real);
       if (inPart) {
         const { withWholeKeys } = await import("./secrets.ts");
-        return toText(await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit));
+        return toText(
+          await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit),
+          real,
+        );
       }
       if (size > MAX_BYTES) {
         const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
@@ -45,7 +48,7 @@ export const read = fileTool({
       await seen.note(real, bytes);
       if (mimeType && size > 0) return media(bytes, mimeType, pathToFileURL(real).href);
       requireText(bytes);
-      return toText(await shownOf(bytes));
+      return toText(await shownOf(bytes), real);
     });
   },
 });
@@ -56,11 +59,10 @@ async function maskedBytes(bytes: Buffer): Promise<Buffer> {
   return Buffer.from(masked(bytes.toString(encoding)), encoding);
 }
 
-function toText(bytes: Buffer): string {
-  const text = new TextDecoder().decode(bytes);
-  return isUtf8(bytes)
-    ? text
-    : `[This file is not UTF-8: each \ufffd stands for bytes that cannot be shown.]\n${text}`;
+/** Bytes that are not UTF-8 go as they are, so that the host can show them without passing them on as text. */
+function toText(bytes: Buffer, real: string) {
+  // Unlike TextDecoder, toString keeps a byte-order mark.
+  return isUtf8(bytes) ? bytes.toString() : media(bytes, "text/plain", pathToFileURL(real).href);
 }
 
 async function readLines(

@@ -62,7 +62,8 @@ describe("in one root", () => {
     put("edit.txt", Buffer.from("a café", "latin1"));
     await expect(edit("a ")).rejects.toThrow("not UTF-8");
     expect(fs.readFileSync(at("edit.txt"), "latin1")).toBe("a café");
-    expect(await text("read", { path: "edit.txt" })).toMatch(/not UTF-8.*\na caf\ufffd$/);
+    const [{ resource }] = (await server.call("read", { path: "edit.txt" })).content;
+    expect(Buffer.from(resource.blob, "base64").toString("latin1")).toBe("a café");
   });
 
   test("edits sent together all land, and the mode stays", async () => {

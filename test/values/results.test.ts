@@ -1,10 +1,11 @@
 // No part of a result passes for all of it, and the model is told of whatever it is not shown.
 import { randomBytes } from "node:crypto";
+import { readdirSync } from "node:fs";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { preview, readStored } from "../../src/host-tools/results/read.ts";
 import { sizesOf } from "../../src/host-tools/sizes.ts";
-import { agentWith } from "../support/agent.ts";
+import { agentWith, resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
@@ -59,6 +60,38 @@ test("a handle that cannot stand for one whole value is refused, and nothing is 
     '["2 rows",{"rows":[1,2]}]',
   ]);
   expect([...server.taken()]).toEqual([[0, "s{{result:ID}} is the form"]]);
+});
+
+test("a file that the built-in server reads is copied exactly or not at all, and a script tells images apart", async () => {
+  const [marked, latin, png] = ["\ufeffid,name\r\n1,é\r\n", Buffer.from("café\n", "latin1"), await noise(4)];
+  const files = {
+    "marked.csv": marked,
+    "latin.txt": latin,
+    "a.png": png,
+    "b.png": png,
+    "c.png": await noise(4),
+  };
+  const reads = ["marked.csv", "latin.txt", "a.png"].map((path) => use("files__read", { path }));
+  const writes = reads.map(({ id }, n) =>
+    use("files__write", { path: `copy${n}`, content: `{{result:${id}}}` }),
+  );
+  const code = `const read = (path) => call("files.read", { path });
+    const images = await Promise.all(["a.png", "b.png", "c.png"].map(read));
+    await call("files.write", { path: "scripted", content: (await read("marked.csv")).text });
+    console.log(new Set(images.map(({ media }) => media[0].sha256)).size);
+    return images[0].text;`;
+  const api = await standIn([reads, [...writes, use("run_code", { code })], "Done."]);
+  const { cli, dir, read } = project({ mcpServers: { files: { builtin: "files" } } }, { api, files });
+  await cli("run", "go", "--allow", "files.*");
+  expect(resultsIn(api.requests[1])[1].text).toMatch(/not UTF-8 but Latin-1.*\ncaf\ufffd/);
+  expect(resultsIn(api.requests[2]).map((it) => it.text)).toEqual([
+    expect.stringContaining("Created"),
+    expect.stringContaining("a file (text/plain, 5 bytes) whose bytes are not UTF-8"),
+    expect.stringContaining("a file (image/png"),
+    expect.stringMatching(/^2\nError: This result has no text.*image\/png.*byte-order mark/s),
+  ]);
+  expect([read("copy0"), read("scripted")]).toEqual([marked, marked]);
+  expect(readdirSync(dir).filter((name) => name.startsWith("copy"))).toEqual(["copy0"]);
 });
 
 test("wherever a search, a page or a preview cuts a number, the cut is marked", () => {

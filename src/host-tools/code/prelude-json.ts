@@ -48,7 +48,7 @@ export const PRELUDE_JSON = String.raw`({ emit, mark, markLongNumbers }) => {
   };
 
   JSON.parse = (text, reviver) => {
-    const json = String(text);
+    const json = String(text).replace(/^\ufeff/, "");
     const plain = parse(json);
     const marked = markLongNumbers(json);
     return marked || reviver ? revive(marked || json, reviver) : plain;

@@ -3,7 +3,7 @@ import { PRELUDE_INTL } from "./prelude-intl.ts";
 import { PRELUDE_JSON } from "./prelude-json.ts";
 
 /** Evaluates to a function that takes the host's functions and gives `{ run, reserve, reply }`. */
-export const PRELUDE = String.raw`(host) => {
+export const PRELUDE = `(host) => {
   const { emit } = host;
   const { stringify } = JSON;
   const { revive, show, sendable } = (${PRELUDE_JSON})(host);
@@ -16,10 +16,9 @@ export const PRELUDE = String.raw`(host) => {
   };
 
   const dataIn = (text) => {
-    const json = text.replace(/^\ufeff/, "");
     let value;
-    try { value = JSON.parse(json); } catch (error) { if (error instanceof SyntaxError) return; throw error; }
-    const repeated = host.repeatedKey(json);
+    try { value = JSON.parse(text); } catch (error) { if (error instanceof SyntaxError) return; throw error; }
+    const repeated = host.repeatedKey(text);
     if (repeated) throw new Error("In this result, " + repeated + " JSON.parse(text) keeps the last.");
     return value;
   };

@@ -7,6 +7,8 @@ import type { KeptValue } from "../../core/result-value.ts";
 import type { HostTool } from "../tool.ts";
 
 const NOTHING = "The script returned nothing. Use `return` to give an answer.";
+/** The model cannot see one, and it would spoil the first name in a table's header. */
+const BYTE_ORDER_MARK = "A text that the script read starts with a byte-order mark, which trim() removes.";
 const isMended = (leaf: unknown): leaf is string => typeof leaf === "string" && leaf.includes("\ufffd");
 
 export const runCode: HostTool<{ code: string }> = {
@@ -25,7 +27,9 @@ export const runCode: HostTool<{ code: string }> = {
     await context.begin({ code });
     let fault: unknown;
     const damage = new Set<string>();
+    let hasMark = false;
     const noted = (source: string, value: KeptValue) => {
+      hasMark ||= value.text?.startsWith("\ufeff") === true;
       if (value.damage) damage.add(`${source}: ${value.damage}`);
       return value;
     };
@@ -50,7 +54,7 @@ export const runCode: HostTool<{ code: string }> = {
     });
     if (fault) throw fault;
     const { text, isError } = ran;
-    const notes = [...(ran.notes ?? []), ...damage];
+    const notes = [...(ran.notes ?? []), ...(hasMark ? [BYTE_ORDER_MARK] : []), ...damage];
     if (!isError) {
       const outcome = withOwnText(isVisible(text) ? text : NOTHING, text);
       // What the script returns could otherwise carry the damage on by a handle.
