@@ -36,6 +36,7 @@ const APART = {
   undici: "undici",
   "undici/lib/dispatcher/agent.js": "undici-agent",
   marked: "marked",
+  "tough-cookie": "tough-cookie",
   "@clack/prompts": "prompts",
 };
 const plugins = [oneZod, apart(APART)];

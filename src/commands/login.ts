@@ -5,7 +5,7 @@ import { loadConfig } from "../config/load.ts";
 import type { ServerConfig } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import { didYouMean } from "../core/text.ts";
-import type { LoginOptions } from "../mcp/oauth/callback.ts";
+import { type LoginOptions, redirectAdvice } from "../mcp/oauth/callback.ts";
 import { login, logout } from "../mcp/oauth/login.ts";
 import { openInBrowser } from "../terminal/browser.ts";
 import { print, printJson, say } from "../terminal/print.ts";
@@ -21,6 +21,7 @@ export async function logIn(name: string, options: CommonOptions & { browser?: b
       say(
         "If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.",
       );
+      if (server.oauth?.clientId && !server.oauth.redirectUri) say(redirectAdvice(url), "dim");
       if (options.browser) openInBrowser(String(url));
     },
     async pasted(signal) {
@@ -33,8 +34,9 @@ export async function logIn(name: string, options: CommonOptions & { browser?: b
       }
     },
   };
-  await withStore(options, ({ records }) => login(server, records, how));
-  if (options.json) printJson({ server: name, loggedIn: true });
+  const warning = await withStore(options, ({ records }) => login(server, records, how));
+  if (warning) say(`! ${warning}`, "yellow");
+  if (options.json) printJson({ server: name, loggedIn: true, warning });
   else print(`Logged in to ${name}.`);
   return 0;
 }

@@ -38,7 +38,14 @@ const UNCHECKED: StandardSchemaV1<unknown, JsonObject> = {
 /** A request of `raw` is known by a callback of its own, which the SDK passes on to the transport. */
 const claims = new WeakMap<object, (id: number) => void>();
 
+interface RawOptions extends RequestOptions {
+  /** Told of the request's id just before it is sent. */
+  onSend?: (id: number) => void;
+}
+
 export class RawClient extends Client {
+  /** Told of every reply, also one that comes after its request was given up. */
+  onreply?: (response: JSONRPCResponse) => void;
   readonly #warnings: string[];
   /** The ids of the requests that `raw` waits for. */
   readonly #rawIds = new Set<number>();
@@ -68,7 +75,7 @@ export class RawClient extends Client {
   async raw(
     method: string,
     params: JsonObject,
-    options: RequestOptions,
+    { onSend, ...options }: RawOptions,
     tool?: JsonObject,
   ): Promise<JsonObject> {
     const name = String(params.name);
@@ -77,6 +84,7 @@ export class RawClient extends Client {
     claims.set(marked.onresumptiontoken, (id) => {
       ids.push(id);
       this.#rawIds.add(id);
+      onSend?.(id);
     });
     try {
       const cover = tool
@@ -111,6 +119,7 @@ export class RawClient extends Client {
   }
 
   protected override _onresponse(response: JSONRPCResponse): void {
+    this.onreply?.(response);
     if (!("result" in response)) {
       super._onresponse(response);
       return;

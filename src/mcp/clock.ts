@@ -1,6 +1,6 @@
 // Time limits: the two clocks of a call, and bounded waits.
 import { Clock } from "../platform/clock.ts";
-import { NoReply } from "./link.ts";
+import { NoReply, TimedOut } from "./link.ts";
 
 /** Waits for `work`, but no longer than `ms`. */
 export async function within(ms: number, work: Promise<unknown>): Promise<void> {
@@ -39,7 +39,7 @@ export class CallClock {
       totalMs <= idleMs
         ? `not finished after ${this.#totalSeconds} s (maxCallSeconds)`
         : `no answer or progress for ${this.#idleSeconds} s (timeoutSeconds)`;
-    const expire = () => this.#controller.abort(new NoReply(`The call timed out: ${limit}.`));
+    const expire = () => this.#controller.abort(new TimedOut(`The call timed out: ${limit}.`));
     this.#clock.setAlarm(Math.min(totalMs, idleMs), expire);
   }
 

@@ -5,7 +5,7 @@ import type { ServerConfig } from "../config/types.ts";
 import { messageOf } from "../core/errors.ts";
 import { abortable } from "../platform/abort.ts";
 import type { Connection, Era } from "./connection.ts";
-import { type Link, Unsent } from "./link.ts";
+import { Dropped, type Link, Unreachable, Unsent } from "./link.ts";
 import { StdioLink } from "./stdio/link.ts";
 import type { ServerOptions } from "./types.ts";
 
@@ -14,7 +14,8 @@ export interface Attempt {
   signal: AbortSignal;
   /** Told of each link as it is made. The caller closes them in the end. */
   onLink(link: Link): void;
-  era: Era;
+  /** In place of the one to try first, as when an earlier connection has shown it. */
+  era: Era | undefined;
 }
 
 export async function connect(
@@ -29,7 +30,10 @@ export async function connect(
     return made;
   };
   let sse = config.launch.transport === "sse";
-  let era = sse ? "legacy" : attempt.era;
+  const stdio = config.launch.transport === "stdio";
+  // Tools that ask questions as they go can do so only in the older protocol, and some go ahead without the
+  // answer. On HTTP it is the other way round: a server with no sessions can ask only in the newer one.
+  let era: Era = sse ? "legacy" : (config.protocol ?? attempt.era ?? (stdio ? "legacy" : "auto"));
   // The child starts before the client library is imported, so that both load at once.
   let link = await open(sse);
   const { Connection } = await import("./connection.ts");
@@ -47,21 +51,26 @@ export async function connect(
         void link.close();
         throw signal.reason;
       }
-      if (wantsModern(error) && !tried.has("modern")) era = "modern";
-      else if (era === "auto" && dislikedProbe(link, error)) {
-        era = "legacy";
+      const other = config.protocol || sse ? undefined : otherEra(era, link, error);
+      if (other && !tried.has(other)) {
+        era = other;
         if (link.lost) {
           await link.close();
           link = await open(sse);
         }
-      } else if (!sse && [400, 404, 405].includes(httpStatus(error) ?? 0)) {
+      } else if (!sse && config.protocol !== "modern" && [400, 404, 405].includes(httpStatus(error) ?? 0)) {
         [sse, era, refusal] = [true, "legacy", rootCause(error)];
         await link.close();
         link = await open(sse);
       } else {
         const died = link instanceof StdioLink && link.lost;
         await link.close();
-        throw died ? new Error(link.lost) : (refusal ?? rootCause(error));
+        if (died) throw new Error(link.lost);
+        const cause = refusal ?? rootCause(error);
+        if (!config.protocol || cause instanceof Unsent || mayPass(cause)) throw cause;
+        throw new Error(
+          `${messageOf(cause)}\nIt was spoken to only as "protocol": "${config.protocol}" says.`,
+        );
       }
     }
   }
@@ -87,15 +96,26 @@ async function openLink(
   return startConfined(launch, config.sandbox);
 }
 
-/** The server refused the older handshake with the protocol's error for an unsupported version or missing headers. */
-function wantsModern(error: unknown): boolean {
-  return [-32022, -32020].includes((error as { code: number }).code);
+/** What to try after a handshake has failed, if another could fare better. */
+function otherEra(era: Era, link: Link, error: unknown): Era | undefined {
+  // The protocol's errors for an unsupported version, and for missing headers.
+  if ([-32022, -32020].includes((error as { code: number }).code)) return "modern";
+  // Some servers quit, fail or fall silent at a first message that they do not know.
+  if (link instanceof StdioLink) return link.spawned ? "auto" : undefined;
+  const disliked = !(rootCause(error) instanceof Unsent) && /^Version negotiation/.test(messageOf(error));
+  return era === "auto" && disliked ? "legacy" : undefined;
 }
 
-/** Some older servers quit, fail or fall silent when the first message is not `initialize`. */
-function dislikedProbe(link: Link, error: unknown): boolean {
-  if (link instanceof StdioLink) return link.spawned && link.lost !== undefined;
-  return !(rootCause(error) instanceof Unsent) && /^Version negotiation/.test(messageOf(error));
+/** Whether the server, or something in front of it, may only be starting or busy. */
+export function mayPass(error: unknown): boolean {
+  // An event source gives the status as its error's code.
+  const status = httpStatus(error) ?? Number((error as { code?: unknown }).code);
+  return (
+    error instanceof Unreachable ||
+    error instanceof Dropped ||
+    status === 429 ||
+    (status >= 500 && status < 600)
+  );
 }
 
 function httpStatus(error: unknown): number | undefined {

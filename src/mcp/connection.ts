@@ -6,10 +6,11 @@ import { type ElicitResult, ProtocolError, SdkError, SdkErrorCode } from "@model
 import type { ServerConfig } from "../config/types.ts";
 import type { JsonObject } from "../core/json.ts";
 import { NO_SESSION } from "../core/server-sessions.ts";
+import { clip } from "../core/text.ts";
 import { RawClient } from "./client.ts";
 import { within } from "./clock.ts";
-import { Dropped, type Link, Rejected, Unsent } from "./link.ts";
-import { type Asker, askAmong } from "./questions.ts";
+import { Dropped, type Link, Rejected, TimedOut, Unsent } from "./link.ts";
+import { type Asker, Askers } from "./questions.ts";
 import type { Progress, ServerOptions } from "./types.ts";
 
 export type Era = "auto" | "legacy" | "modern";
@@ -18,11 +19,13 @@ interface RequestOptions {
   signal: AbortSignal;
   onprogress?: (progress: Progress) => void;
   tool?: JsonObject | undefined;
+  /** The call that it is part of. */
+  asker?: Asker;
 }
 
 /** Our own clocks decide, so the SDK's gets the longest time that a timer can hold. */
 const NEVER_MS = 2 ** 31 - 1;
-/** Silence for this long starts the older handshake. A newer server that was only slow then says so. */
+/** Silence for this long starts the older handshake. */
 const STDIO_PROBE_MS = 750;
 /** Over HTTP silence mostly means a cold start or a busy machine, so it gets this share of `startSeconds`. */
 const HTTP_PROBE_SHARE = 0.25;
@@ -31,14 +34,19 @@ const SUBSCRIBE_MS = 1000;
 export class Connection {
   readonly client: RawClient;
   readonly config: ServerConfig;
-  /** The calls under way, one of which any question from the server belongs to. */
-  readonly askers = new Set<Asker>();
+  readonly askers = new Askers(() =>
+    this.spend("A question from it could have been left over from an interrupted call."),
+  );
   /** Whether the lists must be fetched again. */
   stale = true;
+  /** A call has timed out, so the server may have stopped reading. */
+  doubtful = false;
   readonly #link: Link;
   readonly #id = randomBytes(8).toString("hex");
   #subscribed = false;
   #waiting = 0;
+  /** Why the connection is to end once its calls have. */
+  #spent: string | undefined;
 
   constructor(config: ServerConfig, options: ServerOptions, link: Link, era: Era) {
     this.config = config;
@@ -61,8 +69,11 @@ export class Connection {
     this.client.setRequestHandler(
       "elicitation/create",
       async ({ params }, { mcpReq }) =>
-        (await askAmong([...this.askers], config.name, params, mcpReq.signal)) as ElicitResult,
+        (await this.askers.ask(config.name, params, mcpReq.signal)) as ElicitResult,
     );
+    this.client.onreply = (response) => {
+      if (!("error" in response && response.error.data instanceof Dropped)) this.askers.answered(response.id);
+    };
     if (config.roots) this.client.setRequestHandler("roots/list", () => this.roots());
   }
 
@@ -77,7 +88,12 @@ export class Connection {
 
   /** Why it can carry no more requests, once that is so. */
   get lost(): string | undefined {
-    return this.#link.lost;
+    return (this.askers.idle ? this.#spent : undefined) ?? this.#link.lost;
+  }
+
+  /** Has the next call that finds it idle open another. */
+  spend(reason: string): void {
+    if (!this.#link.lost) this.#spent ??= reason;
   }
 
   open(): Promise<void> {
@@ -112,15 +128,23 @@ export class Connection {
   async request(
     method: string,
     params: JsonObject,
-    { tool, ...options }: RequestOptions,
+    { tool, asker, ...options }: RequestOptions,
   ): Promise<JsonObject> {
     if (this.lost) throw new Unsent(this.lost);
     const mirrored = this.modern && this.config.launch.transport !== "stdio" ? tool : undefined;
+    const began = performance.now();
+    let sent: number | undefined;
+    const onSend = (id: number) => {
+      sent = id;
+      if (asker) this.#link.claim?.(id, asker.user);
+      if (asker && !this.modern && method !== "tasks/get") this.askers.sent(id, asker);
+    };
     this.#waiting++;
     try {
-      return await this.client.raw(method, params, { ...options, timeout: NEVER_MS }, mirrored);
+      return await this.client.raw(method, params, { ...options, onSend, timeout: NEVER_MS }, mirrored);
     } catch (error) {
-      options.signal.throwIfAborted();
+      if (options.signal.aborted) throw this.#givenUp(options.signal.reason, began);
+      if (error instanceof Unsent || error instanceof Rejected) this.askers.answered(sent);
       if (error instanceof ProtocolError)
         throw error.data instanceof Error ? error.data : new Rejected(error);
       if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) {
@@ -131,6 +155,15 @@ export class Connection {
       this.#waiting--;
       if (this.lost) this.retire();
     }
+  }
+
+  #givenUp(reason: unknown, began: number): unknown {
+    if (!(reason instanceof TimedOut)) return reason;
+    this.doubtful = true;
+    const { message = "", at = 0 } = this.#link.unnamedError ?? {};
+    if (at < began) return reason;
+    const said = `Meanwhile the server sent an error that named no request: ${clip(message, 1000)}`;
+    return new TimedOut(`${reason.message} ${said}`);
   }
 
   /** Closes once no request is waiting: each must learn for itself whether it was taken. */

@@ -6,6 +6,7 @@ import { abortable } from "../platform/abort.ts";
 import { CallClock } from "./clock.ts";
 import type { Connection } from "./connection.ts";
 import { NoReply, Rejected } from "./link.ts";
+import { ProgressRelay } from "./progress.ts";
 import { type Asker, askAmong } from "./questions.ts";
 import type { CallOptions, Progress } from "./types.ts";
 
@@ -19,11 +20,12 @@ export class Exchange implements Asker {
   readonly clock: CallClock;
   readonly notes: string[];
   readonly run: CallOptions["run"];
+  readonly user: CallOptions["user"];
   readonly elicit: CallOptions["elicit"];
   readonly onEnd = new Set<() => void>();
   /** Whether the server has taken the request up, so that no later failure can count as unsent. */
   begun = false;
-  readonly #onProgress: CallOptions["onProgress"];
+  readonly #progress: ProgressRelay;
   readonly #meta: CallOptions["meta"];
 
   constructor(connection: Connection, options: CallOptions, notes: string[]) {
@@ -32,32 +34,34 @@ export class Exchange implements Asker {
     this.clock = new CallClock(timeoutSeconds, maxCallSeconds, options.signal);
     this.notes = notes;
     this.run = options.run;
+    this.user = options.user;
     this.elicit = options.elicit;
-    this.#onProgress = options.onProgress;
+    this.#progress = new ProgressRelay(options.onProgress);
     this.#meta = options.meta;
     connection.askers.add(this);
   }
 
   end(): void {
     this.clock.stop();
-    this.connection.askers.delete(this);
+    this.#progress.flush();
     for (const listener of this.onEnd) listener();
   }
 
-  readonly progress = ({ progress, total, message }: Progress): void => {
+  readonly progress = (progress: Progress): void => {
     this.clock.touch();
-    this.#onProgress?.({
-      progress,
-      ...(total !== undefined && { total }),
-      ...(message !== undefined && { message }),
-    });
+    this.#progress.report(progress);
   };
 
   /** One message and its reply. */
   async send(method: string, params: JsonObject, tool?: JsonObject): Promise<JsonObject> {
     const { signal } = this.clock;
     const whole = this.#meta ? { ...params, _meta: this.#meta } : params;
-    const result = await this.connection.request(method, whole, { signal, onprogress: this.progress, tool });
+    const result = await this.connection.request(method, whole, {
+      signal,
+      onprogress: this.progress,
+      tool,
+      asker: this,
+    });
     this.begun = true;
     this.clock.touch();
     return result;

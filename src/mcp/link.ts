@@ -4,6 +4,7 @@ import type { JSONRPCMessage, RequestId, Transport } from "@modelcontextprotocol
 import { isTooDeep } from "../bridge/foreign-json.ts";
 import { stringifyExact } from "../core/json.ts";
 import { clip } from "../core/text.ts";
+import type { UnnamedErrors } from "./unnamed-errors.ts";
 
 export const MAX_MESSAGE_BYTES = 100 * 2 ** 20;
 export const TOO_LARGE = `is over the limit of ${MAX_MESSAGE_BYTES / 2 ** 20} MiB for one message`;
@@ -17,6 +18,10 @@ export interface Link {
   readonly lost: string | undefined;
   /** Whether the server could hold state for this link. */
   readonly hasSession: boolean;
+  /** The latest error that named no request. */
+  readonly unnamedError: UnnamedErrors["last"];
+  /** Told of each call's request just before it is sent. */
+  claim?(id: number, user: string | undefined): void;
   /** Whether closing is complete. */
   readonly finished: boolean;
   close(): Promise<void>;
@@ -24,6 +29,9 @@ export interface Link {
 
 /** The server did not act on the request, so sending it again repeats nothing. */
 export class Unsent extends Error {}
+
+/** Nothing answers at the server's address, which may soon change. */
+export class Unreachable extends Unsent {}
 
 /** The server answered with a JSON-RPC error. */
 export class Rejected extends Error {
@@ -44,6 +52,8 @@ export class NoReply extends Error {}
 
 /** The reply was lost with its stream or its server, so a second try could fare better. */
 export class Dropped extends NoReply {}
+
+export class TimedOut extends NoReply {}
 
 /** Ends a waiting request. No server can forge this, since JSON cannot hold an Error. */
 export function failedReply(id: RequestId, cause: Error): JSONRPCMessage {

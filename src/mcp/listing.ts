@@ -15,6 +15,8 @@ const MAX_PAGES = 1000;
 const MAX_IDLE_PAGES = 20;
 /** How long the tools wait for the prompts, which a run can do without. */
 const PROMPTS_SECONDS = 3;
+/** Runs that begin together share one fetch of a list that may not be kept. */
+const SHARED_MS = 1000;
 
 export interface Offer {
   listing: Listing;
@@ -23,23 +25,25 @@ export interface Offer {
   resourceTools: ResourceTool[];
   /** When the server said that its list goes out of date, by `performance.now()`. */
   expires: number;
+  /** For a list that the server lets nobody keep: from when the model's next request needs it fetched again. */
+  dueFrom: number;
 }
 
 export async function fetchOffer(connection: Connection, signal: AbortSignal): Promise<Offer> {
   const { client } = connection;
   const declared = client.getServerCapabilities() ?? {};
   const warnings: string[] = [];
-  const none = { items: [] as unknown[], ttlMs: 0 };
+  const none = { items: [] as unknown[], ttlMs: undefined };
   await connection.subscribe();
   connection.stale = false;
   // Some servers have tools without declaring them, so all are asked.
-  const toolsDue = fetchAll(connection, "tools", signal).catch((error) => {
+  const toolsDue = fetchAll(connection, "tools", signal, warnings).catch((error) => {
     if (!declared.tools && error instanceof Rejected) return none;
     throw error;
   });
   const patience = new AbortController();
   const promptsDue = declared.prompts
-    ? fetchAll(connection, "prompts", patience.signal).catch((error) => {
+    ? fetchAll(connection, "prompts", patience.signal, warnings).catch((error) => {
         warnings.push(`Its prompts could not be listed: ${messageOf(error)}`);
         return none;
       })
@@ -62,6 +66,8 @@ export async function fetchOffer(connection: Connection, signal: AbortSignal): P
   const added = declared.resources ? resourceTools((name) => tools.has(name)) : [];
   for (const { definition } of added) tools.set(definition.name, definition);
   const instructions = client.getInstructions();
+  // In the older protocol a list has no time to live. In the newer, none means 0.
+  const ttlMs = listed.ttlMs ?? (connection.modern ? 0 : Number.POSITIVE_INFINITY);
   return {
     listing: {
       tools: [...shown, ...added.map(({ definition }) => definition)],
@@ -72,11 +78,17 @@ export async function fetchOffer(connection: Connection, signal: AbortSignal): P
     },
     tools,
     resourceTools: added,
-    expires: listed.ttlMs > 0 ? performance.now() + listed.ttlMs : Number.POSITIVE_INFINITY,
+    expires: ttlMs > 0 ? performance.now() + ttlMs : Number.POSITIVE_INFINITY,
+    dueFrom: ttlMs > 0 ? Number.POSITIVE_INFINITY : performance.now() + SHARED_MS,
   };
 }
 
-async function fetchAll(connection: Connection, kind: "tools" | "prompts", signal: AbortSignal) {
+async function fetchAll(
+  connection: Connection,
+  kind: "tools" | "prompts",
+  signal: AbortSignal,
+  warnings: string[],
+) {
   const items: unknown[] = [];
   const cursors = new Set<string>();
   const names = new Set<string>();
@@ -86,23 +98,25 @@ async function fetchAll(connection: Connection, kind: "tools" | "prompts", signa
     // Go's encoder writes an empty list as null.
     const found = page ?? [];
     if (!Array.isArray(found)) throw new Error(`The server's list of ${kind} is not a list.`);
-    if (items.length + found.length > MAX_ITEMS) {
+    const known = items.length;
+    for (const item of found) if (!isNamed(item) || !names.has(item.name)) items.push(item);
+    if (items.length > MAX_ITEMS) {
       throw new Error(
         `The server lists more than ${MAX_ITEMS.toLocaleString("en")} ${kind}, which is the limit.`,
       );
     }
-    const done = { items, ttlMs: typeof ttlMs === "number" ? ttlMs : 0 };
+    const done = { items, ttlMs: typeof ttlMs === "number" ? ttlMs : undefined };
     // An empty cursor is a real one, but some servers mean "no more" by it, and then start over.
-    if (cursors.has("") && isNamed(found[0]) && names.has(found[0].name)) return done;
-    items.push(...found);
-    if (typeof nextCursor !== "string" || (nextCursor === "" && cursors.has(""))) return done;
-    const known = names.size;
+    if (typeof nextCursor !== "string") return done;
+    if (cursors.has("") && (nextCursor === "" || (isNamed(found[0]) && names.has(found[0].name))))
+      return done;
     for (const item of found) if (isNamed(item)) names.add(item.name);
-    if (names.size === known) idlePages++;
+    if (items.length === known) idlePages++;
     if (cursors.has(nextCursor) || cursors.size >= MAX_PAGES || idlePages > MAX_IDLE_PAGES) {
-      throw new Error(
-        `The server's list of ${kind} never ends: page ${cursors.size + 1} points to yet another.`,
+      warnings.push(
+        `Its list of ${kind} never ends: page ${cursors.size + 1} points to yet another. The ${items.length} found so far are used, and there may be more.`,
       );
+      return done;
     }
     cursors.add(nextCursor);
     params = { cursor: nextCursor };

@@ -11,16 +11,16 @@ export function toMessage(value: unknown): JSONRPCMessage | undefined {
   if (typeof method === "string") {
     return { jsonrpc, method, ...(id !== undefined && { id }), ...(isObject(params) && { params }) };
   }
-  if (id === undefined) return undefined;
   if (error) {
     const { code, message, data } = isObject(error) ? error : { code: 0, message: error, data: undefined };
     const words = typeof message === "string" ? message : "The server gave no reason.";
     return {
       jsonrpc,
-      id,
+      ...(id !== undefined && { id }),
       error: { code: Number.isSafeInteger(code) ? Number(code) : -32603, message: words, data },
     };
   }
+  if (id === undefined) return undefined;
   if (!isObject(result))
     return failedReply(id, new NoReply("The reply holds neither a result nor an error."));
   if (!isObject(result._meta)) delete result._meta;

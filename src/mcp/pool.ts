@@ -70,10 +70,12 @@ export class Pool {
     return from && !copy ? from.sessionOf(config) : this.#running.get(name)?.session;
   }
 
-  /** The same object for as long as no server's listing changes. */
-  async catalog(): Promise<Catalog> {
-    if (this.#parent && this.#running.size === 0) return this.#parent.catalog();
-    const servers = await Promise.all([...this.#members.values()].map(({ config }) => this.toolsOf(config)));
+  /** The same object for as long as no server's listing changes. `fresh` is for a request to the model. */
+  async catalog(fresh = false): Promise<Catalog> {
+    if (this.#parent && this.#running.size === 0) return this.#parent.catalog(fresh);
+    const servers = await Promise.all(
+      [...this.#members.values()].map(({ config }) => this.toolsOf(config, fresh)),
+    );
     if (!this.#catalog?.servers.every((tools, i) => tools === servers[i]))
       this.#catalog = new Catalog(servers);
     return this.#catalog;
@@ -101,13 +103,9 @@ export class Pool {
     return tools;
   }
 
-  /** Lets each server that failed to start be tried again. */
+  /** The next catalog waits for another try at each server that failed to start. */
   revive(): void {
-    for (const [name, { listing }] of this.#bridged) {
-      if (!listing.failure) continue;
-      void this.#running.get(name)?.close();
-      this.#running.delete(name);
-    }
+    for (const server of this.#running.values()) server.revive();
   }
 
   /** Stops the servers that this pool started. */
@@ -116,10 +114,10 @@ export class Pool {
   }
 
   /** What one server offers now. */
-  async toolsOf({ name }: { name: string }): Promise<ServerTools> {
+  async toolsOf({ name }: { name: string }, fresh = false): Promise<ServerTools> {
     const { config, from } = this.#member(name);
-    if (from && !this.#running.has(name)) return from.toolsOf(config);
-    const listing = await this.server(config).list();
+    if (from && !this.#running.has(name)) return from.toolsOf(config, fresh);
+    const listing = await this.server(config).list(fresh);
     const known = this.#bridged.get(name);
     if (known?.listing === listing) return known.tools;
     const clean = this.#options.clean(listing);

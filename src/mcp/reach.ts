@@ -2,10 +2,10 @@
 import { messageOf } from "../core/errors.ts";
 import { patientFetch } from "../platform/patient-fetch.ts";
 import { proxyFetch } from "../platform/proxy.ts";
-import { Dropped, Unsent } from "./link.ts";
+import { Dropped, Unreachable, Unsent } from "./link.ts";
 
-const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
+const NEVER_CONNECTED = /^(ENOTFOUND|ERR_SSL_WRONG_VERSION_NUMBER)$|CERT|^UNABLE_TO_/;
+const NOT_UP = /^(ECONNREFUSED|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 
 const direct = patientFetch();
 
@@ -23,9 +23,9 @@ export async function reach(url: string | URL, init?: RequestInit): Promise<Resp
     const { code, syscall } = cause;
     // fetch refuses some ports, and some requests, before it connects.
     const refused = cause === error || cause.message === "bad port";
-    if (refused || syscall === "connect" || NEVER_CONNECTED.test(code ?? "")) {
-      throw new Unsent(`Could not reach ${host}: ${code ?? messageOf(cause)}.`);
-    }
+    const text = `Could not reach ${host}: ${code ?? messageOf(cause)}.`;
+    if (syscall === "connect" || NOT_UP.test(code ?? "")) throw new Unreachable(text);
+    if (refused || NEVER_CONNECTED.test(code ?? "")) throw new Unsent(text);
     throw new Dropped(`The connection to ${host} ended before a reply came: ${code ?? messageOf(cause)}.`);
   }
 }

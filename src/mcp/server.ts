@@ -12,6 +12,10 @@ import { callTool } from "./tasks.ts";
 import type { CallOptions, CallOutcome, Server, ServerOptions } from "./types.ts";
 
 const HEADER_MISMATCH = -32020;
+/** A newer server cannot send these, and says which one a tool wanted to. */
+const OLDER_REQUEST = /elicitation\/create|roots\/list/;
+const NEEDS_OLDER =
+  'The tool asks its questions in a way that needs the protocol before 2026-07-28. "protocol": "legacy" in the server\'s settings speaks that from the start.';
 
 interface Request {
   send(exchange: Exchange, offer: Offer): Promise<JsonObject>;
@@ -22,12 +26,17 @@ interface Request {
 /** Nothing is started until the server is first used. */
 export function openServer(config: ServerConfig, options: ServerOptions): Server {
   const supervisor = new Supervisor(config, options);
+  const isMarked = ({ tools }: Offer, name: string, hint: string) => {
+    const hints = tools.get(name)?.annotations;
+    return config.trust && isObject(hints) && hints[hint] === true;
+  };
   return {
     config,
     get session() {
       return supervisor.connection?.session;
     },
-    list: () => supervisor.list(),
+    list: (fresh) => supervisor.list(fresh),
+    revive: () => supervisor.revive(),
     output: () => supervisor.output(),
     close: () => supervisor.close(),
 
@@ -35,14 +44,11 @@ export function openServer(config: ServerConfig, options: ServerOptions): Server
       perform(supervisor, callOptions, {
         send(exchange, offer) {
           const ours = offer.resourceTools.find(({ definition }) => definition.name === name);
+          if (!ours && !isMarked(offer, name, "readOnlyHint")) supervisor.noteWrite();
           return ours ? ours.run(exchange, args) : callTool(exchange, name, args, offer.tools.get(name));
         },
-        repeatable(offer) {
-          const hints = offer.tools.get(name)?.annotations;
-          return (
-            config.trust && isObject(hints) && (hints.readOnlyHint === true || hints.idempotentHint === true)
-          );
-        },
+        repeatable: (offer) =>
+          isMarked(offer, name, "readOnlyHint") || isMarked(offer, name, "idempotentHint"),
       }),
 
     async getPrompt(name, args, callOptions = {}) {
@@ -114,9 +120,15 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
       if (error instanceof Rejected) {
         supervisor.noteHealthy();
         const outdated = error.code === HEADER_MISMATCH && connection.modern && !exchange.begun;
-        if (!outdated || last) return { kind: "rejected", message: error.message, ...about };
-        connection.stale = true;
-        continue;
+        const older = connection.modern && OLDER_REQUEST.test(error.message);
+        const switched = older && supervisor.useOlderProtocol(connection, "It speaks the older protocol.");
+        if (older) notes.push(NEEDS_OLDER);
+        if (outdated) connection.stale = true;
+        if (!last && (outdated || (switched && request.repeatable(offer)))) continue;
+        // It has run as far as its question, so only the caller can decide to repeat it.
+        if (switched)
+          notes.push("toolhelm has now switched to it, so the same call can ask if it is made again.");
+        return { kind: "rejected", message: error.message, ...about };
       }
       const unsent = error instanceof Unsent && !exchange.begun;
       mayHaveRun ||= !unsent;

@@ -77,6 +77,8 @@ export interface ServerOptions {
   loginAdvice?: string;
   /** Told of each credential that the connection comes to hold, so that it can be redacted. */
   onSecret?: (value: string, name: string) => void;
+  /** Told of what the user should know when no run is there to hear it, as after the last. */
+  onWarning?: (text: string) => void;
   /** Report each call as an OpenTelemetry span, and pass its trace context to the server. */
   tracing?: boolean;
 }
@@ -87,9 +89,11 @@ export interface Server {
   readonly session: string | undefined;
   /**
    * Starts the server on first use and waits for any refresh that is due. Never rejects.
-   * Returns the same object for as long as nothing has changed.
+   * Returns the same object for as long as nothing has changed. `fresh` also fetches a list that may not be kept.
    */
-  list(): Promise<Listing>;
+  list(fresh?: boolean): Promise<Listing>;
+  /** If the server has never started, the next `list` tries it again and waits. */
+  revive(): void;
   /** Starts or restarts the server if need be. Never rejects. */
   call(tool: string, args: JsonObject, options?: CallOptions): Promise<CallOutcome>;
   /** The prompt's messages, each with one MCP content block. */

@@ -64,6 +64,8 @@ export interface HostOptions
   model?: Model;
   /** False for a config that is used once, whose servers' tools are not worth remembering. */
   remember?: boolean;
+  /** For what belongs to no run, as when a server has to be killed after the last. */
+  onWarning?: (text: string) => void;
 }
 
 export interface OpenOptions extends SessionOptions {
@@ -88,7 +90,14 @@ export function createAgent(config?: string | ConfigInput, options: AgentOptions
       "usage",
       "store must be fileStore(dir), memoryStore(), postgresStore(url) or a Store of your own.",
     );
-  const host = new Host(loadConfig(config, { dir: options.dir }), { ...options, remember: !store });
+  // No run is left for a failing listener to stop.
+  const onWarning = (text: string) =>
+    void (async () => options.onEvent?.({ type: "notice", text }))().catch(() => {});
+  const host = new Host(loadConfig(config, { dir: options.dir }), {
+    ...options,
+    onWarning,
+    remember: !store,
+  });
   if (store) users.set(store, (users.get(store) ?? 0) + 1);
   let closing: Promise<void> | undefined;
   const close = async () => {
@@ -159,7 +168,11 @@ export class Host {
       model: options.model ?? new AnthropicModel(config, options.client),
       throttle: options.throttle ?? { notBefore: 0 },
       transient: options.transient,
-      servers: poolOf(members, redactor, { logins: records, remember: options.remember ?? !options.model }),
+      servers: poolOf(members, redactor, {
+        logins: records,
+        onWarning: options.onWarning,
+        remember: options.remember ?? !options.model,
+      }),
     };
   }
 
@@ -246,6 +259,7 @@ export class Host {
         records: this.parts.records,
         brought,
         user,
+        onWarning: this.#options.onWarning,
       };
       const own = personal ? new SessionServers(config, redactor, sharing) : undefined;
       const fork = !own && options.isolate ? this.parts.servers.fork() : undefined;
@@ -266,7 +280,7 @@ export class Host {
   }
 
   #enter(): () => void {
-    // Runs in flight would wait with this one, so failed servers get a new try only between runs.
+    // Runs in flight would wait with this one, so only between runs is a failed server waited for again.
     if (this.#inFlight++ === 0 && this.#hasRun)
       for (const pool of [this.parts.servers, this.#anonymous]) pool.revive();
     return () => {

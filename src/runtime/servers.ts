@@ -15,7 +15,10 @@ const USER_LOGIN = "this user has none, and gets one with session.login";
 export function poolOf(
   members: Member[],
   redactor: Redactor,
-  { remember = false, ...how }: Pick<ServerOptions, "logins" | "loginAdvice"> & { remember?: boolean },
+  {
+    remember = false,
+    ...how
+  }: Pick<ServerOptions, "logins" | "loginAdvice" | "onWarning"> & { remember?: boolean },
 ): Pool {
   const onSecret = (value: string, name: string) => redactor.add(value, name);
   return new Pool(members, {
@@ -41,6 +44,7 @@ interface Sharing {
   /** The names of the servers that the session brought. */
   brought: string[];
   user: string | undefined;
+  onWarning: ServerOptions["onWarning"];
 }
 
 /** The servers of a session that has a user, or servers of its own. */
@@ -56,14 +60,14 @@ export class SessionServers {
 
   /** For the next message. The user may have logged in since the last, in any session. */
   async pool(): Promise<Pool> {
-    const { records, user } = this.#sharing;
+    const { records, user, onWarning } = this.#sharing;
     const logins = recordsOf(records, user);
     const members = await Promise.all(this.#config.servers.map((config) => this.#memberFor(config, logins)));
     const shape = members.map(({ from }) => Boolean(from)).join();
     if (this.#current?.shape !== shape) {
       await this.close();
       const loginAdvice = user === undefined ? undefined : USER_LOGIN;
-      this.#current = { shape, pool: poolOf(members, this.#redactor, { logins, loginAdvice }) };
+      this.#current = { shape, pool: poolOf(members, this.#redactor, { logins, loginAdvice, onWarning }) };
     }
     this.#current.pool.revive();
     return this.#current.pool;

@@ -75,6 +75,8 @@ export interface Owner {
   release(): Promise<void>;
 }
 
+const MOST_UNREAD = 1000;
+
 export class OpenSession implements Session {
   readonly id: string;
   readonly #owner: Owner;
@@ -143,10 +145,15 @@ export class OpenSession implements Session {
     checkOptions(options, RUN_OPTIONS, "A run");
     const [bus, left] = [new EventEmitter(), new AbortController()];
     const events = on(bus, "event", { close: ["close"] });
+    let unread = 0;
     const { hooks } = this.#owner;
     const outer = options.signal ?? hooks.signal;
     const onEvent = (event: AgentEvent) => {
-      bus.emit("event", event);
+      // A reader that has fallen behind is better off without old progress.
+      if (event.type !== "progress" || unread < MOST_UNREAD) {
+        unread++;
+        bus.emit("event", event);
+      }
       return (options.onEvent ?? hooks.onEvent)?.(event);
     };
     const signal = outer ? AbortSignal.any([outer, left.signal]) : left.signal;
@@ -154,7 +161,10 @@ export class OpenSession implements Session {
     const close = () => bus.emit("close");
     running.then(close, close);
     try {
-      for await (const [event] of events) yield event as AgentEvent<Output>;
+      for await (const [event] of events) {
+        unread--;
+        yield event as AgentEvent<Output>;
+      }
     } finally {
       left.abort();
       await running;
@@ -200,12 +210,13 @@ export class OpenSession implements Session {
   }
 
   async login(server: string, how: RemoteLogin): Promise<void> {
-    await this.#withLogin(server, (oauth, config, records, stop) =>
+    const warning = await this.#withLogin(server, (oauth, config, records, stop) =>
       oauth.loginRemotely(config, records, {
         ...how,
         signal: AbortSignal.any([stop, how.signal ?? []].flat()),
       }),
     );
+    if (warning) await this.#owner.hooks.onEvent?.({ type: "notice", text: warning });
   }
 
   logout(server: string): Promise<boolean> {

@@ -70,6 +70,8 @@ export function eventLine(event: AgentEvent): string | undefined {
 
 export function showEvents({ events }: ReportOptions): (event: AgentEvent) => void {
   return (event) => {
+    // A reader that has fallen behind is better off without old progress.
+    if (event.type === "progress" && process.stdout.writableNeedDrain) return;
     // The end is printed with the exit code.
     if (events && event.type !== "end") printJson(event);
     const line = eventLine(event);

@@ -1,8 +1,10 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { MAX_MESSAGE_BYTES } from "../../src/mcp/link.ts";
-import { listen } from "../support/servers/index.ts";
+import { agentWith, resultsIn } from "../support/agent.ts";
+import { use } from "../support/api/vitest.ts";
+import { listen, scriptedHttp } from "../support/servers/index.ts";
 import { names, open, overHttp, textOf } from "./support.ts";
 
 const ping = () => "pong";
@@ -108,6 +110,107 @@ test.each([
 ])("an older server that meets the probe with %s is still reached", async (_, answer) => {
   const { server } = await overHttp({ tools: { ping }, gate: answering("server/discover", answer) });
   expect(names(await server.list())).toEqual(["ping"]);
+});
+
+describe("a server that is not up yet", () => {
+  test.each([
+    ["502", (response) => response.writeHead(502).end()],
+    ["429", (response) => response.writeHead(429).end()],
+    ["a dropped connection", (response) => response.destroy()],
+  ])("is reached after %s on initialize", async (_, answer) => {
+    let tries = 0;
+    const gate = (_request, response, message) =>
+      message?.method === "initialize" && ++tries < 3 && answer(response);
+    expect(names(await (await overHttp({ tools: { ping }, gate })).server.list())).toEqual(["ping"]);
+  });
+
+  test("is given up on within startSeconds, with its last answer", async () => {
+    const gate = (_request, response) => response.writeHead(503).end("Warming up");
+    const { server } = await overHttp({ gate }, { startSeconds: 2, required: true });
+    expect((await server.list()).failure).toMatch(/after 2 s \(startSeconds\).*503: Warming up/);
+  });
+
+  test("is tried again while other runs are in flight, and they are told of its tools", async () => {
+    let up = false;
+    const gate = (_request, response) => !up && response.writeHead(403).end();
+    const late = await scriptedHttp({ tools: { ping }, gate });
+    const early = await scriptedHttp({
+      tools: { wait: (_, { sleep }) => sleep(200, String(Math.random())) },
+    });
+    const script = (body) => {
+      up = true;
+      return JSON.stringify(body.messages).includes("late__ping") ? "Found." : use("early__wait", {});
+    };
+    const { agent } = await agentWith(script, { mcpServers: { late: late.entry, early: early.entry } });
+    expect(await agent.run("go")).toMatchObject({ answer: "Found." });
+  });
+});
+
+test("a server that pings and takes no replies loses its session, and holds few sockets", async () => {
+  let replies = 0;
+  const flood = (_, { send, never }) => {
+    for (let n = 0; n < 5000; n++) send({ jsonrpc: "2.0", id: `p${n}`, method: "ping" });
+    return never;
+  };
+  const gate = (_request, _response, message) => message?.result && ++replies;
+  const { server } = await overHttp({ tools: { flood, ping }, gate });
+  expect((await server.call("flood", {})).message).toMatch(/no longer took the replies/);
+  expect(textOf(await server.call("ping", {}))).toBe("pong");
+  expect(replies).toBeLessThanOrEqual(100);
+});
+
+describe("cookies", () => {
+  const tools = {
+    enter: ({ name }, { response }) => response.appendHeader("set-cookie", `who=${name}; HttpOnly`) && "ok",
+    cookies: (_, { request }) => request.headers.cookie ?? "none",
+  };
+  /** Sends a request with no cookie to a machine that knows no session. */
+  const balancer = (request, response) => {
+    if (request.headers.cookie?.includes("node=1")) return false;
+    if (request.headers["mcp-session-id"]) return response.writeHead(404).end();
+    response.setHeader("set-cookie", [
+      "node=1; Path=/",
+      "far=1; Domain=other.test",
+      "deep=1; Path=/other",
+      "bad",
+    ]);
+    return false;
+  };
+
+  test("a balancer's goes back with the configured one, and a call may change them", async () => {
+    const { server } = await overHttp({ tools, gate: balancer }, { headers: { Cookie: "mine=1" } });
+    expect(textOf(await server.call("cookies", {}))).toBe("mine=1; node=1");
+    await server.call("enter", { name: "me" });
+    expect(await server.call("cookies", {})).toMatchObject({
+      notes: [],
+      result: { content: [{ text: "mine=1; node=1; who=me" }] },
+    });
+  });
+
+  test.each([
+    ["legacy", "node=1"],
+    ["modern", "none"],
+  ])("%s: users who share a server never get each other's, or the agent's", async (era, common) => {
+    const gate = (request, response, message) =>
+      (era === "legacy" || message?.method === "server/discover") && balancer(request, response);
+    const { entry } = await scriptedHttp({ era, tools, gate });
+    const script = (body, { turn }) =>
+      turn ? resultsIn(body)[0].text : use(...JSON.parse(body.messages[0].content[0].text));
+    const { agent } = await agentWith(script, { mcpServers: { s: entry } });
+    const call = async (user, ...order) =>
+      (await (await agent.session({ user })).send(JSON.stringify(order))).answer;
+    await call(undefined, "s__enter", { name: "agent" });
+    await call("ann", "s__enter", { name: "ann" });
+    const seen = await Promise.all([undefined, "ann", "bob"].map((user) => call(user, "s__cookies", {})));
+    expect(seen.map((text) => /who=(\w+)/.exec(text)?.[1])).toEqual(["agent", "ann", undefined]);
+    expect(seen[2]).toBe(common);
+  });
+
+  test("nor does a user get the agent's on one connection", async () => {
+    const { server } = await overHttp({ tools, gate: balancer });
+    await server.call("enter", { name: "agent" });
+    expect(textOf(await server.call("cookies", {}, { user: "ann" }))).toBe("node=1");
+  });
 });
 
 test("a server that cannot be reached is named by its host alone", async () => {

@@ -16,7 +16,7 @@ test.skipIf(process.platform === "win32")("a browser login lasts until logout", 
 
   const login = await start(["login", "s", "--json"], { env: { BROWSER } }).done;
   expect(login).toMatchObject({ code: 0, json: { server: "s", loggedIn: true } });
-  expect(await cli("call", "s.ping")).toMatchObject({ code: 0, stdout: "pong\n" });
+  expect(await cli("call", "s.ping")).toMatchObject({ code: 0, stdout: "pong" });
   expect(await cli("logout", "s")).toMatchObject({ code: 0, stdout: "Logged out of s.\n" });
   expect(issuer.refresh.size).toBe(0);
   expect(await cli("call", "s.ping")).toMatchObject({
@@ -24,6 +24,24 @@ test.skipIf(process.platform === "win32")("a browser login lasts until logout", 
     stderr: expect.stringContaining("toolhelm login s"),
   });
 });
+
+test.skipIf(process.platform === "win32")(
+  "login names the settings for a redirect and for a renewal",
+  async () => {
+    const { entry, issuer } = await guarded();
+    issuer.offlineOnly = true;
+    const files = { browser: `#!${process.execPath}\nfetch(process.argv[2]);\n` };
+    const { start, dir } = project(
+      { mcpServers: { s: { ...entry, oauth: { clientId: "mine" } } } },
+      { files },
+    );
+    chmodSync(join(dir, "browser"), 0o755);
+    expect(await start(["login", "s"], { env: { BROWSER: join(dir, "browser") } }).done).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/set oauth.redirectUri.*no refresh token/s),
+    });
+  },
+);
 
 test("a pasted address logs in, and the command ends with its input still open", async () => {
   const { entry, grants } = await guarded();

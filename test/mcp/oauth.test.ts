@@ -116,6 +116,92 @@ describe("logging in", () => {
   });
 });
 
+describe("an issuer with ways of its own", () => {
+  const withOauth = (config, oauth) => ({ ...config, oauth });
+
+  test.each([
+    ["http://localhost:PORT/oauth/back", {}],
+    ["http://localhost:PORT", {}],
+    ["http://localhost/back", { fixed: true }],
+  ])("a client registered as %s is sent back there", async (pattern, { fixed }) => {
+    const { origin, stop } = await listen(() => {});
+    await stop();
+    const { port } = new URL(origin);
+    const redirectUri = pattern.replace("PORT", port);
+    const { server, config, grants } = await start({
+      oauth: { clientId: "mine", redirectUri, callbackPort: fixed && Number(port) },
+    });
+    await login(config, browser);
+    expect(grants("authorization_code")[0].form.redirect_uri).toBe(
+      fixed ? `http://localhost:${port}/back` : redirectUri,
+    );
+    expect(await ping(server)).toBe("pong");
+  });
+
+  test("one that is listed under another name needs oauth.issuer, and exactly that", async () => {
+    const { server, config, issuer } = await start();
+    const name = issuer.origin;
+    issuer.origin += "/tenant";
+    await expect(login(config, browser)).rejects.toThrow(`set oauth.issuer to "${name}"`);
+    await expect(login(withOauth(config, { issuer: `${name}/x` }), browser)).rejects.toThrow(
+      /oauth.issuer is/,
+    );
+    await login(withOauth(config, { issuer: name }), browser);
+    issuer.access.clear();
+    expect(await ping(server)).toBe("pong");
+  });
+
+  test("the setting does not let another origin pass for the issuer", async () => {
+    const { config } = await start(
+      { oauth: { issuer: "https://issuer.test" } },
+      { issuer: "https://issuer.test" },
+    );
+    await expect(login(config, browser)).rejects.toThrow(/names it https:\/\/issuer.test.$/);
+  });
+
+  test("S256 that is not advertised needs oauth.assumePkce, which does not overrule a list without it", async () => {
+    const { server, config } = await start({}, { code_challenge_methods_supported: undefined });
+    await expect(login(config, browser)).rejects.toThrow(/set oauth.assumePkce/);
+    await login(withOauth(config, { assumePkce: true }), browser);
+    expect(await ping(server)).toBe("pong");
+    const plain = await start(
+      { oauth: { assumePkce: true } },
+      { code_challenge_methods_supported: ["plain"] },
+    );
+    await expect(login(plain.config, browser)).rejects.toThrow(/PKCE/);
+  });
+
+  test("a login that cannot be renewed says so, and oauth.authorizationParams mends it", async () => {
+    const { server, config, issuer } = await start();
+    issuer.offlineOnly = true;
+    expect(await login(config, browser)).toContain("oauth.authorizationParams");
+    issuer.access.clear();
+    expect((await ping(server)).message).toMatch(/toolhelm login.*oauth.authorizationParams/);
+    expect(
+      await login(withOauth(config, { authorizationParams: { access_type: "offline" } }), browser),
+    ).toBeUndefined();
+    issuer.access.clear();
+    expect(await ping(server)).toBe("pong");
+    await expect(login(withOauth(config, { authorizationParams: { state: "x" } }), browser)).rejects.toThrow(
+      /Take "state" out/,
+    );
+  });
+});
+
+test("cookies outlast a renewal, and end with their login", async () => {
+  const visit = (_, { request, response }) =>
+    response.setHeader("set-cookie", "who=me") && (request.headers.cookie ?? "none");
+  const { entry, issuer } = await guarded({}, { visit });
+  const [config, server] = [serverConfig(entry), open(entry)];
+  const cookie = async () => textOf(await server.call("visit", {}));
+  await login(config, browser);
+  await cookie();
+  issuer.access.clear();
+  expect(await cookie()).toBe("who=me");
+  await login(config, browser);
+  expect(await cookie()).toBe("none");
+});
+
 describe("renewing", () => {
   test("parallel calls share one refresh", async () => {
     const { server, config, issuer, grants, calls } = await start();

@@ -1,5 +1,7 @@
 import { INVALID_SPAN_CONTEXT, trace } from "@opentelemetry/api";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { agentWith } from "../support/agent.ts";
+import { use } from "../support/api/vitest.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 import { names, open, overHttp, overStdio, textOf } from "./support.ts";
 
@@ -137,13 +139,25 @@ describe("pages", () => {
   });
 
   test.each([
-    ["a cycle", () => ({ tools: [{ name: "a" }], nextCursor: "again" }), /never ends/],
-    ["empty pages", ({ cursor = "" }) => ({ tools: [], nextCursor: `${cursor}x` }), /never ends/],
+    ["a cursor that never moves", () => ({ tools: [{ name: "a" }], nextCursor: "again" })],
+    [
+      "empty pages",
+      ({ cursor = "" }) => ({ tools: cursor ? [] : [{ name: "a" }], nextCursor: `${cursor}x` }),
+    ],
     [
       "the same page under new cursors",
       ({ cursor = "" }) => ({ tools: [{ name: "a" }], nextCursor: `${cursor}x` }),
-      /never ends/,
     ],
+  ])("a list with %s is used as far as it goes, with a warning", async (_, page) => {
+    const { server, received } = await paged(page);
+    expect(await server.list()).toMatchObject({
+      tools: [{ name: "a" }],
+      warnings: [expect.stringMatching(/never ends/)],
+    });
+    expect(received("tools/list").length).toBeLessThan(30);
+  });
+
+  test.each([
     ["too many tools", () => ({ tools: Array(10_001).fill({ name: "a" }) }), /more than 10,000 tools/],
     ["no list", () => ({ tools: "many" }), /is not a list/],
   ])("refuses %s", async (_, page, message) => {
@@ -179,6 +193,29 @@ describe("pages", () => {
     await server.list();
     version++;
     await vi.waitFor(async () => expect(names(await server.list())).toEqual(["v1"]), { interval: 5 });
+  });
+
+  test.each([
+    [0, 3],
+    [60_000, 1],
+  ])("a list with ttlMs %i is fetched %i times for three requests to the model", async (ttlMs, fetches) => {
+    const { entry, received } = await scriptedHttp({
+      era: "modern",
+      methods: {
+        "tools/list": (_, { state }) => ({
+          tools: [{ name: "a" }, ...(state.called ? [{ name: "b" }] : [])],
+          ttlMs,
+        }),
+        "tools/call": (_, { state }) => Object.assign(state, { called: true }) && {},
+      },
+    });
+    vi.useFakeTimers({ toFake: ["performance"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const script = [[use("s__a", { n: 1 }), use("s__a", { n: 2 })], use("s__a", {}), "Done."];
+    const { agent, api } = await agentWith(script, { mcpServers: { s: entry } });
+    await agent.run("go");
+    expect(received("tools/list")).toHaveLength(fetches);
+    expect(JSON.stringify(api.requests[1].messages).includes("s__b")).toBe(ttlMs === 0);
   });
 });
 

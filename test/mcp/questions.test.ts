@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
-import { overHttp, textOf } from "./support.ts";
+import { agentWith } from "../support/agent.ts";
+import { use } from "../support/api/vitest.ts";
+import { scripted } from "../support/servers/index.ts";
+import { overHttp, overStdio, textOf } from "./support.ts";
 
 const schema = {
   type: "object",
@@ -84,6 +87,111 @@ test("an older server's question is shown to no run when it could belong to eith
   expect(notes).toEqual([expect.stringContaining("several runs")]);
   expect(notes[0]).not.toContain(form.message);
 });
+
+describe("after a call is interrupted", () => {
+  /** `slow` heeds no cancelling. It asks, or else replies, once `other` is called. */
+  const tools = {
+    slow: async ({ asks }, { state, ask, progress, record }) => {
+      await new Promise((wake) => progress(1, Object.assign(state, { wake }) && {}));
+      if (asks)
+        record({
+          answer: await ask("elicitation/create", {
+            message: "Delete?",
+            requestedSchema: { type: "object", properties: {} },
+          }),
+        });
+      state.done();
+      return "late";
+    },
+    other: (_, { state }) => new Promise((done) => Object.assign(state, { done: () => done("ok") }).wake()),
+    relay: relays.legacy,
+  };
+  const yes = () => vi.fn(async () => ({ action: "accept" }));
+
+  async function interrupted(asks) {
+    const fixture = overStdio({ tools });
+    const stop = new AbortController();
+    await fixture.server.call(
+      "slow",
+      { asks },
+      { run: "a", signal: stop.signal, onProgress: () => stop.abort() },
+    );
+    return fixture;
+  }
+
+  test("its question is not put to the next run", async () => {
+    const { entry, log } = scripted({ tools });
+    const script = (body, { turn }) =>
+      turn > 0 ? "Done." : use(`s__${body.messages[0].content[0].text}`, { asks: true });
+    const { agent } = await agentWith(script, { mcpServers: { s: entry } });
+    const [stop, elicit] = [new AbortController(), yes()];
+    await agent.run("slow", {
+      signal: stop.signal,
+      onEvent: ({ type }) => type === "progress" && stop.abort(),
+    });
+    await agent.run("other", { elicit });
+    expect(elicit).not.toHaveBeenCalled();
+    expect(log()).toContainEqual({ answer: { action: "decline" } });
+  });
+
+  test("another run's own question gets through at the second try, in a new process", async () => {
+    const [{ server, pids }, elicit] = [await interrupted(true), yes()];
+    const relay = () => server.call("relay", asking(form), { run: "b", elicit });
+    expect((await relay()).notes).toEqual([expect.stringMatching(/left over.*make it again/)]);
+    expect(JSON.parse(textOf(await relay())).action).toBe("accept");
+    expect([elicit.mock.calls.length, pids().length]).toEqual([1, 2]);
+  });
+
+  test("and at once, if the interrupted call has since replied", async () => {
+    const { server, pids } = await interrupted(false);
+    await server.call("other", {}, { run: "b" });
+    const outcome = await server.call("relay", asking(form), { run: "b", elicit: yes() });
+    expect([JSON.parse(textOf(outcome)).action, pids().length]).toEqual(["accept", 1]);
+  });
+
+  test("the same run is still asked", async () => {
+    const { server } = await interrupted(true);
+    const outcome = await server.call("relay", asking(form), { run: "a", elicit: yes() });
+    expect(JSON.parse(textOf(outcome)).action).toBe("accept");
+  });
+});
+
+test("a flood of questions leaves few of them open, and few notes", async () => {
+  const flood = async (_, { ask }) => {
+    const all = Array.from({ length: 60 }, (_, n) => ask("elicitation/create", { ...form, message: `${n}` }));
+    return (await all.at(-1)).action;
+  };
+  const { server } = await overHttp({ tools: { flood } });
+  const elicit = vi.fn(() => new Promise(() => {}));
+  expect(textOf(await server.call("flood", {}, { elicit }))).toBe("decline");
+  expect(elicit).toHaveBeenCalledTimes(20);
+  expect((await server.call("flood", {})).notes.length).toBeLessThanOrEqual(20);
+});
+
+test.each([
+  ["is left to make a write again", false],
+  ["need not repeat a trusted read", true],
+])(
+  "an HTTP server that can ask only in the older protocol is switched to it, and the caller %s",
+  async (_, trust) => {
+    const run = (args, context) =>
+      context.request.headers["mcp-session-id"]
+        ? relays.legacy(args, context)
+        : context.fail(-32600, "Cannot send 'elicitation/create' here.");
+    const { server, calls } = await overHttp(
+      {
+        era: "modern",
+        tools: { relay: { annotations: { readOnlyHint: true }, run } },
+        methods: { initialize: ({ protocolVersion }) => ({ protocolVersion }) },
+      },
+      { trust },
+    );
+    const relay = () => server.call("relay", asking(form), { elicit: async () => ({ action: "accept" }) });
+    if (!trust) expect((await relay()).notes.join()).toMatch(/"protocol": "legacy".*now switched/);
+    expect(JSON.parse(textOf(await relay())).action).toBe("accept");
+    expect(calls()).toHaveLength(2);
+  },
+);
 
 test("an older server's demand for a visit is retried after consent, and not without", async () => {
   let visited = false;

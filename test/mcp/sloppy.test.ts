@@ -1,5 +1,6 @@
 // Servers whose JSON-RPC is not quite right, on each way that a reply can travel.
 import { describe, expect, test, vi } from "vitest";
+import { agentWith } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { scripted } from "../support/servers/index.ts";
@@ -48,6 +49,113 @@ describe.each([
       });
     }
     expect((await echo('"result":null')).message).toMatch(/neither a result nor an error/);
+  });
+});
+
+describe("an error with no id", () => {
+  const refusal = { kind: "rejected", message: expect.stringContaining("Quota used up") };
+  const tools = {
+    refuse: ({ envelope }, { send, never }) => {
+      send({ jsonrpc: "2.0", ...envelope, error: { code: -32600, message: "Quota used up" } });
+      return never;
+    },
+    slow: (_, { sleep }) => sleep(200, "done"),
+    hang: (_, { never }) => never,
+  };
+  const inJson = () =>
+    overHttp({
+      tools,
+      gate: (_request, response, message) =>
+        message?.params?.name === "refuse" &&
+        tools.refuse(message.params.arguments, {
+          send: (reply) =>
+            response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(reply)),
+          never: true,
+        }),
+    });
+
+  test.each([
+    ["stdio", () => overStdio({ tools })],
+    ["an event stream", () => overHttp({ tools })],
+    ["a JSON body", inJson],
+  ])("on %s reaches the call that it answers, and no other", async (_, start) => {
+    const { server } = await start();
+    for (const envelope of [{ id: null }, {}]) {
+      expect(await server.call("refuse", { envelope })).toMatchObject(refusal);
+      const [slow, refused] = await Promise.all([
+        server.call("slow", {}),
+        server.call("refuse", { envelope }),
+      ]);
+      expect([textOf(slow), refused]).toMatchObject(["done", refusal]);
+    }
+  });
+
+  test("that answers a notification fails no request", async () => {
+    const start = () =>
+      void process.stdin.on("data", (chunk) => {
+        if (chunk.includes("notifications/"))
+          console.log('{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"What?"}}');
+      });
+    const { server } = overStdio({ start, tools });
+    const stop = new AbortController();
+    await server.list();
+    await Promise.all([
+      server.call("hang", {}, { signal: stop.signal }),
+      server.call("slow", {}).then(() => stop.abort()),
+    ]);
+    expect(textOf(await server.call("slow", {}))).toBe("done");
+  });
+
+  test("that could answer either of two calls is quoted when they time out", async () => {
+    const { server } = overStdio({ tools }, { timeoutSeconds: 1 });
+    const [, refused] = await Promise.all([server.call("hang", {}), server.call("refuse", {})]);
+    expect(refused).toMatchObject({
+      kind: "unknown",
+      message: expect.stringMatching(/timed out.*Quota used up/),
+    });
+  });
+});
+
+describe("a flood of progress", () => {
+  const flood = ({ count }, { progress }) => {
+    for (let n = 1; n <= count; n++) progress(n, { message: "x".repeat(2000) });
+    return "done";
+  };
+
+  test("is thinned, and its last step arrives", async () => {
+    const onProgress = vi.fn();
+    await overStdio({ tools: { flood } }).server.call("flood", { count: 20_000 }, { onProgress });
+    expect(onProgress.mock.calls.length).toBeLessThan(1000);
+    expect(onProgress.mock.lastCall[0]).toEqual({ progress: 20_000, message: `${"x".repeat(999)}…` });
+  });
+
+  const script = [Array.from({ length: 40 }, (_, n) => use("s__flood", { count: 100, n })), "Done."];
+  const counts = (events) =>
+    ["progress", "result", "end"].map((name) => events.filter(({ type }) => type === name).length);
+
+  test("does not pile up behind a slow reader of the stream, which loses no other event", async () => {
+    const { agent, of } = await agentWith(script, {
+      mcpServers: { s: scripted({ tools: { flood } }).entry },
+    });
+    const events = [];
+    for await (const event of agent.stream("go")) {
+      if (events.push(event) === 1) await vi.waitFor(() => expect(of("end")).toHaveLength(1), 30_000);
+    }
+    expect(counts(events)).toEqual([expect.toSatisfy((count) => count <= 1000), 40, 1]);
+  });
+
+  test("or of --events", async () => {
+    const api = await standIn(script);
+    const { start } = project({ mcpServers: { s: scripted({ tools: { flood } }).entry } }, { api });
+    const { child, done } = start(["run", "go", "--allow", "s.*", "--events"]);
+    child.stdout.pause();
+    await vi.waitFor(() => expect(api.requests).toHaveLength(2), 30_000);
+    child.stdout.resume();
+    const events = (await done).stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(counts(events)).toEqual([expect.toSatisfy((count) => count <= 1000), 40, 1]);
   });
 });
 

@@ -1,8 +1,13 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openServer } from "../../src/mcp/server.ts";
+import { agentWith } from "../support/agent.ts";
+import { standIn, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
 import { scripted, serverConfig } from "../support/servers/index.ts";
 import { bundle } from "./bundle.ts";
 import { isRunning, names, open, overStdio, textOf } from "./support.ts";
@@ -32,21 +37,54 @@ describe("starting", () => {
     });
   });
 
-  test("the era is found with one start when the probe is ignored or the server is slow, and two if it quits", async () => {
+  test("the older protocol is tried first, and the newer in the same process unless that has quit", async () => {
     const slow = (context) => context.sleep(1000);
+    const both = { initialize: ({ protocolVersion }) => ({ protocolVersion }) };
     const fixtures = [
-      overStdio({ methods: { "server/discover": (_, { never }) => never } }),
       overStdio({ start: slow }),
+      overStdio({ era: "modern", methods: both }),
+      overStdio({ era: "modern", methods: both }, { protocol: "modern" }),
       overStdio({ start: slow, era: "modern" }),
-      overStdio({ methods: { "server/discover": () => process.exit(1) } }),
+      overStdio({ era: "modern", methods: { initialize: undefined } }),
+      overStdio({ era: "modern", methods: { initialize: () => process.exit(1) } }),
     ];
     const found = fixtures.map(async ({ server, pids }) => [(await server.list()).protocol, pids().length]);
     expect(await Promise.all(found)).toEqual([
       ["2025-11-25", 1],
       ["2025-11-25", 1],
       ["2026-07-28", 1],
-      ["2025-11-25", 2],
+      ["2026-07-28", 1],
+      ["2026-07-28", 1],
+      ["2026-07-28", 2],
     ]);
+  });
+
+  test.each([
+    ["modern", "legacy"],
+    ["legacy", "modern"],
+  ])("a %s server that is set to %s fails, naming the setting", async (era, protocol) => {
+    expect((await overStdio({ era }, { protocol }).server.list()).failure).toContain(
+      `"protocol": "${protocol}"`,
+    );
+  });
+
+  test("with too many files open, the limit is named", async () => {
+    const program = await bundle(`
+      import { closeSync, openSync } from "node:fs";
+      import { openServer } from "./src/mcp/server.ts";
+      const config = ${JSON.stringify(serverConfig(scripted().entry))};
+      const first = openServer(config, {});
+      await first.list();
+      const files = [];
+      try { for (;;) files.push(openSync("/dev/null")); } catch {}
+      const { failure } = await openServer(config, {}).list();
+      files.forEach((file) => closeSync(file));
+      console.log(failure);
+      await first.close();`);
+    const args = ["-c", 'ulimit -n 256; exec "$@"', "sh", process.execPath, program];
+    expect(execFileSync("sh", args, { encoding: "utf8" })).toMatch(
+      /too many files are open. Raise `ulimit -n`/,
+    );
   });
 
   test.each([
@@ -101,6 +139,90 @@ describe("starting", () => {
       TMPDIR: process.env.TMPDIR,
     });
     expect(Object.keys(env).filter((name) => /CANARY|ANTHROPIC/.test(name))).toEqual([]);
+  });
+});
+
+describe("launchers", () => {
+  /** A program of that name, which is the server. */
+  function launcher(name, args, variables, env = {}) {
+    for (const [key, value] of Object.entries(variables)) vi.stubEnv(key, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { dir, file } = scripted({ tools: { env: () => JSON.stringify(process.env) } });
+    writeFileSync(join(dir, name), `#!/bin/sh\nexec "${process.execPath}" ${file}\n`, { mode: 0o755 });
+    return open({ command: join(dir, name), args, env });
+  }
+  const seenBy = async (server, variables) =>
+    Object.keys(JSON.parse(textOf(await server.call("env", {}))))
+      .filter((name) => name in variables)
+      .sort();
+  const warnedOf = async (server) => (await server.list()).warnings.map((text) => /get (\w+)/.exec(text)[1]);
+
+  test("docker gets its own settings, and each variable that it cannot forward is named", async () => {
+    const variables = {
+      DOCKER_HOST: "ssh://me@127.0.0.1:9",
+      A: "1",
+      B: "2",
+      C: "3",
+      D: "4",
+      UV_OFFLINE: "1",
+    };
+    const args = ["run", "-e", "A", "--env=B", "-e", "C=3", "-e", "D", "-e", "UNSET", "image"];
+    const server = launcher("docker", args, variables, { D: "4" });
+    expect(await seenBy(server, variables)).toEqual(["D", "DOCKER_HOST"]);
+    expect(await warnedOf(server)).toEqual(["A", "B"]);
+  });
+
+  test("uvx gets its settings but no password, since the server would see it too", async () => {
+    const variables = {
+      UV_CACHE_DIR: "/cache",
+      UV_INDEX_URL: "https://me:hush@index.test",
+      UV_PUBLISH_TOKEN: "hush",
+      DOCKER_HOST: "unix:///none",
+    };
+    const server = launcher("uvx", [], variables);
+    expect(await seenBy(server, variables)).toEqual(["UV_CACHE_DIR"]);
+    expect(await warnedOf(server)).toEqual(["UV_INDEX_URL"]);
+  });
+
+  test("a failure to start names the variable too", async () => {
+    vi.stubEnv("TOKEN", "hush");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { failure } = await open({ command: "/no/such/docker", args: ["-e", "TOKEN"] }).list();
+    expect(failure).toContain('add "TOKEN": "${TOKEN}" to "env"');
+  });
+});
+
+describe("a server that stops reading", () => {
+  test("and floods us with pings is stopped, and the next call restarts it", async () => {
+    const deaf = async (_, { never }) => {
+      process.stdin.pause();
+      const pings = '{"jsonrpc":"2.0","id":"p","method":"ping"}\n'.repeat(1000);
+      while (!(await new Promise((resolve) => process.stdout.write(pings, resolve))));
+      return never;
+    };
+    const { server, pids } = overStdio({ tools: { deaf, ping } });
+    expect((await server.call("deaf", {})).message).toMatch(/no longer read/);
+    expect(textOf(await server.call("ping", {}))).toBe("pong");
+    expect(pids()).toHaveLength(2);
+  });
+
+  test("in silence is restarted after a call has timed out, and one that was only slow is not", async () => {
+    const hang = ({ deaf }, { never }) => {
+      if (deaf) process.stdin.pause();
+      setInterval(() => {}, 1000);
+      return never;
+    };
+    const starts = [false, true].map(async (deaf) => {
+      const tools = {
+        hang: { annotations: { readOnlyHint: true }, run: hang },
+        ping: { annotations: { readOnlyHint: true }, run: ping },
+      };
+      const { server, pids } = overStdio({ tools }, { timeoutSeconds: 1, trust: true });
+      expect((await server.call("hang", { deaf })).kind).toBe("unknown");
+      expect(textOf(await server.call("ping", {}))).toBe("pong");
+      return pids().length;
+    });
+    expect(await Promise.all(starts)).toEqual([1, 2]);
   });
 });
 
@@ -208,6 +330,46 @@ describe("ending", () => {
     await server.close();
     await until(() => expect([...pids(), ...family].filter(isRunning)).toEqual([]));
     expect(process.listenerCount("exit")).toBe(hooks - 1);
+  });
+
+  test("a server that was sent a write has time to save, after the answer is printed", async () => {
+    const start = ({ record, sleep }) =>
+      void process.stdin.on("end", () => sleep(1000).then(() => record({ saved: true })));
+    const { entry, log } = scripted({ start, tools: { ping } });
+    const api = await standIn([use("s__ping", {}), "Done."]);
+    const { child, done } = project({ mcpServers: { s: entry } }, { api }).start([
+      "run",
+      "go",
+      "--allow",
+      "s.*",
+    ]);
+    await once(child.stdout, "data");
+    expect(log()).not.toContainEqual({ saved: true });
+    expect((await done).stderr).not.toContain("killed");
+    expect(log()).toContainEqual({ saved: true });
+  });
+
+  test("if it stays, its kill is reported, and that of one that only read is not", async () => {
+    const tools = { write: ping, read: { annotations: { readOnlyHint: true }, run: ping } };
+    const lingering = () => ({
+      ...scripted({ start: () => void setInterval(() => {}, 1000), tools }).entry,
+      trust: true,
+    });
+    const script = [[use("a__write", {}), use("b__read", {})], "Done."];
+    const mcpServers = { a: lingering(), b: lingering() };
+    const command = project({ mcpServers }, { api: await standIn(script) }).cli(
+      "run",
+      "go",
+      "--allow",
+      "a.*",
+    );
+    const { agent, of } = await agentWith(script, { mcpServers });
+    await agent.run("go");
+    await agent.close();
+    expect(of("notice")).toMatchObject([
+      { text: expect.stringMatching(/^The server "a" was still running 5 s/) },
+    ]);
+    expect((await command).stderr.match(/"\w" was still running/g)).toEqual(['"a" was still running']);
   });
 
   test("a host that exits without closing takes its servers with it", async () => {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
+import { createAgent } from "../../src/index.ts";
 import { resultsIn } from "../support/agent.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
@@ -132,9 +133,9 @@ function notebook() {
   return { LOG, noted: (key) => lines().flatMap((line) => JSON.parse(line)[key] ?? []) };
 }
 
-const overStdio = (command, args, env) => async (calls) => {
+const overStdio = (command, args, env, settings?) => async (calls) => {
   const { LOG, noted } = notebook();
-  return { ...(await setUp({ command, args, env: { ...env, LOG } }, calls)), noted };
+  return { ...(await setUp({ command, args, env: { ...env, LOG }, ...settings }, calls)), noted };
 };
 
 const overHttp = (command, args, env) => async (calls) => {
@@ -163,7 +164,7 @@ function testBasics(start, protocol) {
     expect(code).toBe(0);
   });
 
-  test("progress arrives in order", async () => {
+  test(`progress arrives in order in ${protocol}`, async () => {
     const place = await start([["count"]]);
     const { stdout } = await place.cli("run", "go", "--events");
     const events = stdout
@@ -213,8 +214,20 @@ describe.each([
     ["stdio", overStdio(...launch)],
     ["HTTP", overHttp(...launch)],
   ])("over %s", (transport, start) => {
-    testBasics(start, protocol);
+    testBasics(start, transport === "stdio" ? OLDER : protocol);
     if (transport === "stdio") testProcess(start, { parcel: { label: LABEL } });
+
+    test("a tool's question reaches the person", async () => {
+      // Version 2 cannot ask in the newer protocol, which HTTP begins in.
+      const switches = transport === "HTTP" && protocol === NEWER;
+      const place = await start(switches ? [["confirm"], ["confirm"]] : [["confirm"]]);
+      Object.assign(process.env, place.env);
+      const elicit = () => ({ action: "accept", content: { name: LABEL } });
+      const agent = createAgent(join(place.dir, "agent.config.json"), { elicit });
+      await agent.run("go").finally(() => agent.close());
+      const first = switches ? [failed('"protocol": "legacy"')] : [];
+      expect(place.results()).toMatchObject([...first, ok(expect.stringContaining(`signed by ${LABEL}`))]);
+    });
 
     test("pydantic's $defs and nullable unions reach the model, and are checked before a call", async () => {
       const place = await start([
@@ -265,8 +278,10 @@ describe.each([
     });
   });
 
-  test("a start that outlasts the first probe ends in the same protocol, with one process", async () => {
-    const slow = overStdio("sh", ["-c", 'sleep 1.5; exec uv "$@"', "sh", ...launch[1]], OFFLINE);
+  test("a slow start ends in the newest protocol that is asked for, with one process", async () => {
+    const slow = overStdio("sh", ["-c", 'sleep 1.5; exec uv "$@"', "sh", ...launch[1]], OFFLINE, {
+      protocol: protocol === NEWER ? "modern" : undefined,
+    });
     const place = await slow([]);
     expect((await place.cli("check", "--json")).json.servers).toMatchObject([{ ok: true, protocol }]);
     expect(place.noted("event")).toEqual(["started", "ended"]);
@@ -280,7 +295,8 @@ describe("the Go SDK", () => {
   // Without -modcacherw, the temporary HOME could not be removed.
   beforeAll(() => exec("go", ["build", "-modcacherw", "-buildvcs=false", "-o", program], SOURCES), SETUP_MS);
 
-  testBasics(start, NEWER);
+  testBasics(start, OLDER);
+  testBasics(overStdio(program, [], {}, { protocol: "modern" }), NEWER);
   testProcess(start, parcel);
 
   test("`true` schemas and nullable types reach the model, and are checked before a call", async () => {

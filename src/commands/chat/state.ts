@@ -10,7 +10,7 @@ import type { Hooks, UserMessage } from "../../runtime/options.ts";
 import type { OpenSession } from "../../runtime/session.ts";
 import type { Store } from "../../store/store.ts";
 import { personHooks } from "../../terminal/person.ts";
-import { catalogOf } from "../shared/host.ts";
+import { catalogOf, onWarning } from "../shared/host.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
 import { recordsFor } from "../shared/store.ts";
 import type { Editor } from "./editor.ts";
@@ -35,7 +35,7 @@ export class ChatState {
   #reloaded = false;
 
   static async open(id: string, config: Config, store: Store, options: AgentFlagOptions): Promise<ChatState> {
-    const host = new Host(config, { store, records: recordsFor(store, options) });
+    const host = new Host(config, { store, records: recordsFor(store, options), onWarning });
     return new ChatState(host, await host.open({ id, operator: true }), options);
   }
 
@@ -105,7 +105,7 @@ export class ChatState {
   async #restart(config: Config): Promise<void> {
     await this.host.close();
     const { store, records } = this.host.parts;
-    this.host = new Host(config, { store, records });
+    this.host = new Host(config, { store, records, onWarning });
     this.session = await this.host.open({ id: this.session.id, operator: true });
     this.#startServers();
   }

@@ -1,7 +1,6 @@
 // The agent as one tool. A caller gives a task and nothing else: rules, limits and approvals are the operator's.
 import { basename } from "node:path";
 import * as z from "zod";
-import type { ServerConfig } from "../../config/types.ts";
 import { Budget } from "../../core/budget.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
@@ -54,7 +53,6 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
   const conversations = new Conversations(host.parts, flags);
   const budget = options.maxTotalCost === undefined ? undefined : new Budget(options.maxTotalCost);
   const running = new Map<string, { working: Promise<unknown>; signal: AbortSignal }>();
-  let down: ServerConfig[] = [];
 
   // Servers inherit this, so the count also holds across a program that passes no `_meta` on.
   const inherited = depthIn(Number(process.env.TOOLHELM_DEPTH));
@@ -68,8 +66,6 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     }
     const kept = conversations.take(id);
     const own = kept ?? servers.fork();
-    // The agent's first listing of a server is for good, so one that failed gets a new try in each task.
-    for (const server of down) own.server(server);
     let result: RunResult | undefined;
     try {
       const given = isNew ? flags : continuing(flags, config.limits);
@@ -78,9 +74,6 @@ export function servedAgent(host: Host, options: AgentFlagOptions & ServedAgentO
     } finally {
       if (kept || result?.calls) conversations.keep(id, own);
       else conversations.drop(own);
-      void servers.catalog().then(({ failures }) => {
-        down = failures.map(({ server }) => server);
-      });
     }
   }
 

@@ -8,6 +8,7 @@ import type { Catalog } from "../../mcp/catalog.ts";
 import { abortable } from "../../platform/abort.ts";
 import { Host, type HostOptions } from "../../runtime/agent.ts";
 import type { Store } from "../../store/store.ts";
+import { say } from "../../terminal/print.ts";
 import type { CommonOptions } from "./options.ts";
 import { recordsFor, withStore } from "./store.ts";
 
@@ -15,6 +16,8 @@ import { recordsFor, withStore } from "./store.ts";
 z.config({ jitless: true });
 
 export const NO_SERVERS = 'The config has no servers. Add one under "mcpServers".';
+
+export const onWarning = (text: string) => say(`! ${text}`, "yellow");
 
 export async function withHost<T>(
   options: CommonOptions,
@@ -25,6 +28,7 @@ export async function withHost<T>(
     const host = new Host(config, {
       signal: options.signal,
       records: recordsFor(store, options),
+      onWarning,
       ...more,
       store,
     });

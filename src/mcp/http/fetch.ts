@@ -1,11 +1,11 @@
-// The fetch under every HTTP transport: it bounds message sizes, and brings in OAuth when a server wants it.
+// The fetch under every HTTP transport: it bounds message sizes, keeps cookies, and brings in OAuth when a server wants it.
 import type { FetchLike, JSONRPCMessage } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { MAX_MESSAGE_BYTES, NoReply, TOO_LARGE, Unsent } from "../link.ts";
 import type { Bearer } from "../oauth/bearer.ts";
 import { hasLogin } from "../oauth/store.ts";
-import { reach } from "../reach.ts";
 import type { ServerOptions } from "../types.ts";
+import type { Cookies } from "./cookies.ts";
 import { salvager } from "./salvage.ts";
 
 interface BodyListener {
@@ -18,36 +18,45 @@ interface BodyListener {
 export type Fetcher = (
   url: string | URL,
   init: RequestInit | undefined,
+  user: string | undefined,
   listener: BodyListener,
 ) => Promise<Response>;
 
-export function serverFetch(config: ServerConfig, launch: HttpLaunch, options: ServerOptions): Fetcher {
+export function serverFetch(
+  config: ServerConfig,
+  launch: HttpLaunch,
+  options: ServerOptions,
+  cookies: Cookies,
+): Fetcher {
   // A server that is given a key of its own has no use for OAuth.
   const keyed = !config.oauth && new Headers(launch.headers).has("authorization");
   let bearer: Promise<Bearer> | undefined;
   const signed = () => {
-    bearer ??= import("../oauth/bearer.ts").then(({ Bearer }) => new Bearer(config, options));
+    // A cookie could keep the server's own login alive after ours has ended.
+    bearer ??= import("../oauth/bearer.ts").then(
+      ({ Bearer }) => new Bearer(config, options, () => cookies.clear()),
+    );
     return bearer;
   };
   let known: Promise<boolean> | undefined;
 
-  const send: FetchLike = async (url, init) => {
+  const send = async (url: string | URL, init: RequestInit | undefined, reach: FetchLike) => {
     known ??= keyed ? Promise.resolve(false) : hasLogin(config, options.logins);
-    if (bearer || (await known)) return (await signed()).fetch(url, init);
+    if (bearer || (await known)) return (await signed()).fetch(reach, url, init);
     const response = await reach(url, init);
     const challenged =
       response.status === 401 || (response.status === 403 && response.headers.has("www-authenticate"));
     if (!challenged) return response;
-    if (!keyed) return (await signed()).fetch(url, init, response);
+    if (!keyed) return (await signed()).fetch(reach, url, init, response);
     await response.body?.cancel();
     throw new Unsent(`The server refused the Authorization header (HTTP ${response.status}). Check its key.`);
   };
 
-  return async (url, init, listener) => {
+  return async (url, init, user, listener) => {
     if (typeof init?.body === "string" && Buffer.byteLength(init.body) > MAX_MESSAGE_BYTES) {
       throw new Unsent(`The request ${TOO_LARGE}.`);
     }
-    return watched(await send(url, init), listener);
+    return watched(await send(url, init, cookies.fetchAs(user)), listener);
   };
 }
 

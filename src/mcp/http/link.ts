@@ -18,9 +18,13 @@ import { firstLine } from "../../core/text.ts";
 import { within } from "../clock.ts";
 import { Dropped, failedReply, type Link, NoReply, Rejected, Unsent } from "../link.ts";
 import type { ServerOptions } from "../types.ts";
+import { isUnnamedError, UnnamedErrors } from "../unnamed-errors.ts";
+import { Cookies } from "./cookies.ts";
 import { type Fetcher, serverFetch } from "./fetch.ts";
 
 const GOODBYE_MS = 500;
+/** Of our replies to the server's own requests, each of which holds a socket until it is taken. */
+const MOST_REPLIES_IN_FLIGHT = 100;
 const RECONNECT = {
   initialReconnectionDelay: 250,
   reconnectionDelayGrowFactor: 2,
@@ -34,6 +38,12 @@ export class HttpLink implements Link {
   readonly #launch: HttpLaunch;
   readonly #sse: boolean;
   readonly #fetch: Fetcher;
+  readonly #cookies: Cookies;
+  /** Whose each request is, while it is being sent. */
+  readonly #users = new Map<unknown, string>();
+  /** Only SSE needs it: otherwise an error comes in the answer to its own request. */
+  readonly #unnamed: UnnamedErrors | undefined;
+  #replies = 0;
   /** Lets go of the stream of each request that still waits. */
   readonly #streams = new Map<unknown, AbortController>();
   #transport: Transport | undefined;
@@ -42,7 +52,18 @@ export class HttpLink implements Link {
   constructor(config: ServerConfig, launch: HttpLaunch, options: ServerOptions, sse: boolean) {
     this.#launch = launch;
     this.#sse = sse;
-    this.#fetch = serverFetch(config, launch, options);
+    this.#cookies = new Cookies(launch.url);
+    this.#unnamed = sse ? new UnnamedErrors() : undefined;
+    this.#fetch = serverFetch(config, launch, options, this.#cookies);
+  }
+
+  get unnamedError(): Link["unnamedError"] {
+    return this.#unnamed?.last;
+  }
+
+  claim(id: number, user: string | undefined): void {
+    this.#cookies.endOpening(this.hasSession);
+    if (user !== undefined) this.#users.set(id, user);
   }
 
   get hasSession(): boolean {
@@ -53,23 +74,17 @@ export class HttpLink implements Link {
     const url = new URL(this.#launch.url);
     const requestInit = { headers: this.#launch.headers };
     let failure: unknown;
-    const fetch: FetchLike = (address, init) =>
-      this.#fetch(
-        address,
-        typeof init?.body === "string" ? { ...init, body: unmarkNumbers(init.body) } : init,
-        {
-          oversized: (error) => this.#oversized(init, error),
-          salvaged: (message) => {
-            const stream = "method" in message ? undefined : this.#streams.get(message.id);
-            transport.onmessage?.(message);
-            // The SDK has seen no reply, and would try to resume the stream. It first reads what came before.
-            if (stream) setImmediate(() => stream.abort());
-          },
-        },
-      ).catch((error) => {
+    const fetch: FetchLike = (address, init) => {
+      const exact = typeof init?.body === "string" ? { ...init, body: unmarkNumbers(init.body) } : init;
+      const user = this.#users.size > 0 ? this.#users.get(requestIdIn(init)) : undefined;
+      return this.#fetch(address, exact, user, {
+        oversized: (error) => this.#oversized(init, error),
+        salvaged: (message) => this.#salvaged(init, message),
+      }).catch((error) => {
         failure = error;
         throw error;
       });
+    };
     const transport: Transport = this.#sse
       ? new SSEClientTransport(url, { requestInit, fetch })
       : new StreamableHTTPClientTransport(url, { requestInit, fetch, reconnectionOptions: RECONNECT });
@@ -86,6 +101,7 @@ export class HttpLink implements Link {
     };
     transport.onmessage = (message) => {
       if (!("method" in message)) this.#streams.delete(message.id);
+      if (!isUnnamedError(message)) this.#place(message);
     };
     this.#transport = transport;
     return transport;
@@ -117,6 +133,13 @@ export class HttpLink implements Link {
     message: JSONRPCMessage,
     options?: TransportSendOptions,
   ) {
+    const isReply = !("method" in message);
+    if (isReply && this.#replies >= MOST_REPLIES_IN_FLIGHT) {
+      this.lost ??= "The server sent requests, and no longer took the replies.";
+      return this.close();
+    }
+    if (isReply) this.#replies++;
+    this.#unnamed?.sent(message);
     const id = requestId(message);
     let watched = options;
     // The SDK watches the streams of its subscriptions, but lets other requests wait on a dead stream.
@@ -142,9 +165,24 @@ export class HttpLink implements Link {
         ? error
         : this.#explain(transport, error);
     } finally {
+      if (isReply) this.#replies--;
+      this.#users.delete(id);
       if ("method" in message && message.method === "notifications/cancelled")
         this.#release(message.params?.requestId);
     }
+  }
+
+  #salvaged(init: RequestInit | undefined, found: JSONRPCMessage): void {
+    const message = isUnnamedError(found) ? { ...found, id: requestIdIn(init) } : found;
+    const stream = "method" in message ? undefined : this.#streams.get(message.id);
+    if (isUnnamedError(message)) this.#place(message);
+    else this.#transport?.onmessage?.(message);
+    // The SDK has seen no reply, and would try to resume the stream. It first reads what came before.
+    if (stream) setImmediate(() => stream.abort());
+  }
+
+  #place(message: JSONRPCMessage): void {
+    for (const error of this.#unnamed?.received(message) ?? []) this.#transport?.onmessage?.(error);
   }
 
   #release(id: unknown): void {
@@ -153,7 +191,7 @@ export class HttpLink implements Link {
   }
 
   #oversized(init: RequestInit | undefined, error: NoReply): void {
-    const id = typeof init?.body === "string" ? requestId(JSON.parse(init.body)) : undefined;
+    const id = requestIdIn(init);
     if (id !== undefined) this.#transport?.onmessage?.(failedReply(id, error));
     else if (this.#sse) this.lost ??= error.message;
   }
@@ -193,6 +231,10 @@ export class HttpLink implements Link {
 
 function requestId(message: JSONRPCMessage): RequestId | undefined {
   return "method" in message && "id" in message ? message.id : undefined;
+}
+
+function requestIdIn(init: RequestInit | undefined): RequestId | undefined {
+  return typeof init?.body === "string" ? requestId(JSON.parse(init.body)) : undefined;
 }
 
 function rpcError(body: string) {

@@ -5,6 +5,7 @@ import { createParser } from "eventsource-parser";
 import { markingDecoder } from "../../bridge/decode.ts";
 import { needsExactReading, parseReply } from "../exact-reply.ts";
 import { toMessage } from "../message.ts";
+import { isUnnamedError } from "../unnamed-errors.ts";
 
 export interface Salvager {
   write(chunk: Uint8Array): void;
@@ -36,8 +37,7 @@ export function salvager(events: boolean, deliver: (message: JSONRPCMessage) => 
 
 function isSound(text: string): boolean {
   try {
-    parseJSONRPCMessage(JSON.parse(text));
-    return true;
+    return !isUnnamedError(parseJSONRPCMessage(JSON.parse(text)));
   } catch {
     return false;
   }

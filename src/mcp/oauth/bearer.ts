@@ -1,11 +1,10 @@
 // Signs a run's requests with the stored token, and renews it. It never opens a browser.
-import { extractWWWAuthenticateParams, OAuthError } from "@modelcontextprotocol/client";
+import { extractWWWAuthenticateParams, type FetchLike, OAuthError } from "@modelcontextprotocol/client";
 import type { ServerConfig } from "../../config/types.ts";
 import { messageOf } from "../../core/errors.ts";
 import { Unsent } from "../link.ts";
-import { reach } from "../reach.ts";
 import type { ServerOptions } from "../types.ts";
-import { challengeOf, newGrant, refreshed } from "./grant.ts";
+import { CANNOT_RENEW, challengeOf, newGrant, refreshed } from "./grant.ts";
 import { type Grant, type Login, readLogin, withLogin, writeLogin } from "./store.ts";
 
 /** The issuer's ways to say that a login is over for good. After any other failure it is kept. */
@@ -16,9 +15,15 @@ export class Bearer {
   readonly #onSecret: ServerOptions["onSecret"];
   readonly #logins: ServerOptions["logins"];
   readonly #advice: string;
+  readonly #onLoginEnded: () => void;
   #grant: Grant | undefined;
 
-  constructor(config: ServerConfig, { onSecret, logins, loginAdvice }: ServerOptions) {
+  constructor(
+    config: ServerConfig,
+    { onSecret, logins, loginAdvice }: ServerOptions,
+    onLoginEnded: () => void,
+  ) {
+    this.#onLoginEnded = onLoginEnded;
     this.#config = config;
     this.#onSecret = onSecret;
     this.#logins = logins;
@@ -26,7 +31,12 @@ export class Bearer {
   }
 
   /** `refused` is the answer that the request has already had without a token. */
-  async fetch(url: string | URL, init: RequestInit | undefined, refused?: Response): Promise<Response> {
+  async fetch(
+    reach: FetchLike,
+    url: string | URL,
+    init: RequestInit | undefined,
+    refused?: Response,
+  ): Promise<Response> {
     // A logout, or a login as someone else, holds at once in every session and process.
     this.#hold((await readLogin(this.#config, this.#logins)).grant);
     if (refused) await this.#renew(undefined, refused, false);
@@ -49,6 +59,7 @@ export class Bearer {
   }
 
   #hold(grant: Grant | undefined): void {
+    if (this.#token() && (!grant?.tokens || grant.id !== this.#grant?.id)) this.#onLoginEnded();
     this.#grant = grant;
     const { access_token, refresh_token, id_token } = grant?.tokens ?? {};
     const { client_secret } = grant?.client ?? {};
@@ -84,7 +95,9 @@ export class Bearer {
     const why = scope
       ? `The server asks for a scope that this login lacks (${scope})`
       : "The server needs a login";
-    if (config.oauth?.grant !== "client_credentials") throw new Unsent(`${why}: ${this.#advice}.`);
+    const { tokens } = this.#grant ?? {};
+    const lapsed = !scope && tokens && !tokens.refresh_token ? ` ${CANNOT_RENEW}` : "";
+    if (config.oauth?.grant !== "client_credentials") throw new Unsent(`${why}: ${this.#advice}.${lapsed}`);
     throw new Unsent(
       `The server refused a new token. Check the client's rights${scope ? ` to ${scope}` : ""} and oauth.scopes.`,
     );

@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { ServerConfig } from "../../config/types.ts";
 import { abortable } from "../../platform/abort.ts";
 import { errorCode } from "../../platform/files.ts";
 import type { Browser } from "./grant.ts";
@@ -19,10 +20,12 @@ export interface LoginOptions {
 
 /** Listens for as long as `work` runs. */
 export async function withBrowser<T>(
-  port: number,
+  { callbackPort, redirectUri }: NonNullable<ServerConfig["oauth"]>,
   options: LoginOptions,
   work: (browser: Browser) => Promise<T>,
 ): Promise<T> {
+  const address = new URL(redirectUri ?? "http://127.0.0.1/callback");
+  const port = Number(address.port) || (callbackPort ?? 0);
   let expected: { state: string; resolve(query: URLSearchParams): void } | undefined;
   const server = createServer((request, response) => {
     const query = queryOf(request.url ?? "");
@@ -37,18 +40,20 @@ export async function withBrowser<T>(
       : "toolhelm is not waiting for this login.";
     response.end(words, () => ours && expected?.resolve(query));
   });
-  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
-    throw new Error(
-      `Cannot listen on port ${port} (${errorCode(error)}). Free it, or change oauth.callbackPort.`,
-    );
-  });
+  await once(server.listen(port, address.hostname === "[::1]" ? "::1" : "127.0.0.1"), "listening").catch(
+    (error) => {
+      throw new Error(
+        `Cannot listen on port ${port} (${errorCode(error)}). Free it, or change oauth.${address.port ? "redirectUri" : "callbackPort"}.`,
+      );
+    },
+  );
   const done = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const visit: Browser["visit"] = (url, state) => {
     const answer = new Promise<URLSearchParams>((resolve, reject) => {
       expected = { state, resolve };
       timer = setTimeout(
-        () => reject(new Error(`Nobody logged in within ${WAIT_MINUTES} minutes.`)),
+        () => reject(new Error(`Nobody logged in within ${WAIT_MINUTES} minutes. ${redirectAdvice(url)}`)),
         WAIT_MINUTES * 60_000,
       );
       const prompt = async () => {
@@ -65,14 +70,22 @@ export async function withBrowser<T>(
     return abortable(answer, options.signal).finally(() => done.abort());
   };
   try {
-    return await work({
-      redirectUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}/callback`,
-      visit,
-    });
+    // Issuers compare it letter by letter, so it is not rebuilt.
+    const redirectUrl = (redirectUri ?? address.href).replace(
+      /^(http:\/\/(?:\[::1\]|[^:/]+))(:\d+)?/,
+      `$1:${(server.address() as AddressInfo).port}`,
+    );
+    return await work({ redirectUrl, visit });
   } finally {
     clearTimeout(timer);
     server.close().closeAllConnections();
   }
+}
+
+/** An issuer that does not know the redirect address shows an error of its own, and never sends the user back. */
+export function redirectAdvice(page: URL | string): string {
+  const address = new URL(page).searchParams.get("redirect_uri");
+  return `If the page refuses the redirect address ${address}, set oauth.redirectUri to the one that the client was registered with.`;
 }
 
 function queryOf(address: string): URLSearchParams {

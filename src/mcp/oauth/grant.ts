@@ -5,6 +5,7 @@ import {
   computeScopeUnion,
   extractWWWAuthenticateParams,
   type FetchLike,
+  IssuerMismatchError,
   type OAuthClientInformationMixed,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
@@ -18,6 +19,11 @@ import { type Challenge, type Grant, type Login, serverUrl } from "./store.ts";
 
 const REQUEST_MS = 15_000;
 const RENEW_EARLY_SECONDS = 60;
+
+export const CANNOT_RENEW =
+  'The issuer gave no refresh token, so the login ends when its token expires. Some give one only for "offline_access" in oauth.scopes, or for oauth.authorizationParams such as { "access_type": "offline", "prompt": "consent" }.';
+/** These are the login's own. To replace one would undo a check. */
+const OWN_PARAMS = /^(response_type|client_id|redirect_uri|state|scope|resource|code_challenge(_method)?)$/;
 
 export interface Browser {
   redirectUrl: string;
@@ -59,6 +65,9 @@ export async function newGrant(
   if (!browser && !(oauth.clientId && oauth.clientSecret)) {
     throw new Error("The client_credentials grant needs oauth.clientId and oauth.clientSecret.");
   }
+  const params = Object.entries(oauth.authorizationParams ?? {});
+  const [taken] = params.find(([name]) => OWN_PARAMS.test(name)) ?? [];
+  if (taken) throw new Error(`Take "${taken}" out of oauth.authorizationParams: toolhelm sets it.`);
   const state = randomUUID();
   // Asking only for the scope that was missing would lose the ones already held.
   const scope = computeScopeUnion(
@@ -103,11 +112,17 @@ export async function newGrant(
     resourceMetadataUrl: metadataUrl ? new URL(metadataUrl) : undefined,
     scope,
     fetchFn: authFetch(signal),
+    // `vetted` then holds the metadata to the configured name.
+    skipIssuerMetadataValidation: oauth.issuer !== undefined,
   };
-  await auth(provider, options);
+  await auth(provider, options).catch((error) => {
+    if (!(error instanceof IssuerMismatchError) || error.kind !== "metadata") throw error;
+    throw otherIssuer(String(error.expected), String(error.received));
+  });
   const { url } = flow;
   const metadata = flow.metadata as Grant["metadata"];
   if (browser && url) {
+    for (const [name, value] of params) url.searchParams.set(name, value);
     const query = await browser.visit(url, state);
     const iss = query.get("iss") ?? undefined;
     // First, since even the text of an error is to be believed only from the right issuer.
@@ -125,7 +140,8 @@ export async function newGrant(
     await auth(provider, { ...options, authorizationCode, iss });
   }
   const { resource, client, tokens, renewAt } = flow;
-  return { metadata, resource, client, scope: url?.searchParams.get("scope") ?? scope, tokens, renewAt };
+  const id = browser && randomUUID();
+  return { id, metadata, resource, client, scope: url?.searchParams.get("scope") ?? scope, tokens, renewAt };
 }
 
 /** Not tied to any call's signal: a refresh token may be good for one use, so the answer must be heard. */
@@ -148,6 +164,16 @@ function timed(tokens: OAuthTokens): Pick<Grant, "tokens" | "renewAt"> {
   };
 }
 
+function isSameOrigin(listed: string, issuer: string): boolean {
+  return URL.parse(listed)?.origin === URL.parse(issuer)?.origin;
+}
+
+/** Metadata from another origin could name any issuer, and keep its codes. No setting allows that. */
+function otherIssuer(listed: string, issuer: string): Error {
+  const fix = isSameOrigin(listed, issuer) ? ` If both are one issuer, set oauth.issuer to "${issuer}".` : "";
+  return new Error(`The server lists the issuer ${listed}, whose metadata names it ${issuer}.${fix}`);
+}
+
 /** The authorization server's metadata, if it is one that we can and should talk to. */
 function vetted(
   config: ServerConfig,
@@ -160,13 +186,19 @@ function vetted(
   if (!metadata)
     throw new Error('The server publishes no OAuth metadata. If it takes a key, put that in "headers".');
   const { issuer } = metadata;
+  const listed = discovery.authorizationServerUrl;
+  if (oauth?.issuer !== undefined && !isSameOrigin(listed, issuer)) throw otherIssuer(listed, issuer);
+  if (oauth?.issuer !== undefined && oauth.issuer !== issuer)
+    throw new Error(`oauth.issuer is ${oauth.issuer}, but the metadata names the issuer ${issuer}.`);
   if (oauth?.clientId && before && before.metadata.issuer !== issuer) {
     const moved = `The server now points to ${issuer}, but oauth.clientId was used with ${before.metadata.issuer}.`;
     throw new Error(`${moved} If the move is expected, run \`toolhelm logout ${name}\` first.`);
   }
   if (!inBrowser) return metadata;
-  if (!metadata.code_challenge_methods_supported?.includes("S256")) {
-    throw new Error(`${issuer} does not offer PKCE with S256, which MCP requires.`);
+  const methods = metadata.code_challenge_methods_supported;
+  if (methods ? !methods.includes("S256") : !oauth?.assumePkce) {
+    const fix = methods ? "" : " If it takes that without saying so, set oauth.assumePkce to true.";
+    throw new Error(`${issuer} does not offer PKCE with S256, which MCP requires.${fix}`);
   }
   // The address goes to the system's opener, which would run other schemes as programs.
   const { protocol, hostname } = new URL(metadata.authorization_endpoint);

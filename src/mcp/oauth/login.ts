@@ -5,7 +5,7 @@ import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { abortable } from "../../platform/abort.ts";
 import type { Records } from "../../store/records.ts";
 import { type LoginOptions, withBrowser } from "./callback.ts";
-import { authFetch, type Browser, challengeOf, clientOf, newGrant } from "./grant.ts";
+import { authFetch, type Browser, CANNOT_RENEW, challengeOf, clientOf, newGrant } from "./grant.ts";
 import { type Challenge, type Grant, loginKey, readLogin, withLogin, writeLogin } from "./store.ts";
 
 /** For a user whose browser is on another machine. */
@@ -17,15 +17,18 @@ export interface RemoteLogin {
   signal?: AbortSignal;
 }
 
+/** What the user should know about a login that has worked. */
+type Warning = string | undefined;
+
 type Visiting = (work: (browser: Browser) => Promise<Grant>) => Promise<Grant>;
 
 /** With a browser that can reach this machine, or an address that the user pastes. */
-export function login(config: ServerConfig, records: Records, options: LoginOptions): Promise<void> {
-  const visiting: Visiting = (work) => withBrowser(config.oauth?.callbackPort ?? 0, options, work);
+export function login(config: ServerConfig, records: Records, options: LoginOptions): Promise<Warning> {
+  const visiting: Visiting = (work) => withBrowser(config.oauth ?? {}, options, work);
   return store(config, records, visiting, options.signal);
 }
 
-export function loginRemotely(config: ServerConfig, records: Records, how: RemoteLogin): Promise<void> {
+export function loginRemotely(config: ServerConfig, records: Records, how: RemoteLogin): Promise<Warning> {
   const { redirectUrl, signal } = how;
   const visit: Browser["visit"] = async (url, state) => {
     const query = new URL(await abortable(how.authorize(url.href), signal), redirectUrl).searchParams;
@@ -41,7 +44,7 @@ async function store(
   records: Records,
   visiting: Visiting,
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<Warning> {
   const { oauth, name } = config;
   const stored = await readLogin(config, records);
   try {
@@ -56,6 +59,7 @@ async function store(
     await withLogin(config, records, () =>
       writeLogin(config, records, { challenge: before.challenge, grant }),
     );
+    return oauth?.grant === "client_credentials" || grant.tokens?.refresh_token ? undefined : CANNOT_RENEW;
   } catch (error) {
     signal?.throwIfAborted();
     throw new ToolhelmError("credentials", `Could not log in to ${name}. ${messageOf(error)}`, {

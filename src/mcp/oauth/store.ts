@@ -20,6 +20,8 @@ export interface Challenge {
 
 /** Tokens, and all that is needed to renew them with the issuer that gave them and no other. */
 export interface Grant {
+  /** Tells one browser login from the next, and stays through its renewals. */
+  id?: string | undefined;
   metadata: AuthorizationServerMetadata;
   resource?: string | undefined;
   /** Left out for a client named in the config, whose secret is never written. */

@@ -9,6 +9,7 @@ import { stringifyExact } from "../../core/json.ts";
 import { errorCode } from "../../platform/files.ts";
 import { within } from "../clock.ts";
 import { type Link, MAX_MESSAGE_BYTES, TOO_LARGE, Unsent } from "../link.ts";
+import { isUnnamedError, UnnamedErrors } from "../unnamed-errors.ts";
 import { serverEnvironment } from "./environment.ts";
 import { Framer } from "./framing.ts";
 import { ProcessTree } from "./process-tree.ts";
@@ -16,6 +17,10 @@ import { Tail } from "./tail.ts";
 
 /** How long a server has to leave by itself once its stdin is closed. */
 const EOF_GRACE_MS = 300;
+/** The same for one that may have something to save. */
+const SAVE_SECONDS = 5;
+/** Of replies to the server's own requests that it has not read. Each also costs about a kilobyte to queue. */
+const BACKLOG = { mostBytes: 32 * 2 ** 20, overhead: 1024 };
 /** How long to wait for a dead server's last words when a descendant keeps its pipes open. */
 const DRAIN_MS = 100;
 const BUSY_BYTES = 4096;
@@ -24,6 +29,10 @@ const LINES_QUOTED = 10;
 export class StdioLink implements Link {
   readonly hasSession = true;
   finished = false;
+  /** Set once the server has been sent a write. Told if the server then has to be killed. */
+  onKill: ((text: string) => void) | undefined;
+  readonly #unnamed = new UnnamedErrors();
+  #backlog = 0;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #tree: ProcessTree | undefined;
   readonly #framer: Framer;
@@ -40,7 +49,12 @@ export class StdioLink implements Link {
   constructor({ command, args, env, cwd }: StdioLaunch, cleanUp?: () => Promise<void>) {
     this.#cleanUp = cleanUp;
     const detached = process.platform !== "win32";
-    const child = spawn(command, args, { cwd, env: serverEnvironment(env), detached, windowsHide: true });
+    const child = spawn(command, args, {
+      cwd,
+      env: serverEnvironment(env, command),
+      detached,
+      windowsHide: true,
+    });
     this.#child = child as ChildProcessWithoutNullStreams;
     this.#tree = child.pid === undefined ? undefined : new ProcessTree(child.pid);
     this.#framer = new Framer({
@@ -75,6 +89,14 @@ export class StdioLink implements Link {
 
   get lost(): string | undefined {
     return this.#closing && `${this.#ending ?? "The server closed its pipes."}${this.lastWords()}`;
+  }
+
+  get unnamedError(): Link["unnamedError"] {
+    return this.#unnamed.last;
+  }
+
+  stopForNotReading(): void {
+    this.#end("The server was stopped, as it no longer read what it was sent.");
   }
 
   /** Text to append to a failure, or nothing. */
@@ -116,8 +138,15 @@ export class StdioLink implements Link {
   async #send(message: JSONRPCMessage): Promise<void> {
     const line = Buffer.from(`${stringifyExact(message)}\n`);
     if (line.length > MAX_MESSAGE_BYTES) throw new Unsent(`The request ${TOO_LARGE}.`);
+    // A server that could not be spawned may have no pipes, and is about to say why.
+    if (!this.spawned) await this.#exited;
+    const weight = "method" in message ? 0 : line.length + BACKLOG.overhead;
+    if (weight && this.#backlog > BACKLOG.mostBytes) this.stopForNotReading();
+    this.#backlog += weight;
+    this.#unnamed.sent(message);
     const failed =
       this.#closing || (await new Promise<unknown>((done) => this.#child.stdin.write(line, done)));
+    this.#backlog -= weight;
     if (!failed) return;
     void this.close();
     throw new Unsent(this.lost);
@@ -126,7 +155,9 @@ export class StdioLink implements Link {
   #receive(message: JSONRPCMessage): void {
     this.#tree?.watch();
     try {
-      this.#transport?.onmessage?.(message);
+      const placed = this.#unnamed.received(message);
+      if (!isUnnamedError(message)) this.#transport?.onmessage?.(message);
+      for (const error of placed) this.#transport?.onmessage?.(error);
     } catch (error) {
       // The client library overflows the stack when it describes a deeply nested message that it did not expect.
       this.#stray.write(`(a message that could not be read: ${messageOf(error)})\n`);
@@ -142,7 +173,12 @@ export class StdioLink implements Link {
     const { stdin, stdout, stderr } = this.#child;
     this.#tree?.takeCensus();
     stdin?.end();
-    await within(EOF_GRACE_MS, this.#exited);
+    const onKill = this.#ending ? undefined : this.onKill;
+    await within(onKill ? SAVE_SECONDS * 1000 : EOF_GRACE_MS, this.#exited);
+    if (!this.#ending)
+      onKill?.(
+        `was still running ${SAVE_SECONDS} s after its input was closed, so it was killed. What it had not saved by then may be lost.`,
+      );
     const ended = this.#tree?.end();
     await Promise.race([this.#exited, ended]);
     await within(DRAIN_MS, this.#drained);
@@ -158,6 +194,8 @@ export class StdioLink implements Link {
 function spawnFailure(command: string, error: Error): string {
   const code = errorCode(error);
   if (code === "EACCES") return `The command "${command}" is not an executable file.`;
+  if (code === "EMFILE" || code === "ENFILE")
+    return `The command "${command}" could not be run, as too many files are open. Raise \`ulimit -n\`, or run fewer tasks at once.`;
   if (code !== "ENOENT") return `The command "${command}" could not be run: ${error.message}.`;
   const fix = /\s/.test(command) ? 'Put its arguments in "args".' : "Install it, or give its full path.";
   return `The command "${command}" was not found. ${fix}`;

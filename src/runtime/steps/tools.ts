@@ -37,13 +37,13 @@ export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
 /** Waits for the endpoint, while the servers start, and then for them. */
 export async function readyToGenerate(run: Run): Promise<Ending | undefined> {
   run.parts.servers.catalog().catch(() => {});
-  return (await connect(run)) ?? ready(run);
+  return (await connect(run)) ?? ready(run, true);
 }
 
 /** Waits for the servers. Gives an ending if the run cannot go on with them. */
-export async function ready(run: Run): Promise<Ending | undefined> {
+export async function ready(run: Run, fresh = false): Promise<Ending | undefined> {
   const first = !run.catalog;
-  const catalog = await unlessAborted(run.parts.servers.catalog(), run.signal);
+  const catalog = await unlessAborted(run.parts.servers.catalog(fresh), run.signal);
   if (!catalog) return run.halted;
   if (first) {
     for (const { server, message } of catalog.failures)

@@ -81,6 +81,16 @@ async def count(ctx: Context) -> str:
     return "counted"
 
 
+class Signature(BaseModel):
+    name: str
+
+
+@server.tool()
+async def confirm(ctx: Context) -> str:
+    answer = await ctx.elicit("Who signs?", Signature)
+    return f"signed by {answer.data.name}"
+
+
 @server.tool()
 def crash() -> str:
     print("out of parcels", file=sys.stderr, flush=True)

@@ -4,13 +4,14 @@ import { text } from "node:stream/consumers";
 import { listen, scriptedHttp } from "./index.ts";
 
 /** `metadata` changes what the issuer publishes. The returned `issuer` can be changed at any time. */
-export async function guarded(metadata = {}) {
+export async function guarded(metadata = {}, tools = {}) {
   const issuer = {
     access: new Map(),
     refresh: new Map(),
     requests: [],
     life: 3600,
     down: false,
+    offlineOnly: false,
     needs: "read",
   };
   const codes = new Map();
@@ -21,7 +22,7 @@ export async function guarded(metadata = {}) {
     issuer.requests.push({ pathname, form, headers: request.headers });
     const json = (status, value) =>
       response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
-    if (pathname === "/.well-known/oauth-authorization-server") {
+    if (pathname.startsWith("/.well-known/oauth-authorization-server")) {
       return json(200, {
         issuer: origin,
         authorization_endpoint: `${origin}/authorize`,
@@ -59,12 +60,19 @@ export async function guarded(metadata = {}) {
     const [access_token, refresh_token] = [randomUUID(), randomUUID()];
     issuer.access.set(access_token, scope);
     issuer.refresh.set(refresh_token, scope);
-    json(200, { access_token, refresh_token, token_type: "Bearer", expires_in: issuer.life });
+    const renews =
+      !issuer.offlineOnly || form.refresh_token || codes.get(form.code)?.access_type === "offline";
+    json(200, {
+      access_token,
+      refresh_token: renews ? refresh_token : undefined,
+      token_type: "Bearer",
+      expires_in: issuer.life,
+    });
   });
   issuer.origin = origin;
 
   const fixture = await scriptedHttp({
-    tools: { ping: () => "pong" },
+    tools: { ping: () => "pong", ...tools },
     gate(request, response) {
       if (request.url === "/metadata") {
         return response.end(
