@@ -45,7 +45,9 @@ test("through the command, with a pause and the very command that it prints", as
   const command = /toolhelm (resume \S+ --allow .*)/.exec(paused.stderr)[1];
   const done = await start(command.split(" "), { cwd: "/" }).done;
   expect(done).toMatchObject({ code: 0, stdout: "Moved 3 files.\n" });
-  expect(done.stderr).toMatch(/done · 13 calls \(6 not started\) · \$0\.\d+ · \d+% cached · \S+ · run \S+\n$/);
+  expect(done.stderr).toMatch(
+    /done · 13 calls \(6 not started\) · \$0\.\d+ · \d+% cached · \S+ · run \S+\n$/,
+  );
   expect(inbox()).toEqual(TIDY);
   expect(api.requests).toHaveLength(4);
 });
