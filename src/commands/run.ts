@@ -4,7 +4,8 @@ import { ToolhelmError } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
 import type { Host } from "../runtime/agent.ts";
 import type { Opening } from "../runtime/options.ts";
-import { newRunId, type Store } from "../store/store.ts";
+import type { BatchStore } from "../store/batches.ts";
+import { newRunId } from "../store/store.ts";
 import { personHooks } from "../terminal/person.ts";
 import { say } from "../terminal/print.ts";
 import { report, showEvents } from "../terminal/report.ts";
@@ -12,7 +13,7 @@ import { readPiped } from "../terminal/stdin.ts";
 import { pairsOf } from "./shared/arguments.ts";
 import { catalogOf, configOf, withHost } from "./shared/host.ts";
 import { type AgentFlagOptions, flagsOf } from "./shared/options.ts";
-import { runNamed, withStore } from "./shared/store.ts";
+import { queuedRun, runNamed, withStore } from "./shared/store.ts";
 import type { TemporalOptions } from "./worker/sdk.ts";
 
 export interface RunOptions extends AgentFlagOptions, TemporalOptions {
@@ -70,7 +71,12 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
   if (/\s/.test(wanted)) return resume(["last", wanted, ...words], options);
   const message = words.join(" ");
   if (options.temporal)
-    return onTemporal(options, async (store) => (await runNamed(store, wanted, options)).id, { message });
+    return onTemporal(
+      options,
+      async (store) =>
+        (await queuedRun(store, wanted, options)) ?? (await runNamed(store, wanted, options)).id,
+      { message },
+    );
   return withStore(options, async (store) => {
     const header = await runNamed(store, wanted, options);
     const config = configOf(header, options);
@@ -81,7 +87,11 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
   });
 }
 
-async function onTemporal(options: RunOptions, idIn: (store: Store) => Promise<string>, opening: Opening) {
+async function onTemporal(
+  options: RunOptions,
+  idIn: (store: BatchStore) => Promise<string>,
+  opening: Opening,
+) {
   const input = opening.message ? await readPiped(options) : undefined;
   const { follow } = await import("./worker/follow.ts");
   return finish(await follow(options, idIn, { ...driveOptions(options), ...opening, input }), options);

@@ -23,9 +23,10 @@ export class Budget {
     });
   }
 
-  settle(heldUsd: number, costUsd: number): void {
+  /** `lostUsd` is the most that a request may have cost whose price is not known. */
+  settle(heldUsd: number, costUsd: number, lostUsd = 0): void {
     this.#heldUsd = --this.#holders === 0 ? 0 : this.#heldUsd - heldUsd;
-    this.spentUsd += costUsd;
+    this.spentUsd += costUsd + lostUsd;
     this.#serve();
   }
 

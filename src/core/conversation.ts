@@ -5,7 +5,7 @@ import type {
   ToolUseBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import { hostNote, type Message, passagesOf } from "./blocks.ts";
-import type { Fact, FactOf, ReplyFact, ResultFact } from "./facts.ts";
+import { BY_RESUME, type Fact, type FactOf, type ReplyFact, type ResultFact } from "./facts.ts";
 import { repaired } from "./repair.ts";
 import { promptTokens, type State } from "./state.ts";
 
@@ -50,6 +50,11 @@ export class Conversation {
       case "intent":
       case "result":
         this.records.set(fact.id, { ...this.records.get(fact.id), [fact.type]: fact });
+        break;
+      case "flags":
+        for (const record of this.records.values())
+          if (record.decision?.by === BY_RESUME && record.decision.choice !== "deny")
+            record.decision = undefined;
         break;
       case "answer":
         this.#addResults();

@@ -78,6 +78,7 @@ export type Cause =
   | "rate_limit"
   | "connection"
   | "billing"
+  | "forbidden" // this request, where the key itself may be good
   | "not_found" // the model or the endpoint
   | "bad_request"
   | "unsupported" // by this endpoint
@@ -243,6 +244,8 @@ export type FactBody =
       /** Only when they differ from the last on record. */
       targets?: Targets;
     }
+  /** A batch's flags have changed. What the earlier ones allowed, and has not started, is allowed no more. */
+  | { type: "flags"; flags: Flags; limits: Limits }
   | { type: "user"; content: ContentBlockParam[] }
   | { type: "endpoint"; found: Discovered }
   | ({ type: "setup" } & Setup)
@@ -256,7 +259,14 @@ export type FactBody =
       usdPerSecond: number;
     }
   | ReplyFact
-  | { type: "spent"; on: string; usage: Usage; costUsd: number }
+  | {
+      type: "spent";
+      on: string;
+      usage: Usage;
+      costUsd: number;
+      /** The most that it may have been billed, where no answer came. It counts toward the limits. */
+      lostUsd?: number;
+    }
   | {
       type: "decision";
       id: string;
@@ -283,7 +293,13 @@ export type FactBody =
   | { type: "answer"; digest: string }
   | ({ type: "repair"; reason: string } & Repair)
   | { type: "compaction"; content: ContentBlockParam[] }
-  | { type: "end"; ending: Ending; totals: Totals };
+  | {
+      type: "end";
+      ending: Ending;
+      totals: Totals;
+      /** Of a run that failed: the time that the API's faults took, which it gets back. */
+      stalledMs?: number;
+    };
 
 export type Fact = FactBody & {
   /** Its place in the journal, from 0. */

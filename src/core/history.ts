@@ -82,6 +82,9 @@ export class History {
         this.targets = fact.targets ?? this.targets;
         for (const name of fact.servers ?? []) this.broughtServers.add(name);
         break;
+      case "flags":
+        this.flags = fact.flags;
+        break;
       case "endpoint":
         this.discovered = fact.found;
         break;

@@ -39,6 +39,7 @@ export class ServerSessions {
         if (fact.choice === "once") this.#approved.set(fact.id, fact);
         if (fact.from) this.#held.delete(fact.from);
         break;
+      case "flags":
       case "user":
         this.#held.clear();
         break;

@@ -50,12 +50,15 @@ export function advance(before: State, fact: Fact): State {
         state.next !== "calls" && (typeof state.next === "string" || state.next.outcome !== "done");
       return {
         ...state,
-        ...(state.ended?.outcome === "limit" && ALLOWANCE),
+        // A budget that several runs share says nothing of this one's own allowance.
+        ...(state.ended?.outcome === "limit" && state.ended.cause !== "shared_budget" && ALLOWANCE),
         ...(again && { next: "ask", setbacks: typeof state.next === "string" ? state.setbacks : 0 }),
         limits: fact.limits,
         ended: undefined,
       };
     }
+    case "flags":
+      return { ...state, limits: fact.limits };
     case "user": {
       const queued = state.next === "calls" || state.midTurn;
       return { ...state, ...ALLOWANCE, queued, next: state.next === "calls" ? "calls" : "ask" };
@@ -72,8 +75,10 @@ export function advance(before: State, fact: Fact): State {
     }
     case "compaction":
       return { ...state, ...TURN_OVER, next: "ask", queued: false };
-    case "end":
-      return { ...state, ended: fact.ending };
+    case "end": {
+      const activeMs = Math.max(0, state.used.activeMs - (fact.stalledMs ?? 0));
+      return { ...state, used: { ...state.used, activeMs }, ended: fact.ending };
+    }
     default:
       return state;
   }
@@ -95,9 +100,17 @@ function turnAfter({ midTurn, serverCalls }: State, reply: FactOf<"reply">) {
 
 /** A request whose process died was billed all the same, so the most that it can have cost is gone. */
 function lostUsd({ inFlight }: State, fact: Fact): number {
+  if (fact.type === "spent") return fact.lostUsd ?? 0;
   if (!inFlight || (fact.type !== "open" && fact.type !== "request")) return 0;
-  const seconds = Math.max(0, fact.at - inFlight.at) / 1000;
-  return inFlight.promptUsd + Math.min(inFlight.outputUsd, seconds * inFlight.usdPerSecond);
+  return mostAfter(inFlight, Math.max(0, fact.at - inFlight.at));
+}
+
+/** The most that a request can have cost after running for `ms`. */
+export function mostAfter(
+  request: Pick<FactOf<"request">, "promptUsd" | "outputUsd" | "usdPerSecond">,
+  ms: number,
+): number {
+  return request.promptUsd + Math.min(request.outputUsd, (ms / 1000) * request.usdPerSecond);
 }
 
 function counted(state: State, fact: Fact): State {

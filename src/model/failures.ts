@@ -53,6 +53,7 @@ const TOO_LONG = /(prompt|input) is too long|maximum context length|exceeds? (th
 // The clouds' packages report these as faults of the connection.
 const NO_CLOUD_CREDENTIALS =
   /Failed to (resolve AWS|acquire Google OAuth) credentials|No projectId was given/;
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const BAD_CERTIFICATE = /CERT|^UNABLE_TO_(VERIFY|GET_ISSUER)/;
 
 /** A caller's client may come from another copy of the SDK, so errors are known by shape and not by class. */
@@ -73,7 +74,8 @@ export function failureOf(thrown: unknown, { provider, baseURL }: Destination): 
   if (error.name === "CredentialsError")
     return { kind: "credentials", message: `No Anthropic API key is set. ${signIn}` };
   if (status === 401 || NO_CLOUD_CREDENTIALS.test(words)) return failure("credentials", signIn);
-  if (status === 403) return failure("credentials", provider !== "anthropic" && signIn);
+  if (status === 403)
+    return { ...failure("credentials", provider !== "anthropic" && signIn), cause: "forbidden" };
   if (status === 400 && /anthropic-workspace-id/.test(words))
     return failure("credentials", baseURL === undefined ? SET_WORKSPACE : 'Give it under "headers".');
   if (status === 413 || (status !== 429 && TOO_LONG.test(words))) return failure("too_long");
@@ -96,7 +98,10 @@ export function failureOf(thrown: unknown, { provider, baseURL }: Destination): 
   if (!passing || error.headers?.get("x-should-retry") === "false") return failure("fatal");
   const kind = status === 429 ? "rate_limit" : BUSY.includes(status ?? 0) ? "overloaded" : "transient";
   const refused = codeOf(thrown) === "ECONNREFUSED" && "Is the model's server running?";
-  return { ...failure(kind, refused), retryAfterMs: retryAfter(error.headers) };
+  // The API's own errors have an id, and are not billed. A gateway's timeout has none.
+  const unanswered =
+    status === undefined ? !NEVER_CONNECTED.test(codeOf(thrown)) : status === 504 && !error.requestID;
+  return { ...failure(kind, refused), unanswered, retryAfterMs: retryAfter(error.headers) };
 }
 
 /** The message in an error's body: Anthropic and Google nest it, Bedrock does not, and Ollama gives a string. */

@@ -60,6 +60,8 @@ export interface Failure {
   /** Where the kind does not say enough. */
   cause?: Cause;
   retryAfterMs?: number;
+  /** The request may have reached the API, and been billed, though no answer came. */
+  unanswered?: boolean;
   /** The API's own code for a rejection, and the blocks at fault, as in `messages.2.content.0`. */
   code?: string;
   paths?: string[];
@@ -82,6 +84,8 @@ export interface Listeners {
   signal: AbortSignal;
   /** The API has taken the request and counted its prompt. */
   onStart?: () => void;
+  /** Any part of the reply has come. */
+  onData?: () => void;
   onText?: (text: string) => void;
   /** A thinking block is complete. */
   onThinking?: (text: string) => void;

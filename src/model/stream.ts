@@ -51,6 +51,7 @@ export class ReplyStream {
   }
 
   add(event: RawMessageStreamEvent): void {
+    this.#listeners.onData?.();
     switch (event.type) {
       case "message_start":
         this.#count(event.message.usage);

@@ -248,7 +248,11 @@ export class Host {
       return header ? header.user : options.user;
     };
     await ownerOf();
-    const journal = await store.open(id);
+    const batch = await store.joinBatch?.(id);
+    const journal = await store.open(id).catch(async (error) => {
+      await batch?.leave();
+      throw error;
+    });
     try {
       const user = await ownerOf();
       const personal = user !== undefined || brought.length > 0;
@@ -268,13 +272,17 @@ export class Host {
         store,
         parts: async () => {
           const servers = (await own?.pool()) ?? fork ?? options.servers ?? this.parts.servers;
-          return { ...this.parts, config, redactor, store, servers, user, brought };
+          return { ...this.parts, config, redactor, store, servers, user, brought, batch };
         },
         enter: () => this.#enter(),
-        release: async () => (own ?? fork)?.close().finally(forget) ?? forget(),
+        release: () =>
+          Promise.all([(own ?? fork)?.close(), batch?.leave()])
+            .then(() => {})
+            .finally(forget),
       });
     } catch (error) {
       await journal.close();
+      await batch?.leave();
       throw error;
     }
   }

@@ -76,6 +76,8 @@ export interface Opening extends Flags {
 export interface Hooks extends CallerHooks {
   /** A dollar limit that this run shares with others. */
   budget?: SharedBudget;
+  /** A worker's own limits and dry run, which nobody can lift. */
+  ceilings?: Flags;
   /** Sent as `_meta` with each of the run's calls. */
   meta?: JsonObject;
   /** What is wrong with an answer that fits the JSON Schema, if anything. */

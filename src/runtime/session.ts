@@ -260,7 +260,7 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const { budget, meta, checkAnswer, recorded } = given;
+      const { meta, checkAnswer, recorded, ceilings } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
@@ -269,7 +269,7 @@ export class OpenSession implements Session {
       const run = new Run(
         parts,
         this.id,
-        { ...own, budget, meta, checkAnswer, recorded },
+        { ...own, budget: parts.batch?.budget ?? given.budget, meta, checkAnswer, recorded, ceilings },
         this.#journal,
         this.#history,
       );

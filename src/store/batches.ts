@@ -1,23 +1,53 @@
-// What a store keeps for batches. Their runs stay out of `ids`, so a large batch buries no other run.
+// A batch's one record: its rows' attempts, its current flags and its budget. Its runs stay out of `ids`, so a
+// large batch buries no other run.
 import { randomBytes } from "node:crypto";
 import type { SharedBudget } from "../core/budget.ts";
+import { ToolhelmError } from "../core/errors.ts";
+import type { Ending, Flags } from "../core/facts.ts";
 import { digest } from "../platform/paths.ts";
 import type { Store } from "./store.ts";
 
-export interface Spending {
-  spentUsd: number;
-  /** The most that requests may have cost whose process died before it learned their price. */
-  lostUsd: number;
+/** One try at a row's task, which is one run. A row gets another only when its task changes. */
+export interface Attempt {
+  run: string;
+  /** "queued" is with the workers, and "started" with the batch's own process. */
+  state: "queued" | "started" | "replaced" | Ending["outcome"];
+  /** Unknown for an attempt of format 1. */
+  dryRun?: boolean;
 }
 
 /** A batch's dollars, over every time that it has been run. */
-export interface Ledger {
+export interface Spending {
   /** Infinity if there is no limit. */
   totalUsd: number;
-  budgetFor(runId: string): SharedBudget;
-  read(): Promise<Spending>;
-  /** Only once the runs that use it have stopped. */
+  spentUsd: number;
+  /** The most that requests may have cost whose price was never learned. */
+  lostUsd: number;
+}
+
+/** The right to change one batch. */
+export interface BatchRecord {
+  readonly id: string;
+  /** An attempt may come more than once, and the last stands. */
+  attempts(): AsyncIterable<Attempt>;
+  put(attempts: Attempt[]): Promise<void>;
+  /** The flags hold from now on, for runs in flight too. With no `totalUsd`, the last limit stands. */
+  configure(flags: Flags, totalUsd?: number): Promise<void>;
+  spending(): Promise<Spending>;
   close(): Promise<void>;
+}
+
+/** What a batch asks of one of its runs. `flags` is missing until a batch of format 1 is run again. */
+export interface Terms extends Pick<Attempt, "dryRun"> {
+  flags?: Flags;
+  replaced: boolean;
+}
+
+/** A run's tie to its batch, for as long as the run is open. */
+export interface Membership {
+  budget: SharedBudget;
+  terms(): Promise<Terms>;
+  leave(): Promise<void>;
 }
 
 export interface StoredBatch {
@@ -26,26 +56,45 @@ export interface StoredBatch {
   at: number;
 }
 
+/** A run that waits for a worker to open it. */
+export interface QueuedRun {
+  id: string;
+  /** The task's start, if it brings one. */
+  title?: string;
+  submittedIn?: string;
+}
+
 export interface BatchStore extends Store {
   /** Newest first. */
   batches(): Promise<StoredBatch[]>;
-  /** Deletes its runs and its ledger. The caller sees to it that none of its runs is open. */
+  createBatch(): Promise<BatchRecord>;
+  /** Undefined if there is no such batch. Fails while another process has it. */
+  openBatch(batch: string): Promise<BatchRecord | undefined>;
+  /** Deletes its runs and its record, which the caller has open. */
   removeBatch(batch: string): Promise<void>;
-  /** The runs of one batch, in no order. */
+  /** The runs of one batch that have a journal, in no order. */
   idsIn(batch: string): Promise<string[]>;
-  /** With no `totalUsd`, the limit that the batch was last given stands. */
-  ledger(batch: string, totalUsd?: number): Promise<Ledger>;
+  /** Of one batch, or of none. */
+  queued(batch?: string): Promise<QueuedRun[]>;
 }
 
-const BATCH_RUN = /^(batch-[\da-f]{12})-([\da-f]{16})-[\da-f]{8}$/;
+const BATCH_RUN = /^(batch-[\da-f]{12})-([\da-f]{16})-([\da-f]{8})(?:-(\d+))?$/;
 
 export function newBatchId(): string {
   return `batch-${randomBytes(6).toString("hex")}`;
 }
 
-/** The same row with the same work is always the same run, which is how a batch finds it again. */
-export function batchRunId(batch: string, rowId: string, work: string): string {
-  return `${batch}-${digest(rowId)}-${digest(work).slice(0, 8)}`;
+export const rowKey = (rowId: string | number) => digest(String(rowId));
+export const workKey = (work: string) => digest(work).slice(0, 8);
+
+/** The id says whose attempt it is, so a journal that the record lacks still finds its place. */
+export function attemptId(batch: string, row: string, work: string, number = 1): string {
+  return `${batch}-${row}-${work}${number > 1 ? `-${number}` : ""}`;
+}
+
+export function partsOf(runId: string) {
+  const [, batch = "", row = "", work = "", number = 1] = BATCH_RUN.exec(runId) ?? [];
+  return { batch, row, work, number: Number(number) };
 }
 
 export function isBatchId(text: string): boolean {
@@ -56,7 +105,16 @@ export function batchOf(runId: string): string | undefined {
   return BATCH_RUN.exec(runId)?.[1];
 }
 
-/** The part of a run's id that stays the same when its row's work changes. */
-export function rowOf(runId: string): string | undefined {
-  return BATCH_RUN.exec(runId)?.[2];
+export function batchInUse(batch: string): ToolhelmError {
+  return new ToolhelmError(
+    "busy",
+    `Another process is at work on ${batch}. Let it finish, or stop it, first.`,
+  );
+}
+
+export function noBatch(runId: string): ToolhelmError {
+  return new ToolhelmError(
+    "usage",
+    `The batch of run ${runId} is gone, and its budget with it, so the run cannot go on.`,
+  );
 }

@@ -2,69 +2,94 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { Budget, type SharedBudget } from "../core/budget.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
-import { readTextIfThere, writePrivate } from "../platform/files.ts";
-import type { Ledger, Spending } from "./batches.ts";
+import { readText, writePrivate } from "../platform/files.ts";
+import type { Spending } from "./batches.ts";
 
-interface Saved extends Spending {
+interface Saved extends Omit<Spending, "totalUsd"> {
   totalUsd?: number;
   heldUsd: number;
 }
 
 /** Every save is this long, so it replaces the last in one write and needs no more disk. */
 const BYTES = 256;
+const NOTHING: Saved = { spentUsd: 0, lostUsd: 0, heldUsd: 0 };
 
-export function fileLedger(path: string, limitUsd?: number): Ledger {
-  const before = load(path);
-  const now: Saved = {
-    totalUsd: limitUsd ?? before.totalUsd,
-    spentUsd: before.spentUsd,
-    lostUsd: before.lostUsd + before.heldUsd,
-    heldUsd: 0,
-  };
-  const text = () => JSON.stringify(now).padEnd(BYTES);
-  writePrivate(path, text());
-  const fd = openSync(path, "r+");
-  const budget = new Budget(now.totalUsd ?? Number.POSITIVE_INFINITY, now.spentUsd + now.lostUsd);
-  let holders = 0;
-  let closed = false;
-  const save = () => closed || writeSync(fd, text(), 0);
-  const saving: SharedBudget = {
-    totalUsd: budget.totalUsd,
-    async hold(wantUsd) {
-      const usd = await budget.hold(wantUsd);
-      holders++;
-      now.heldUsd += usd;
-      save();
-      return usd;
-    },
-    settle(heldUsd, costUsd) {
-      now.heldUsd = --holders === 0 ? 0 : now.heldUsd - heldUsd;
-      now.spentUsd += costUsd;
-      save();
-      budget.settle(heldUsd, costUsd);
-    },
-  };
-  return {
-    totalUsd: budget.totalUsd,
-    budgetFor: () => saving,
-    read: async () => now,
-    async close() {
-      // Any hold that is left is for a run that was interrupted while it waited, and sent nothing.
-      now.heldUsd = 0;
-      save();
-      closed = true;
-      closeSync(fd);
-    },
-  };
+export function createLedger(path: string): void {
+  writePrivate(path, JSON.stringify(NOTHING));
 }
 
-function load(path: string): Saved {
+/** For the one process that has the batch. */
+export class FileLedger implements SharedBudget {
+  readonly #now: Saved;
+  readonly #budget: Budget;
+  #fd: number | undefined;
+  #holders = 0;
+
+  constructor(path: string, limitUsd?: number) {
+    const { totalUsd, spentUsd, lostUsd, heldUsd } = load(path, limitUsd);
+    this.#now = { totalUsd: limitUsd ?? totalUsd, spentUsd, lostUsd: lostUsd + heldUsd, heldUsd: 0 };
+    this.#budget = new Budget(this.#now.totalUsd ?? Infinity, spentUsd + this.#now.lostUsd);
+    writePrivate(path, this.#text());
+    this.#fd = openSync(path, "r+");
+  }
+
+  get totalUsd(): number {
+    return this.#budget.totalUsd;
+  }
+
+  get spending(): Spending {
+    return { totalUsd: this.totalUsd, spentUsd: this.#now.spentUsd, lostUsd: this.#now.lostUsd };
+  }
+
+  async hold(wantUsd: number): Promise<number> {
+    const usd = await this.#budget.hold(wantUsd);
+    this.#holders++;
+    this.#now.heldUsd += usd;
+    try {
+      this.#save();
+    } catch (error) {
+      this.settle(usd, 0);
+      throw error;
+    }
+    return usd;
+  }
+
+  settle(heldUsd: number, costUsd: number, lostUsd = 0): void {
+    const now = this.#now;
+    now.heldUsd = --this.#holders === 0 ? 0 : now.heldUsd - heldUsd;
+    now.spentUsd += costUsd;
+    now.lostUsd += lostUsd;
+    this.#budget.settle(heldUsd, costUsd, lostUsd);
+    this.#save();
+  }
+
+  /** Only once the runs that use it have stopped. */
+  close(): void {
+    // Any hold that is left is for a run that was interrupted while it waited, and sent nothing.
+    this.#now.heldUsd = 0;
+    this.#save();
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  #text(): string {
+    return JSON.stringify(this.#now).padEnd(BYTES);
+  }
+
+  #save(): void {
+    if (this.#fd !== undefined) writeSync(this.#fd, this.#text(), 0);
+  }
+}
+
+/** A budget that is missing is never taken for no limit. */
+function load(path: string, limitUsd: number | undefined): Saved {
   try {
-    return JSON.parse(readTextIfThere(path) ?? '{"spentUsd":0,"lostUsd":0,"heldUsd":0}');
+    return JSON.parse(readText(path));
   } catch (error) {
+    if (limitUsd !== undefined && (error as NodeJS.ErrnoException).code === "ENOENT") return NOTHING;
     throw new ToolhelmError(
       "storage",
-      `Cannot read what this batch has spent (${messageOf(error)}). Delete ${path} to count from $0.`,
+      `Cannot read this batch's budget (${messageOf(error)}). Restore ${path}, or to count from $0, delete it and give --max-total-cost.`,
     );
   }
 }

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { stateDir } from "../platform/paths.ts";
 import { UndoLog } from "../undo/log.ts";
 import { discard, undoRoot } from "../undo/logs.ts";
-import { type BatchStore, batchOf, isBatchId } from "./batches.ts";
+import { type BatchStore, batchOf, isBatchId, newBatchId, noBatch } from "./batches.ts";
+import type { FileBatch } from "./file-batch.ts";
 import { FileStore } from "./file-store.ts";
 import { fileRecords } from "./records.ts";
 
@@ -21,6 +22,14 @@ export function localStore(dir?: string): BatchStore {
   const dropUndo = (ids: string[]) => {
     for (const id of ids) discard(new UndoLog(undoRoot(root), `runs/${id}`));
   };
+  /** The batches that this process is running, whose runs share the one record. */
+  const open = new Map<string, FileBatch>();
+  async function openBatch(batch: string, forRun?: string) {
+    const { FileBatch } = await import("./file-batch.ts");
+    const record = await FileBatch.open(folderOf(batch), () => open.delete(batch), forRun);
+    if (record && !forRun) open.set(batch, record);
+    return record;
+  }
   return {
     dir,
     local: true,
@@ -45,7 +54,26 @@ export function localStore(dir?: string): BatchStore {
       rmSync(folderOf(batch), { recursive: true, force: true });
     },
     idsIn: (batch) => filesOf(batch).ids(),
-    ledger: async (batch, totalUsd) =>
-      (await import("./file-ledger.ts")).fileLedger(join(folderOf(batch), "ledger.json"), totalUsd),
+    queued: async () => [],
+    async createBatch() {
+      const batch = newBatchId();
+      (await import("./file-batch.ts")).createLedger(join(folderOf(batch), "ledger.json"));
+      return (await openBatch(batch)) as FileBatch;
+    },
+    openBatch: (batch) => openBatch(batch),
+    async joinBatch(id) {
+      const batch = batchOf(id);
+      if (!batch) return undefined;
+      const running = open.get(batch);
+      if (running) return running.member(id, async () => {});
+      const own = await openBatch(batch, id);
+      if (!own) throw noBatch(id);
+      try {
+        return own.member(id, () => own.close());
+      } catch (error) {
+        await own.close();
+        throw error;
+      }
+    },
   };
 }

@@ -9,8 +9,8 @@ import { HAS_SCHEMA, SCHEMA } from "./postgres-schema.ts";
 
 const CONNECTIONS = 4;
 const PATIENCE_MS = 60_000;
-/** Lost connections, shutdowns, too many connections, and transactions that lost a race. */
-const PASSING = /^(08|57P0|53300|40001|40P01)/;
+/** Lost connections, shutdowns, too many connections, a failover's read-only moment, and lost races. */
+const PASSING = /^(08|57P0|53300|25006|40001|40P01)/;
 
 export class Database {
   /** The server and database, with no user or password. */

@@ -2,23 +2,15 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
-import type { Ledger, Spending } from "./batches.ts";
+import type { Membership } from "./batches.ts";
 import type { Database } from "./postgres-database.ts";
 
 const POLL_MS = 50;
 
-const OPEN = `
-  INSERT INTO toolhelm_budgets AS b (batch, total) VALUES ($1, coalesce($2::float8, 'Infinity'))
-  ON CONFLICT (batch) DO UPDATE SET total = coalesce($2, b.total) RETURNING total`;
 const HOLD = "SELECT toolhelm_hold($1, $2, $3, $4) AS usd";
 const SETTLE = `
   WITH hold AS (DELETE FROM toolhelm_holds WHERE id = $1 RETURNING batch)
-  UPDATE toolhelm_budgets b SET spent = spent + $2 FROM hold WHERE b.batch = hold.batch`;
-const READ = `
-  SELECT spent AS "spentUsd", (
-    SELECT coalesce(sum(usd), 0) FROM toolhelm_holds
-    WHERE batch = $1 AND id NOT IN (SELECT id FROM toolhelm_live_holds)
-  ) AS "lostUsd" FROM toolhelm_budgets WHERE batch = $1`;
+  UPDATE toolhelm_budgets b SET spent = spent + $2, lost = lost + $3 FROM hold WHERE b.batch = hold.batch`;
 
 export class Ledgers {
   readonly #database: Database;
@@ -29,42 +21,34 @@ export class Ledgers {
     this.#database = database;
   }
 
-  async open(batch: string, limitUsd?: number): Promise<Ledger> {
+  shareOf(batch: string, runId: string, totalUsd: number): Pick<Membership, "budget" | "leave"> {
     const database = this.#database;
-    const [budget] = await database.query<{ total: number }>(OPEN, batch, limitUsd);
-    const totalUsd = budget?.total ?? 0;
-    const closed = new AbortController();
+    const left = new AbortController();
+    const holds: string[] = [];
     let asking: Promise<unknown> = Promise.resolve();
 
-    async function hold(id: string, runId: string, wantUsd: number): Promise<number> {
-      for (; ; await sleep(POLL_MS)) {
-        closed.signal.throwIfAborted();
+    async function hold(wantUsd: number): Promise<number> {
+      for (const id = randomUUID(); ; await sleep(POLL_MS)) {
+        left.signal.throwIfAborted();
         const answer = database.query<{ usd: number | null }>(HOLD, id, batch, runId, wantUsd);
         asking = answer.catch(() => {});
         const [row] = await answer;
-        if (typeof row?.usd === "number") return row.usd;
+        if (typeof row?.usd !== "number") continue;
+        holds.push(id);
+        return row.usd;
       }
     }
 
     return {
-      totalUsd,
-      budgetFor: (runId) => {
-        const holds: string[] = [];
-        return {
-          totalUsd,
-          hold: async (wantUsd) => {
-            const id = randomUUID();
-            const usd = await this.#inTurn(batch, () => hold(id, runId, wantUsd));
-            holds.push(id);
-            return usd;
-          },
-          // If this is lost, the hold stays counted, and it is never less than the cost.
-          settle: (_, costUsd) => database.inBackground(database.query(SETTLE, holds.shift(), costUsd)),
-        };
+      budget: {
+        totalUsd,
+        hold: (wantUsd) => this.#inTurn(batch, () => hold(wantUsd)),
+        // If this is lost, the hold stays counted, and it is never less than the cost.
+        settle: (_, costUsd, lostUsd = 0) =>
+          database.inBackground(database.query(SETTLE, holds.shift(), costUsd, lostUsd)),
       },
-      read: async () => (await database.query<Spending>(READ, batch))[0] as Spending,
-      async close() {
-        closed.abort();
+      async leave() {
+        left.abort();
         // A run that was interrupted while it waited may be granted its hold yet, and then gives it back.
         await asking;
         await sleep(0);

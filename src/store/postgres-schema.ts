@@ -3,7 +3,7 @@
 /** The key of the advisory lock that a run's writer holds. */
 export const lockKey = (id: string) => `hashtextextended('toolhelm ' || ${id}, 0)`;
 
-export const HAS_SCHEMA = "SELECT to_regclass('toolhelm_records') IS NOT NULL AS ready";
+export const HAS_SCHEMA = "SELECT to_regclass('toolhelm_attempts') IS NOT NULL AS ready";
 
 /** It also brings an older set of tables up to date. Sent as one text, so it is one transaction. Processes that start together take turns. */
 export const SCHEMA = `
@@ -51,26 +51,48 @@ CREATE TABLE IF NOT EXISTS toolhelm_holds (
   usd float8 NOT NULL
 );
 
+-- A batch's row holds its budget and its flags. These are the columns that format 1 lacks.
+ALTER TABLE toolhelm_budgets
+  ADD IF NOT EXISTS lost float8 NOT NULL DEFAULT 0,
+  ADD IF NOT EXISTS flags text,
+  ADD IF NOT EXISTS ran_at timestamptz NOT NULL DEFAULT now();
+UPDATE toolhelm_budgets b SET ran_at = to_timestamp(substring(fact FROM '"at":([0-9]+)')::float8 / 1000)
+  FROM toolhelm_facts
+  WHERE flags IS NULL AND n = 0 AND run = (SELECT min(id) FROM toolhelm_runs WHERE batch = b.batch AND length > 0);
+ALTER TABLE toolhelm_holds ADD IF NOT EXISTS unlocked_at timestamptz;
+
+CREATE TABLE IF NOT EXISTS toolhelm_attempts (
+  batch text REFERENCES toolhelm_budgets ON DELETE CASCADE,
+  run text COLLATE "C",
+  state text NOT NULL,
+  dry boolean,
+  PRIMARY KEY (batch, run)
+);
+
 CREATE OR REPLACE VIEW toolhelm_locks AS
   SELECT (classid::bigint << 32) | objid::bigint AS key FROM pg_locks
   WHERE locktype = 'advisory' AND objsubid = 1 AND granted
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
 
--- Any other hold is from a process that died, and stays counted at its full amount.
+-- Any other hold is from a process that died, and stays counted at its full amount. A restart of the server frees
+-- every lock, so a holder gets some time to take its own back.
 CREATE OR REPLACE VIEW toolhelm_live_holds AS
   SELECT h.* FROM toolhelm_holds h JOIN toolhelm_runs r ON r.id = h.run AND r.writer = h.writer
-  WHERE ${lockKey("h.run")} = ANY (ARRAY(SELECT key FROM toolhelm_locks));
+  WHERE unlocked_at IS NULL OR greatest(unlocked_at, pg_postmaster_start_time()) > now() - interval '10s';
 
 -- Budget.hold, for many processes. It gives null while the caller must wait.
 CREATE OR REPLACE FUNCTION toolhelm_hold(hold uuid, of_batch text, of_run text, want float8)
 RETURNS float8 LANGUAGE plpgsql AS $$
 DECLARE free float8; given float8;
 BEGIN
-  SELECT total - spent INTO free FROM toolhelm_budgets WHERE batch = of_batch FOR UPDATE;
+  SELECT total - spent - lost INTO free FROM toolhelm_budgets WHERE batch = of_batch FOR NO KEY UPDATE;
   SELECT usd INTO given FROM toolhelm_holds WHERE id = hold;
   IF FOUND THEN RETURN given; END IF;
   SELECT greatest(0, free - coalesce(sum(usd), 0)) INTO free FROM toolhelm_holds WHERE batch = of_batch;
   IF free < want THEN
+    UPDATE toolhelm_holds SET unlocked_at = CASE WHEN unlocked_at IS NULL THEN now() END
+    WHERE batch = of_batch
+      AND (unlocked_at IS NOT NULL) = (${lockKey("run")} = ANY (ARRAY(SELECT key FROM toolhelm_locks)));
     IF EXISTS (SELECT FROM toolhelm_live_holds WHERE batch = of_batch) THEN RETURN NULL; END IF;
   END IF;
   INSERT INTO toolhelm_holds

@@ -5,8 +5,19 @@ import pLimit from "p-limit";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
 import { stringifyExact } from "../core/json.ts";
+import { firstLine } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";
-import { type BatchStore, batchOf, type Ledger, type StoredBatch } from "./batches.ts";
+import {
+  type BatchRecord,
+  type BatchStore,
+  batchInUse,
+  batchOf,
+  type Membership,
+  newBatchId,
+  type QueuedRun,
+  type StoredBatch,
+} from "./batches.ts";
+import { postgresBatch, termsOf } from "./postgres-batch.ts";
 import { Database } from "./postgres-database.ts";
 import { Ledgers } from "./postgres-ledger.ts";
 import { Locks } from "./postgres-locks.ts";
@@ -39,12 +50,15 @@ const ENDS = `
   SELECT n, fact FROM toolhelm_runs r JOIN toolhelm_facts f ON f.run = r.id AND n IN (0, length - 1)
   WHERE id = $1 ORDER BY n`;
 const BATCHES = `
-  SELECT batch, run, n, fact FROM (
-    SELECT batch, min(id) AS id FROM toolhelm_runs WHERE batch IS NOT NULL AND length > 0 GROUP BY batch
-  ) b JOIN toolhelm_facts ON run = b.id AND n = 0`;
+  SELECT batch, (extract(epoch FROM ran_at) * 1000)::float8 AS at FROM toolhelm_budgets ORDER BY ran_at DESC`;
 const REMOVE_BATCH = `
-  WITH budget AS (DELETE FROM toolhelm_budgets WHERE batch = $1), holds AS (DELETE FROM toolhelm_holds WHERE batch = $1)
+  WITH budget AS (DELETE FROM toolhelm_budgets WHERE batch = $1),
+    holds AS (DELETE FROM toolhelm_holds WHERE batch = $1),
+    inbox AS (DELETE FROM toolhelm_inbox WHERE starts_with(run, $1))
   DELETE FROM toolhelm_runs WHERE batch = $1`;
+// An opening for a journal that has since grown was taken in, and only not yet cleared away.
+const WAITING = `
+  FROM toolhelm_inbox i LEFT JOIN toolhelm_runs r ON r.id = i.run WHERE i.at = coalesce(r.length, 0)`;
 
 interface FactRow {
   n: number;
@@ -142,11 +156,42 @@ export class PostgresStore implements BatchStore {
     return this.#ids("batch = $1", batch);
   }
 
-  async batches(): Promise<StoredBatch[]> {
-    const rows = await this.database.query<FactRow & { batch: string; run: string }>(BATCHES);
-    return rows
-      .map((row) => ({ batch: row.batch, at: this.#parse(row.run, row).at }))
-      .sort((a, b) => b.at - a.at);
+  batches(): Promise<StoredBatch[]> {
+    return this.database.query<StoredBatch>(BATCHES);
+  }
+
+  async queued(batch?: string): Promise<QueuedRun[]> {
+    if (batch)
+      return this.database.query<QueuedRun>(`SELECT run AS id ${WAITING} AND starts_with(run, $1)`, batch);
+    const rows = await this.database.query<{ run: string; opening: string }>(
+      `SELECT run, opening ${WAITING} AND run !~ '^batch-[0-9a-f]{12}-' ORDER BY run DESC`,
+    );
+    return rows.map(({ run, opening }) => {
+      const { message, submittedIn } = JSON.parse(opening);
+      return { id: run, title: message && firstLine(message), submittedIn };
+    });
+  }
+
+  async createBatch(): Promise<BatchRecord> {
+    const batch = newBatchId();
+    const sql = "INSERT INTO toolhelm_budgets (batch, total) VALUES ($1, 'Infinity') ON CONFLICT DO NOTHING";
+    await this.database.query(sql, batch);
+    return (await this.openBatch(batch)) as BatchRecord;
+  }
+
+  async openBatch(batch: string): Promise<BatchRecord | undefined> {
+    if (!(await this.#locks.take(batch))) throw batchInUse(batch);
+    const record = postgresBatch(this.database, batch, () => this.#locks.release(batch));
+    if (await record.spending()) return record;
+    await record.close();
+    return undefined;
+  }
+
+  async joinBatch(id: string): Promise<Membership | undefined> {
+    const batch = batchOf(id);
+    if (!batch) return undefined;
+    const terms = () => termsOf(this.database, batch, id);
+    return { terms, ...this.#ledgers.shareOf(batch, id, (await terms()).totalUsd) };
   }
 
   async removeBatch(batch: string): Promise<void> {
@@ -166,10 +211,6 @@ export class PostgresStore implements BatchStore {
     } finally {
       await this.#locks.release(id);
     }
-  }
-
-  ledger(batch: string, totalUsd?: number): Promise<Ledger> {
-    return this.#ledgers.open(batch, totalUsd);
   }
 
   async close(): Promise<void> {

@@ -6,6 +6,7 @@ import { type Fact, type FactOf, JOURNAL_VERSION } from "../core/facts.ts";
 import { isObject } from "../core/json.ts";
 import { parseExact } from "../core/json-text.ts";
 import { clip } from "../core/text.ts";
+import type { Membership } from "./batches.ts";
 import type { Records } from "./records.ts";
 
 /** The right to write one run. */
@@ -33,6 +34,8 @@ export interface Store {
   /** Fails while a writer has the run. */
   remove(id: string): Promise<void>;
   records: Records;
+  /** For a batch's run, in the stores that the command keeps batches in. Fails if its batch is gone. */
+  joinBatch?(id: string): Promise<Membership | undefined>;
   /** Its folder, if it has one, which is kept out of the servers' reach. */
   dir?: string;
   /** Its runs are files in a state folder, and take what undo keeps there with them when they are removed. */
@@ -71,6 +74,7 @@ export function inUse(id: string): ToolhelmError {
 const TYPES: Record<Fact["type"], string> = {
   run: "id",
   open: "limits",
+  flags: "limits",
   user: "content",
   endpoint: "found",
   setup: "tools",

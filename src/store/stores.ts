@@ -38,6 +38,7 @@ export function postgresStore(url: string): Store {
     ids: async () => (await store()).ids(),
     isOpen: async (id) => (await store()).isOpen(id),
     remove: async (id) => (await store()).remove(id),
+    joinBatch: async (id) => (await store()).joinBatch(id),
     records: {
       get: async (key) => (await store()).records.get(key),
       set: async (key, value) => (await store()).records.set(key, value),

@@ -33,6 +33,9 @@ export function exitCodeOf(outcome: RunResult["outcome"]): number {
   return outcome === "interrupted" ? interruptCode : BY_OUTCOME[outcome];
 }
 
+/** The terminal has gone, which is not a wish to stop work that runs elsewhere. */
+export const hasHungUp = () => interruptCode === 128 + constants.signals.SIGHUP;
+
 /** The first signal asks the command to wind up. A second ends it at once; exit hooks still kill its servers. */
 export function watchSignals(): AbortSignal {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {

@@ -1,4 +1,5 @@
-import { appendFileSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { execSync } from "node:child_process";
+import { appendFileSync, existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
@@ -76,7 +77,7 @@ test("notices a changed task, finished or in flight, and starts over only when t
   // A lost row comes back from its journal, and a deleted file starts a new batch.
   writeFileSync(join(here.dir, "out.jsonl"), jsonl(here.rows().slice(1)));
   const elsewhere = await here.start(BATCH, { env: { TOOLHELM_HOME: join(here.dir, "other") } }).done;
-  expect(elsewhere.json.reason).toContain("journals behind out.jsonl are not here");
+  expect(elsewhere.json.reason).toContain("record behind out.jsonl is not here");
   await here.batch();
   expect([here.rows().length, here.api.requests.length]).toEqual([3, 5]);
   rmSync(join(here.dir, "out.jsonl"));
@@ -171,3 +172,81 @@ test("spends nothing and overwrites nothing when the input, the output or the se
     [],
   ]);
 });
+
+test("the results file names its batch before any result, and a lost record is a refusal", async () => {
+  const here = await setUp(() => never, numbered(2));
+  const first = here.start(BATCH);
+  await vi.waitFor(() => expect(here.api.requests).not.toEqual([]), PATIENT);
+  first.child.kill("SIGKILL");
+  await first.done;
+  const { batch } = JSON.parse(here.read("out.jsonl"));
+  expect(statSync(join(here.dir, "out.jsonl")).mode & 0o777).toBe(0o600);
+  expect((await here.cli("runs", batch, "--prune", "--json")).json.removed).toEqual([batch]);
+  expect((await here.batch("--retry")).json).toMatchObject({
+    exitCode: 2,
+    reason: expect.stringContaining("not here"),
+  });
+});
+
+test("a task that goes back to what it was runs again", async () => {
+  const server = scripted({ tools: { write: () => "written" } });
+  const here = await setUp(callThenTell("s__write"), "", { mcpServers: { s: server.entry } });
+  for (const task of ["10", "12", "10", "10"]) {
+    writeFileSync(join(here.dir, "in.jsonl"), jsonl([{ id: "price", task }]));
+    expect((await here.batch("--redo-changed", "--allow", "s.*")).code).toBe(0);
+  }
+  expect(server.calls().map((call) => call.arguments.task)).toEqual(["10", "12", "10"]);
+  const first = here.rows()[0].runId.replace(/-3$/, "");
+  expect((await here.cli("resume", first, "again")).stderr).toContain("a later run takes its place");
+});
+
+test("a permission that a rerun leaves out is gone, also for a resume by hand", async () => {
+  const server = scripted({ tools: { write: () => "written" } });
+  let down = true;
+  const script = (body, at) => (down ? { status: 422 } : callThenTell("s__write")(body, at));
+  const { batch, rows, cli } = await setUp(script, numbered(2), { mcpServers: { s: server.entry } });
+  await batch("--allow", "s.*");
+  await batch();
+  down = false;
+  expect((await cli("resume", rows()[0].runId)).code).toBe(5);
+  expect([(await batch()).code, server.calls()]).toEqual([5, []]);
+  expect((await batch("--allow", "s.*")).code).toBe(0);
+  expect((await cli("replay", rows()[0].runId)).code).toBe(0);
+});
+
+test("raising the total limit renews no row's own allowance, and a resume by hand is within it", async () => {
+  const server = scripted({ tools: { next: ({ turn }) => `${turn}` } });
+  const script = (_, { turn }) => ({ ...DOLLAR_REPLY, content: use("s__next", { turn }) });
+  const config = { ...PRICED, mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } };
+  const { batch, api, rows, cli } = await setUp(script, numbered(1), config);
+  for (const total of ["2.5", "4.5", "6.5"])
+    await batch("--max-total-cost", total, "--max-turns", "5", "--max-cost", "50");
+  expect(rows()).toMatchObject([{ limit: "turns", turns: 5 }]);
+  expect((await cli("resume", rows()[0].runId, "--json")).json.cause).toBe("shared_budget");
+  expect(api.requests).toHaveLength(6);
+});
+
+test("a row that the API forbids fails by name, and the rest go on", async () => {
+  const { batch, rows } = await setUp(
+    (body) => (taskOf(body) === "t0" ? { status: 403 } : "ok"),
+    numbered(3),
+  );
+  expect(await batch()).toMatchObject({ code: 1, stderr: expect.stringContaining("r0: failed") });
+  expect(rows().map(({ outcome }) => outcome)).toEqual(["failed", "done", "done"]);
+});
+
+test.each(["sed -i s/first/FIRST/", "sed -i 1d", "rm", "truncate -s 0"])(
+  "the results are whole after `%s` in mid-run",
+  async (command) => {
+    const script = (body) => {
+      if (taskOf(body) === "t3") execSync(`${command} out.jsonl`, { cwd: here.dir });
+      return taskOf(body) === "t0" ? "first" : "later";
+    };
+    const here = await setUp(script, numbered(6));
+    expect((await here.batch("--concurrency", "1")).code).toBe(0);
+    expect(here.rows().map(({ answer }) => answer.toLowerCase())).toEqual([
+      "first",
+      ...Array(5).fill("later"),
+    ]);
+  },
+);

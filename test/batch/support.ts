@@ -15,6 +15,7 @@ export function rowsIn({ dir, read }) {
   const lines = existsSync(join(dir, "out.jsonl")) ? read("out.jsonl").split("\n").slice(0, -1) : [];
   return lines
     .map((line) => JSON.parse(line))
+    .filter((row) => !row.batch)
     .sort((a, b) => `${a.id}`.localeCompare(b.id, "en", { numeric: true }));
 }
 

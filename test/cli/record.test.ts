@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { batchRunId, newBatchId } from "../../src/store/batches.ts";
+import { attemptId, newBatchId, rowKey } from "../../src/store/batches.ts";
 import { FileStore } from "../../src/store/file-store.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
@@ -121,11 +121,11 @@ test("batches are listed, and pruned whole or not at all", async () => {
   const at = Date.now() - 40 * DAY;
   const [old, recent, cut, open] = [{ at, ending: DONE }, { ending: DONE }, { at }, { at }].map((second) => {
     const batch = newBatchId();
-    storeRun(place, batchRunId(batch, "1", ""), { at, ending: DONE });
-    storeRun(place, batchRunId(batch, "2", ""), second);
+    storeRun(place, attemptId(batch, rowKey("1"), "00000000"), { at, ending: DONE });
+    storeRun(place, attemptId(batch, rowKey("2"), "00000000"), second);
     return batch;
   });
-  await holdOpen(place, batchRunId(open, "2", ""), `batches/${open}`);
+  await holdOpen(place, attemptId(open, rowKey("2"), "00000000"), `batches/${open}`);
   const runs = async (...args) => (await place.cli("runs", "--json", ...args)).json;
   const [listed, one, unknown] = await Promise.all([place.cli("runs"), runs(cut), runs("..", "--prune")]);
   expect(listed.stdout).toMatch(new RegExp(`${old} +[\\d-]+ [\\d:]+ +2 +Task`));

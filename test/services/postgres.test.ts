@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { batchRunId, newBatchId } from "../../src/store/batches.ts";
+import { attemptId, rowKey } from "../../src/store/batches.ts";
 import { PostgresStore } from "../../src/store/postgres-store.ts";
 import { BATCH, DOLLAR_REPLY, never, numbered, PATIENT, PRICED, rowsIn } from "../batch/support.ts";
 import { all, header, note, opened, storeContract } from "../journal/store-contract.ts";
@@ -65,24 +66,38 @@ test("500 open runs use five connections", async () => {
   expect(await store.ids()).toHaveLength(500);
 });
 
-test("one budget holds over two processes, and a dead holder's dollars stay counted", async () => {
+test("one budget holds over two processes and a restart, and a dead holder's dollars stay counted", async () => {
   const [, one, two] = await twoStores();
-  const batch = newBatchId();
-  const [a, b] = ["a", "b"].map((row) => batchRunId(batch, row, ""));
+  const record = await one.createBatch();
+  await record.configure({}, 10);
+  const [a, b] = ["a", "b"].map((row) => attemptId(record.id, rowKey(row), "00000000"));
   const [journal] = [await opened(one, a), await opened(two, b)];
-  const first = (await one.ledger(batch, 10)).budgetFor(a);
-  const ledger = await two.ledger(batch);
-  const second = ledger.budgetFor(b);
+  const [first, second] = [(await one.joinBatch(a)).budget, (await two.joinBatch(b)).budget];
 
   expect(await first.hold(6)).toBe(6);
   const waiting = second.hold(6);
+  await postgres.crash();
+  await postgres.start();
+  await sleep(1500);
   first.settle(6, 1);
   expect(await waiting).toBe(6);
   second.settle(6, 2);
   expect(await first.hold(4)).toBe(4);
   await journal.close();
   expect(await second.hold(6)).toBe(3);
-  expect(await ledger.read()).toEqual({ spentUsd: 3, lostUsd: 4 });
+  expect(await record.spending()).toEqual({ totalUsd: 10, spentUsd: 3, lostUsd: 4 });
+});
+
+test("a writer sits out a read-only server", async () => {
+  const [, store] = await twoStores();
+  const journal = await opened(store, "a");
+  await postgres.readOnly(true);
+  const appending = journal.append([header("a")], true);
+  await sleep(500);
+  expect(await all(store.read("a"))).toEqual([]);
+  await postgres.readOnly(false);
+  await appending;
+  expect(await all(store.read("a"))).toEqual([header("a")]);
 });
 
 test("a run goes on from another machine, and a batch buries no run", async () => {

@@ -45,6 +45,12 @@ export async function startPostgres() {
   return {
     start,
     crash,
+    /** As in a failover. */
+    async readOnly(on) {
+      await sql(urlOf("postgres"), `ALTER SYSTEM SET default_transaction_read_only = ${on}`);
+      await tool("pg_ctl", "reload");
+      await sleep(200);
+    },
     /** The address of a new, empty database. */
     async database() {
       const name = `test${++count}`;

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { agentWith } from "../support/agent.ts";
 import { serverToolResult, serverToolUse, text, use } from "../support/api/vitest.ts";
-import { scriptedHttp } from "../support/servers/index.ts";
+import { listen, scriptedHttp } from "../support/servers/index.ts";
 
 async function withTools(script, config = {}, options = {}) {
   let polls = 0;
@@ -187,9 +187,24 @@ test("time cancels the call in flight, and the model later learns what ran", asy
   ]);
 });
 
-test("time cancels a stalled reply", async () => {
-  const { agent } = await agentWith([{ content: [text("slow words")], fault: "stall" }]);
-  expect(await agent.run("go", { maxSeconds: 0.4 })).toMatchObject({ limit: "time" });
+test.each([
+  ["a stalled reply", { content: [text("slow words")], fault: "stall" }, "connection"],
+  ["a rate limit", { status: 429, headers: { "retry-after": "2" } }, "rate_limit"],
+])("time lost to %s is the API's failure, and the run gets it back", async (_, reply, cause) => {
+  const { agent } = await agentWith([reply, "Hi."]);
+  expect(await agent.run("go", { maxSeconds: 1.5 })).toMatchObject({ outcome: "failed", cause });
+  expect((await agent.resume("last")).answer).toBe("Hi.");
+});
+
+test("requests that a proxy drops unanswered count toward the limit", async () => {
+  const proxy = await listen((request, response) =>
+    request.url === "/v1/messages"
+      ? request.resume().on("end", () => request.socket.destroy())
+      : response.writeHead(404).end(),
+  );
+  const { agent } = await agentWith([], { baseURL: proxy.origin, retry: { attempts: 6 } });
+  const result = await agent.run("go", { input: "word ".repeat(8000), maxCostUsd: 0.3 });
+  expect(result).toMatchObject({ limit: "cost", costUsd: 0 });
 });
 
 test("waiting for a person is not active time", async () => {

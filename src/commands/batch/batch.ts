@@ -2,18 +2,25 @@
 import { statSync } from "node:fs";
 import { readOutputSchema } from "../../config/output-schema.ts";
 import { ToolhelmError } from "../../core/errors.ts";
+import type { AgentEvent } from "../../core/events.ts";
+import { canonical } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
-import type { BatchStore } from "../../store/batches.ts";
+import { createRules } from "../../policy/rules.ts";
+import { type BatchRecord, type BatchStore, rowKey } from "../../store/batches.ts";
+import { storedResult } from "../../store/result.ts";
 import { say } from "../../terminal/print.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
 import { type Capacity, type Runner, withLocalRunner } from "../shared/runner.ts";
 import { withStore } from "../shared/store.ts";
 import type { TemporalOptions } from "../worker/sdk.ts";
+import { latestAttempts } from "./attempts.ts";
 import { dispatch } from "./dispatch.ts";
 import { Output } from "./output.ts";
-import { plan } from "./plan.ts";
+import { countsWithoutRecord, type Plan, plan } from "./plan.ts";
 import { Progress } from "./progress.ts";
-import { summarise } from "./summary.ts";
+import { asRow, type RowContext } from "./row.ts";
+import { Spool } from "./spool.ts";
+import { type Summary, summarise } from "./summary.ts";
 import { type TaskOptions, tasksOf } from "./tasks.ts";
 
 export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions, TemporalOptions {
@@ -28,57 +35,79 @@ export async function batch(file: string, options: BatchOptions): Promise<number
   const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
   if (from && from.ino === to?.ino && from.dev === to.dev)
     throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
+  const { acceptChanges, dryRun, ...flags } = flagsOf(options);
+  // A malformed rule must not reach the record, where runs in flight would meet it.
+  createRules(flags);
   const go = async (runner: Runner, store: BatchStore) => {
     const output = await Output.open(options.out);
+    const spool = new Spool(output.spoolPath);
+    let record: BatchRecord | undefined;
     try {
-      return await carryOut(file, output, store, runner, options);
+      const outputSchema = options.outputSchema ? readOutputSchema(options.outputSchema) : undefined;
+      // A dry run's result must not pass for a real one.
+      await spool.fill(tasksOf(file, options), canonical([outputSchema, dryRun]), options.signal);
+      const named = await output.batch();
+      record = await (named ? store.openBatch(named) : store.createBatch());
+      if (!record) {
+        const counts = await countsWithoutRecord(spool, output, options);
+        const figures = { total: spool.count, counts, left: 0, spentUsd: 0, lostUsd: 0, elapsedMs: 0 };
+        return summarise({ ...figures, batch: named as string, out: output.name }, options.json);
+      }
+      const work = await plan(spool, output, record, store, { ...options, flags });
+      if (work.strays > 0)
+        say(`! Keeping ${plural(work.strays, "result")} whose id is no longer in ${file}.`, "yellow");
+      const context = {
+        ...{ runner, store, record, retry: options.retry, dryRun: dryRun === true },
+        drive: { outputSchema, acceptChanges, signal: options.signal },
+        queued: work.queued,
+      };
+      return summarise(await runAll(work, spool, output, context), options.json);
     } finally {
+      spool.remove();
       output.close();
+      await record?.close();
     }
   };
   if (!options.temporal)
     return withStore(options, (store) => withLocalRunner(options, store, (runner) => go(runner, store)));
   const { withSubmitter } = await import("../worker/submit.ts");
   return withSubmitter(options, (submitter, store) =>
-    go({ concurrency: options.concurrency, drive: (id, drive) => submitter.drive(id, drive) }, store),
+    go(
+      { remote: true, concurrency: options.concurrency, drive: (id, drive) => submitter.drive(id, drive) },
+      store,
+    ),
   );
 }
 
-async function carryOut(
-  file: string,
-  output: Output,
-  store: BatchStore,
-  runner: Runner,
-  options: BatchOptions,
-) {
-  const { retry, signal } = options;
-  const outputSchema = options.outputSchema ? readOutputSchema(options.outputSchema) : undefined;
-  const work = await plan(tasksOf(file, options), output, store, { ...options, outputSchema });
-  const { batch, total, strays } = work;
-  if (strays > 0) say(`! Keeping ${plural(strays, "result")} whose id is no longer in ${file}.`, "yellow");
-
-  const ledger = await store.ledger(batch, options.maxTotalCost);
-  const progress = new Progress(work, ledger);
+async function runAll(work: Plan, spool: Spool, output: Output, context: RowContext): Promise<Summary> {
+  const { record, drive } = context;
+  const { total } = work;
+  const progress = new Progress(work, record);
   if (progress.finished > 0) say(`${progress.finished} of ${total} already in ${output.name}.`, "dim");
-  try {
-    const stop = await dispatch(work.jobs, {
-      runner,
-      store,
-      ledger,
-      retry,
-      signal,
-      opening: { ...flagsOf(options), outputSchema },
-      onEvent: (event) => progress.onEvent(event),
-      onResult(job, result) {
-        const { outcome, answer, ...rest } = result;
-        output.append({ id: job.id, outcome, answer, ...rest });
-        progress.onResult(job, result);
-      },
-    }).finally(() => progress.stop());
-    const { counts, finished, elapsedMs } = progress;
-    const figures = { ...(await ledger.read()), total, counts, left: total - finished, elapsedMs };
-    return summarise({ ...figures, batch, out: output.name, stop }, options.json);
-  } finally {
-    await ledger.close();
+  const onEvent = (event: AgentEvent) => progress.onEvent(event);
+  const stop = await dispatch(work.jobs, { ...context, drive: { ...drive, onEvent } }, (job, result) => {
+    output.append(job.id, result);
+    progress.onResult(job, result);
+  }).finally(() => progress.stop());
+  output.check();
+  if (output.disturbed) await restore(spool, output, context);
+  const { counts, finished, elapsedMs } = progress;
+  const figures = { ...(await record.spending()), total, counts, left: total - finished, elapsedMs };
+  return { ...figures, batch: record.id, out: output.name, stop };
+}
+
+/** Puts back, from the record, any line that the results file has lost. */
+async function restore(spool: Spool, output: Output, { record, store, dryRun }: RowContext): Promise<void> {
+  const present = new Set<string>();
+  await output.rewrite(record.id, ({ id }) => !present.has(rowKey(id)) && Boolean(present.add(rowKey(id))));
+  const attempts = await latestAttempts(record, store);
+  for (const { id } of spool) {
+    const { run = "", state = "queued" } = attempts.get(rowKey(id)) ?? {};
+    if (present.has(rowKey(id)) || ["queued", "started", "replaced", "interrupted"].includes(state)) continue;
+    const ended = (await store.ends(run))?.last.type === "end";
+    const ending = ended
+      ? undefined
+      : ({ outcome: "failed", reason: "The workers gave up on this run." } as const);
+    output.append(id, asRow(await storedResult(store, run, ending), dryRun));
   }
 }

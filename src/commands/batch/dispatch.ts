@@ -1,73 +1,67 @@
 // Keeps a fixed number of runs in flight, and stops them all for a cause that they share.
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AgentEvent, RunResult } from "../../core/events.ts";
-import type { Opening } from "../../runtime/options.ts";
-import type { Ledger } from "../../store/batches.ts";
-import { storedResult } from "../../store/result.ts";
-import type { Store } from "../../store/store.ts";
-import type { Runner } from "../shared/runner.ts";
-import { isTotalLimit, type Job, stands } from "./plan.ts";
+import type { RunResult } from "../../core/events.ts";
+import { clip } from "../../core/text.ts";
+import { isTotalLimit, type Job } from "./plan.ts";
+import { carryOut, type RowContext } from "./row.ts";
 
-export type Stop = Pick<RunResult, "outcome" | "reason">;
-
-interface Dispatch {
-  runner: Runner;
-  store: Store;
-  ledger: Ledger;
-  opening: Opening;
-  retry?: boolean;
-  signal: AbortSignal;
-  onEvent(event: AgentEvent): void;
-  onResult(job: Job, result: RunResult): void;
-}
+export type Stop = Pick<RunResult, "outcome" | "reason" | "cause">;
 
 const WARM_UP_MS = 5000;
 const FAILURES_IN_A_ROW = 10;
 
 /** Gives what stopped the batch early, if anything did. A run that was stopped with it gets no result. */
-export async function dispatch(jobs: Iterable<Job>, how: Dispatch): Promise<Stop | undefined> {
-  const { runner, store, ledger, onEvent } = how;
+export async function dispatch(
+  jobs: Iterable<Job>,
+  given: RowContext,
+  onResult: (job: Job, result: RunResult) => void,
+): Promise<Stop | undefined> {
+  const { runner, record, dryRun, drive } = given;
   const broken = new AbortController();
-  const signal = AbortSignal.any([how.signal, broken.signal]);
-  setMaxListeners(0, signal);
+  const signal = AbortSignal.any([drive.signal, broken.signal]);
+  setMaxListeners(0, signal, drive.signal, broken.signal);
+  // This process's own trouble is no reason to cancel runs that are elsewhere.
+  const context = {
+    ...given,
+    drive: { ...drive, ...(runner.remote ? { abandon: broken.signal } : { signal }) },
+  };
   const queue = jobs[Symbol.iterator]();
   let stop: Stop | undefined;
   let failures = 0;
 
-  async function carryOut(job: Job): Promise<void> {
-    const { runId, text } = job;
-    const last = (await store.ends(runId))?.last;
-    const ended = last?.type === "end" ? last.ending : undefined;
-    if (ended && stands(ended, how.retry)) return how.onResult(job, await storedResult(store, runId));
-    const message = last && (await hasTask(store, runId)) ? undefined : text;
-    const budget = ledger.budgetFor(runId);
-    const result = await runner.drive(runId, { ...how.opening, message, signal, onEvent, budget });
-    if (result.outcome === "interrupted" && signal.aborted) return;
-    if (stopsAll(result)) {
-      stop ??= result;
-      return;
-    }
-    how.onResult(job, result);
+  async function finish(job: Job): Promise<void> {
+    const result = await carryOut(job, context);
+    if (!result) return;
+    const { outcome, cause, reason } = result;
+    const stopped = stopsAll(result) || (outcome === "interrupted" && signal.aborted);
+    await record.put([{ run: job.runId, state: stopped ? "interrupted" : outcome, dryRun }]);
+    if (stopsAll(result))
+      stop ??= {
+        outcome,
+        cause,
+        reason: isTotalLimit(result) ? reason : `Row ${clip(String(job.id), 80)}: ${reason}`,
+      };
+    if (stopped) return;
+    onResult(job, result);
     // Rows that failed before come first in a rerun, and must not keep it from reaching the others.
-    if (result.outcome !== "failed") failures = 0;
-    else if (ended?.outcome !== "failed" && ++failures >= FAILURES_IN_A_ROW) {
-      stop ??= { outcome: "failed", reason: `${failures} rows in a row failed. The last: ${result.reason}` };
-    }
+    if (outcome !== "failed") failures = 0;
+    else if (job.earlier?.state !== "failed" && ++failures >= FAILURES_IN_A_ROW)
+      stop ??= { outcome: "failed", reason: `${failures} rows in a row failed. The last: ${reason}` };
   }
 
   /** Out of money, it still collects the runs that were begun: some have finished, or need no more. */
   function take(): Job | undefined {
     while (!signal.aborted && (!stop || isTotalLimit(stop))) {
       const job: Job | undefined = queue.next().value;
-      if (!job || !stop || job.begun) return job;
+      if (!job || !stop || job.earlier?.run === job.runId) return job;
     }
     return undefined;
   }
 
   const working = new Set<Promise<void>>();
   function start(job: Job): Promise<void> {
-    const done = carryOut(job)
+    const done = finish(job)
       .catch((error) => broken.abort(error))
       .finally(() => working.delete(done));
     working.add(done);
@@ -87,17 +81,11 @@ export async function dispatch(jobs: Iterable<Job>, how: Dispatch): Promise<Stop
   await Promise.all(lanes);
   queue.return?.();
   if (broken.signal.aborted) throw broken.signal.reason;
-  return how.signal.aborted ? { outcome: "interrupted", reason: "Interrupted." } : stop;
+  return drive.signal.aborted ? { outcome: "interrupted", reason: "Interrupted." } : stop;
 }
 
 function stopsAll(result: RunResult): boolean {
   const { outcome, cause } = result;
   if (outcome === "failed") return cause === "billing" || cause === "not_found";
   return outcome === "unauthorized" || outcome === "unavailable" || isTotalLimit(result);
-}
-
-/** A kill can fall between a journal's header and its task. */
-async function hasTask(store: Store, id: string): Promise<boolean> {
-  for await (const fact of store.read(id)) if (fact.type === "user") return true;
-  return false;
 }

@@ -1,15 +1,27 @@
-// The results file: one line for each task, one writer at a time, and never anyone else's file.
+// The results file, a view of a batch's record: one line for each task, one writer at a time, and never anyone
+// else's file.
 
-import { closeSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { stringifyExact } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
-import { Draft, readTextIfThere, writePrivate } from "../../platform/files.ts";
+import { Draft, readTextIfThere } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
-import { batchOf, newBatchId } from "../../store/batches.ts";
+import { batchOf, isBatchId } from "../../store/batches.ts";
 import { batchesDir } from "../../store/local-store.ts";
 import { linesOf } from "./lines.ts";
 
@@ -23,13 +35,15 @@ export class Output {
   /** As the user gave it. */
   readonly name: string;
   /** A private file in which the batch may keep its checked tasks. */
-  readonly spool: string;
+  readonly spoolPath: string;
+  /** Someone else has changed the file since `rewrite`, so it may lack lines. */
+  disturbed = false;
   readonly #path: string;
-  /** Names the batch for as long as no row does. */
-  readonly #marker: string;
   readonly #release: Release;
   #fd: number | undefined;
-  #marked = false;
+  #bytes = 0;
+  /** It holds only the line that names the batch. */
+  #bare = false;
   #broken: unknown;
 
   static async open(name: string): Promise<Output> {
@@ -51,89 +65,128 @@ export class Output {
 
   private constructor(name: string, path: string, release: Release) {
     [this.name, this.#path, this.#release] = [name, path, release];
-    this.#marker = join(batchesDir(), `${digest(path)}.batch`);
-    this.spool = join(batchesDir(), `${digest(path)}.tasks`);
+    this.spoolPath = join(batchesDir(), `${digest(path)}.tasks`);
   }
 
-  /** The batch that this file belongs to. With no file, it is a new one. */
-  async batch(): Promise<string> {
-    for await (const row of this.rows()) return batchOf(row.runId) as string;
-    return (existsSync(this.#path) && readTextIfThere(this.#marker)) || newBatchId();
+  /** The batch that this file is a view of. Undefined if it is missing or empty. */
+  async batch(): Promise<string | undefined> {
+    for await (const { batch } of this.#entries()) return batch;
+    // Format 1 named the batch of an empty file in the state folder.
+    const marker = join(batchesDir(), `${digest(this.#path)}.batch`);
+    return (existsSync(this.#path) && readTextIfThere(marker)) || undefined;
+  }
+
+  async *rows(): AsyncGenerator<ResultRow> {
+    for await (const { row } of this.#entries()) if (row) yield row;
+  }
+
+  /** Replaces the file, in one step, by the rows that `keep` passes, and gets it ready for more. */
+  async rewrite(batch: string, keep: (row: ResultRow) => boolean): Promise<void> {
+    const draft = this.#draft();
+    try {
+      for await (const row of this.rows()) if (keep(row)) this.#write(row);
+      this.#bare = this.#bytes === 0;
+      // A result's runId names the batch. Until there is one, this line does.
+      if (this.#bare) this.#write({ batch });
+      writing(this.name, () => draft.commit());
+    } finally {
+      draft.discard();
+    }
+    this.disturbed = false;
+    rmSync(join(batchesDir(), `${digest(this.#path)}.batch`), { force: true });
+  }
+
+  append(id: ResultRow["id"], { outcome, answer, ...rest }: RunResult): void {
+    const row = { id, outcome, answer, ...rest };
+    if (this.#broken) throw this.#broken;
+    if (!this.#bare) {
+      this.check();
+      this.#write(row);
+      return;
+    }
+    const draft = this.#draft();
+    try {
+      this.#write(row);
+      writing(this.name, () => draft.commit());
+      this.#bare = false;
+    } catch (error) {
+      this.#broken = error;
+      throw error;
+    } finally {
+      draft.discard();
+    }
+  }
+
+  /** An editor, or `sed -i`, puts another file in this one's place. */
+  check(): void {
+    const now = statSync(this.#path, { throwIfNoEntry: false });
+    if (now?.size === this.#bytes && now.ino === fstatSync(this.#fd as number).ino) return;
+    this.disturbed = true;
+    this.#use(writing(this.name, () => openSync(this.#path, "a", 0o600)));
+    this.#bytes = now?.size ?? 0;
+    // Its last line may have lost its end. A blank one does no harm.
+    if (this.#bytes > 0) this.#bytes += writing(this.name, () => writeSync(this.#fd as number, "\n"));
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#release();
   }
 
   /** Leaves out a last line that a kill has torn. */
-  async *rows(): AsyncGenerator<ResultRow> {
+  async *#entries(): AsyncGenerator<{ batch: string; row?: ResultRow }> {
     if (!existsSync(this.#path)) return;
     let line = 0;
+    let first: string | undefined;
     let unreadable: ToolhelmError | undefined;
     for await (const text of linesOf(this.#path, { strict: false })) {
       if (unreadable) throw unreadable;
       line++;
       if (!text.trim()) continue;
-      const row = parsed(text);
-      if (row?.id !== undefined && batchOf(String(row.runId))) {
-        yield row;
+      const entry = parsed(text);
+      const row = entry?.id === undefined ? undefined : entry;
+      const batch = row ? batchOf(String(row.runId)) : Object.keys(entry ?? {}).length === 1 && entry?.batch;
+      if (batch && isBatchId(batch) && (first ?? batch) === batch) {
+        first = batch;
+        yield { batch, row };
         continue;
       }
+      const what = batch && first ? "is a result of another batch" : "is not a result of `toolhelm batch`";
       unreadable = new ToolhelmError(
         "usage",
-        `${this.name}, line ${line}: this is not a result of \`toolhelm batch\`, so the file was left alone. Give another --out, or remove that line.`,
+        `${this.name}, line ${line}: this ${what}, so the file was left alone. Give another --out, or remove that line.`,
       );
-      if (row !== undefined || !ROW_START.startsWith(text.slice(0, ROW_START.length))) throw unreadable;
+      if (entry !== undefined || !ROW_START.startsWith(text.slice(0, ROW_START.length))) throw unreadable;
     }
   }
 
-  /** Replaces the file, in one step, by the rows that `keep` passes, and gets it ready for more. */
-  async begin(batch: string, keep: (row: ResultRow) => boolean): Promise<void> {
-    writing(this.#marker, () => writePrivate(this.#marker, batch));
-    this.#marked = true;
-    const mode = statSync(this.#path, { throwIfNoEntry: false })?.mode;
+  /** Results are as private as journals, unless the user has made the file otherwise. */
+  #draft(): Draft {
+    const mode = statSync(this.#path, { throwIfNoEntry: false })?.mode ?? 0o600;
     const draft = writing(this.name, () => new Draft(this.#path, mode, `.${basename(this.#path)}.tmp`));
-    this.#fd = draft.fd;
-    let kept = false;
-    try {
-      for await (const row of this.rows()) {
-        if (!keep(row)) continue;
-        this.#write(row);
-        kept = true;
-      }
-      writing(this.name, () => draft.commit());
-    } finally {
-      draft.discard();
-    }
-    if (kept) this.#unmark();
+    this.#use(draft.fd);
+    return draft;
   }
 
-  append(row: ResultRow): void {
-    this.#write(row);
-    this.#unmark();
-  }
-
-  close(): void {
+  #use(fd: number): void {
     if (this.#fd !== undefined) closeSync(this.#fd);
-    if (existsSync(this.spool)) rmSync(this.spool);
-    this.#release();
+    [this.#fd, this.#bytes] = [fd, 0];
   }
 
-  #write(row: ResultRow): void {
-    // After a failed write the file may end in half a line, so nothing more may follow it.
-    if (this.#broken) throw this.#broken;
+  #write(entry: object): void {
+    const line = `${stringifyExact(entry)}\n`;
     try {
-      writing(this.name, () => writeFileSync(this.#fd as number, `${stringifyExact(row)}\n`));
+      writing(this.name, () => writeFileSync(this.#fd as number, line));
     } catch (error) {
+      // The file may end in half a line, so nothing more may follow it.
       this.#broken = error;
       throw error;
     }
-  }
-
-  /** From here on, emptying the file starts a new batch, as deleting it does. */
-  #unmark(): void {
-    if (this.#marked) rmSync(this.#marker, { force: true });
-    this.#marked = false;
+    this.#bytes += Buffer.byteLength(line);
   }
 }
 
-function parsed(text: string): ResultRow | undefined {
+function parsed(text: string): (ResultRow & { batch?: string }) | undefined {
   try {
     return parseExact(text) as ResultRow;
   } catch {

@@ -1,34 +1,38 @@
-// Works out what is left of a batch, from its tasks, its results so far and its journals.
-import { closeSync, openSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+// Works out what is left of a batch, from its tasks and its record, and brings the record and the results file
+// into line with this command.
 import { ToolhelmError } from "../../core/errors.ts";
-import type { Cause, Ending } from "../../core/facts.ts";
-import { canonical, type JsonObject } from "../../core/json.ts";
+import type { RunResult } from "../../core/events.ts";
+import type { Cause, Ending, Flags } from "../../core/facts.ts";
 import { clip, plural } from "../../core/text.ts";
-import { makePrivateDir } from "../../platform/files.ts";
-import { type BatchStore, batchRunId, rowOf } from "../../store/batches.ts";
-import { lines } from "../../store/lines.ts";
-import { type Output, type ResultRow, writing } from "./output.ts";
+import {
+  type Attempt,
+  attemptId,
+  type BatchRecord,
+  type BatchStore,
+  partsOf,
+  rowKey,
+} from "../../store/batches.ts";
+import { latestAttempts } from "./attempts.ts";
+import type { Output, ResultRow } from "./output.ts";
+import type { Spool, Spooled } from "./spool.ts";
 import type { Task } from "./tasks.ts";
 
 export interface Job extends Task {
   runId: string;
-  /** An earlier run of the batch got as far as opening its journal. */
-  begun?: boolean;
+  /** The row's attempt so far: this very run, or one that it replaces. */
+  earlier?: Attempt;
 }
-
-/** What is known of each row, in a byte. */
-const [BEGUN, SKIP] = [1, 2];
 
 export type Counts = Partial<Record<Ending["outcome"], number>>;
 
 export interface Plan {
-  batch: string;
   total: number;
   /** Of the results that stand. */
   counts: Counts;
   /** Results whose row is no longer in the input. They are kept. */
   strays: number;
+  /** The runs that wait for a worker. */
+  queued: Set<string>;
   /** Read from disk as they are wanted. */
   jobs: Iterable<Job>;
 }
@@ -37,116 +41,126 @@ interface Options {
   retry?: boolean;
   redoChanged?: boolean;
   dryRun?: boolean;
-  outputSchema?: JsonObject;
-  signal: AbortSignal;
 }
+
+type Line = Pick<ResultRow, "runId" | "outcome" | "turns"> & { dry: boolean };
 
 export function isTotalLimit({ cause }: { outcome: string; cause?: Cause }): boolean {
   return cause === "shared_budget";
 }
 
 /** Whether a rerun leaves the run as it is. Going on from a limit grants a new allowance, so it must be asked for. */
-export function stands(ending: Ending, retry = false): boolean {
+export function stands(ending: Pick<RunResult, "outcome" | "cause">, retry = false): boolean {
   if (ending.outcome === "done") return true;
   return !retry && ["limit", "refused", "incomplete"].includes(ending.outcome) && !isTotalLimit(ending);
 }
 
-export async function plan(
-  tasks: AsyncIterable<Task>,
-  output: Output,
-  store: BatchStore,
-  options: Options,
-): Promise<Plan> {
-  const batch = await output.batch();
-  const total = await spool(tasks, batch, output.spool, options);
+/** A worker's own --dry-run has left out calls that the batch wants made. */
+export function wasLeftDry({ skipped = [] }: Pick<RunResult, "skipped">, dryRun = false): boolean {
+  return skipped.length > 0 && !dryRun;
+}
 
-  // By row, the result on file. Only a rerun has any.
-  const results = new Map<string, Pick<ResultRow, "runId" | "outcome"> & { holds: boolean }>();
+/** By `rowKey`. */
+async function linesIn(output: Output, dryRun?: boolean): Promise<Map<string, Line>> {
+  const lines = new Map<string, Line>();
   for await (const row of output.rows()) {
-    const { runId, outcome } = row;
-    results.set(String(row.id), { runId, outcome, holds: await holds(row, store, options.retry) });
+    const { runId, outcome, turns } = row;
+    lines.set(rowKey(row.id), { runId, outcome, turns, dry: wasLeftDry(row, dryRun) });
   }
-  const hadResults = results.size > 0;
-  const started = new Set(await store.idsIn(batch));
-  const startedRows = new Set([...started].map(rowOf));
+  return lines;
+}
 
-  const marks = new Uint8Array(total);
+export async function plan(
+  spool: Spool,
+  output: Output,
+  record: BatchRecord,
+  store: BatchStore,
+  options: Options & { flags: Flags; maxTotalCost?: number },
+): Promise<Plan> {
+  const lines = await linesIn(output, options.dryRun);
+  const attempts = await latestAttempts(record, store);
+  const queued = new Set((await store.queued(record.id)).map(({ id }) => id));
+
+  /** A line holds unless its run should go on, or someone has since resumed it by hand. */
+  async function holds(line: Line, attempt: Attempt): Promise<boolean> {
+    if (line.runId !== attempt.run || line.dry || queued.has(attempt.run)) return false;
+    if (line.outcome === "done" && attempt.state === "done") return true;
+    const last = (await store.ends(attempt.run))?.last;
+    // With its journal gone, a run could only start over, and repeat what it had done.
+    if (!last) return line.turns > 0;
+    if (last.type !== "end" || last.ending.outcome !== line.outcome) return false;
+    return stands(last.ending, options.retry) && last.totals.turns === line.turns;
+  }
+
+  const finished = new Uint8Array(spool.count);
   const counts: Counts = {};
-  const changed: string[] = [];
-  let [index, changes, strays] = [0, 0, results.size];
-  for (const { id, line, runId } of results.size + started.size > 0 ? jobsIn(output.spool) : []) {
-    const result = results.get(String(id));
-    if (result) strays--;
-    if (started.has(runId)) marks[index] = BEGUN;
-    if (result ? result.runId !== runId : startedRows.has(rowOf(runId)) && !started.has(runId)) {
-      if (++changes <= 5) changed.push(`line ${line} (id ${clip(String(id), 80)})`);
-      results.delete(String(id));
-    } else if (result?.holds) {
-      marks[index] = SKIP;
-      counts[result.outcome] = (counts[result.outcome] ?? 0) + 1;
-    } else results.delete(String(id));
+  const [updates, changed]: [Attempt[], Spooled[]] = [[], []];
+  let [index, changes, strays] = [-1, 0, lines.size];
+  for (const task of lines.size + attempts.size > 0 ? spool : []) {
     index++;
+    const row = rowKey(task.id);
+    const line = lines.get(row);
+    if (line) strays--;
+    const attempt = attempts.get(row) ?? (line && { run: line.runId, state: line.outcome });
+    if (!attempt) continue;
+    attempts.set(row, attempt);
+    if (attempt.state !== "replaced" && partsOf(attempt.run).work !== task.work) {
+      if (++changes <= 5) changed.push(task);
+      attempt.state = "replaced";
+      updates.push(attempt);
+    }
+    if (attempt.state === "replaced" || !line || !(await holds(line, attempt))) {
+      lines.delete(row);
+      continue;
+    }
+    finished[index] = 1;
+    counts[line.outcome] = (counts[line.outcome] ?? 0) + 1;
+    if (attempt.state !== line.outcome) updates.push({ ...attempt, state: line.outcome });
+    attempts.delete(row);
   }
   if (changes > 0 && !options.redoChanged) {
+    const named = changed.map(({ line, id }) => `line ${line} (id ${clip(String(id), 80)})`).join(", ");
     throw new ToolhelmError(
       "usage",
-      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it ran: ${changed.join(", ")}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
+      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it was started: ${named}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
     );
   }
-  if (hadResults && started.size === 0 && !options.retry && marks.some((mark) => mark !== SKIP)) {
-    throw new ToolhelmError(
-      "usage",
-      `The journals behind ${output.name} are not here, so runs that were in flight would start over and the dollars would count from 0.\nNothing was run. Use the same --database or TOOLHELM_HOME as before, or add --retry to go on without them.`,
-    );
-  }
-  // Deleting as it goes keeps one row for each id.
-  await output.begin(
-    batch,
-    ({ id, runId }) => results.get(String(id))?.runId === runId && results.delete(String(id)),
+  await record.put(updates);
+  await record.configure(options.flags, options.maxTotalCost);
+  // Deleting as it goes keeps one line for each id.
+  await output.rewrite(
+    record.id,
+    ({ id, runId }) => lines.get(rowKey(id))?.runId === runId && lines.delete(rowKey(id)),
   );
-  return { batch, total, counts, strays, jobs: jobsIn(output.spool, marks) };
-}
 
-/** A result holds unless its run should go on, or someone has since resumed it by hand. */
-async function holds(row: ResultRow, store: BatchStore, retry?: boolean): Promise<boolean> {
-  if (row.outcome === "done") return true;
-  const last = (await store.ends(row.runId))?.last;
-  // With its journal gone, a run could only start over, and repeat what it had done.
-  if (!last) return !retry && row.turns > 0;
-  return (
-    last.type === "end" &&
-    last.ending.outcome === row.outcome &&
-    stands(last.ending, retry) &&
-    last.totals.turns === row.turns
-  );
-}
-
-/** The tasks are copied as they are checked, so that editing the input during a batch changes nothing. */
-async function spool(tasks: AsyncIterable<Task>, batch: string, path: string, options: Options) {
-  // With the text, these make a row's work. A dry run's result must not pass for a real one.
-  const terms = canonical([options.outputSchema, options.dryRun]);
-  const fd = writing(path, () => {
-    makePrivateDir(dirname(path));
-    return openSync(path, "w", 0o600);
-  });
-  let count = 0;
-  try {
-    for await (const task of tasks) {
-      options.signal.throwIfAborted();
-      const job: Job = { ...task, runId: batchRunId(batch, String(task.id), terms + task.text) };
-      writing(path, () => writeFileSync(fd, `${JSON.stringify(job)}\n`));
-      count++;
+  function* jobs(): Generator<Job> {
+    let at = 0;
+    for (const { work, ...task } of spool) {
+      if (finished[at++]) continue;
+      const row = rowKey(task.id);
+      const earlier = attempts.get(row);
+      attempts.delete(row);
+      const number = earlier ? partsOf(earlier.run).number + 1 : 1;
+      const goesOn = earlier && earlier.state !== "replaced";
+      yield { ...task, earlier, runId: goesOn ? earlier.run : attemptId(record.id, row, work, number) };
     }
-  } finally {
-    closeSync(fd);
   }
-  return count;
+  return { total: spool.count, counts, strays, queued, jobs: jobs() };
 }
 
-function* jobsIn(path: string, marks?: Uint8Array): Generator<Job> {
-  let index = 0;
-  for (const { text } of lines(path)) {
-    const mark = marks?.[index++];
-    if (mark !== SKIP) yield { ...JSON.parse(text), begun: mark === BEGUN };
+/** With the record gone, nothing may run: nobody knows what was begun, or what was spent. */
+export async function countsWithoutRecord(spool: Spool, output: Output, options: Options): Promise<Counts> {
+  const lines = await linesIn(output, options.dryRun);
+  const counts: Counts = {};
+  for (const { id, work } of spool) {
+    const line = lines.get(rowKey(id));
+    if (!line || line.dry || !stands(line, options.retry) || partsOf(line.runId).work !== work) {
+      throw new ToolhelmError(
+        "usage",
+        `The record behind ${output.name} is not here, so rows that were begun would repeat their writes, and the dollars would count from 0.\nNothing was run. Use the same --database or TOOLHELM_HOME as before. If it is gone for good, run the rows that are left from a file of their own, with another --out.`,
+      );
+    }
+    counts[line.outcome] = (counts[line.outcome] ?? 0) + 1;
   }
+  return counts;
 }

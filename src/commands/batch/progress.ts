@@ -2,7 +2,7 @@
 
 import type { AgentEvent, RunResult } from "../../core/events.ts";
 import { clip, firstLine, realName } from "../../core/text.ts";
-import type { Ledger } from "../../store/batches.ts";
+import type { BatchRecord, Spending } from "../../store/batches.ts";
 import { dollars, duration, oneLine, paint } from "../../terminal/print.ts";
 import { eventLine } from "../../terminal/report.ts";
 import type { Counts, Job, Plan } from "./plan.ts";
@@ -17,7 +17,7 @@ const ERASE = "\r\x1b[K";
 export class Progress {
   readonly counts: Counts;
   readonly #total: number;
-  readonly #ledger: Ledger;
+  readonly #record: BatchRecord;
   readonly #live = process.stderr.isTTY && process.env.TERM !== "dumb";
   readonly #timer: NodeJS.Timeout;
   readonly #since = performance.now();
@@ -27,8 +27,8 @@ export class Progress {
   #stopped = false;
   #waitingUntil = 0;
 
-  constructor({ counts, total }: Plan, ledger: Ledger) {
-    [this.counts, this.#total, this.#ledger] = [{ ...counts }, total, ledger];
+  constructor({ counts, total }: Plan, record: BatchRecord) {
+    [this.counts, this.#total, this.#record] = [{ ...counts }, total, record];
     this.#before = this.finished;
     this.#timer = setTimeout(() => this.#tick(), this.#live ? REDRAW_MS : LOG_MS);
   }
@@ -77,15 +77,14 @@ export class Progress {
 
   /** The cost may come from a database, and a slow answer must not pile up more questions. */
   async #tick(): Promise<void> {
-    const spending = await this.#ledger.read().catch(() => undefined);
+    const spending = await this.#record.spending().catch(() => undefined);
     if (this.#stopped) return;
-    if (spending) this.#draw(spending.spentUsd);
+    if (spending) this.#draw(spending);
     this.#timer.refresh();
   }
 
-  #draw(spentUsd: number): void {
+  #draw({ spentUsd, totalUsd }: Spending): void {
     const { finished } = this;
-    const { totalUsd } = this.#ledger;
     const [fresh, notDone] = [finished - this.#before, finished - (this.counts.done ?? 0)];
     const leftMs = (this.elapsedMs / fresh) * (this.#total - finished);
     const text = [

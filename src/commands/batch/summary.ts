@@ -7,14 +7,14 @@ import { dollars, duration, printJson, say } from "../../terminal/print.ts";
 import type { Stop } from "./dispatch.ts";
 import type { Counts } from "./plan.ts";
 
-interface Summary extends Spending {
+export interface Summary extends Omit<Spending, "totalUsd"> {
   batch: string;
   out: string;
   total: number;
   counts: Counts;
   left: number;
   elapsedMs: number;
-  stop: Stop | undefined;
+  stop?: Stop;
 }
 
 /** The first that any row has decides the exit code. */
@@ -36,7 +36,7 @@ export function summarise(summary: Summary, json = false): number {
   if (stop?.reason) say(stop.reason, exitCode <= 3 ? "red" : "yellow");
   if (outcome === "limit" && stop && lostUsd > 0) {
     say(
-      `Of that limit, ${dollars(lostUsd)} is set aside for requests that a crash cut off: the most they can have cost.`,
+      `Of that limit, ${dollars(lostUsd)} is set aside for requests that were cut off: the most they can have cost.`,
     );
   }
   for (const kind of unfinished) say(`${plural(counts[kind] ?? 0, "row")} ${ADVICE[kind]}`, "yellow");

@@ -87,7 +87,7 @@ async function runTrials(scratch: string, plan: Plan): Promise<Map<Case, Trial[]
       )
       .catch((error): Trial => ({ ...NOT_RUN, status: "error", problems: [messageOf(error)], exitCode: 1 }));
     const { status, outcome, problems, exitCode } = trial;
-    if (status === "skipped" || outcome === "unauthorized")
+    if (status === "skipped" || (outcome === "unauthorized" && trial.cause !== "forbidden"))
       halt ??= { ...NOT_RUN, status, problems, exitCode };
     if (status === "fail" || (status === "error" && trial.turns > 0)) return { ...trial, kept: root };
     remove(root);

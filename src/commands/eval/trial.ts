@@ -26,6 +26,7 @@ export interface Trial {
   /** What this trial alone would make the command exit with. */
   exitCode: number;
   outcome?: RunResult["outcome"];
+  cause?: RunResult["cause"];
   answer?: string;
   turns: number;
   calls: number;
@@ -91,6 +92,7 @@ export async function runTrial(
     problems: host.parts.redactor.clean(problems),
     exitCode,
     outcome,
+    cause: result.cause,
     answer: clip(answer, 2000),
     turns,
     calls,

@@ -2,7 +2,7 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { messageOf } from "../../core/errors.ts";
 import { plural } from "../../core/text.ts";
-import { type BatchStore, isBatchId } from "../../store/batches.ts";
+import { type BatchRecord, type BatchStore, isBatchId } from "../../store/batches.ts";
 import { print, printJson, say } from "../../terminal/print.ts";
 import type { CommonOptions } from "../shared/options.ts";
 import { pruneUndo } from "./prune-undo.ts";
@@ -32,21 +32,42 @@ export async function prune(
     if (await store.isOpen(runId)) return { why: "is open" };
     const outcome = last?.type === "end" ? last.ending.outcome : last && "interrupted";
     if (outcome === "paused") return { why: "is waiting for approval" };
-    // With no journal, a rerun of the batch would start that row over and repeat its writes.
+    // Without its record, the batch could not be finished.
     return inBatch && outcome === "interrupted" ? { why: "was cut off" } : {};
   }
 
+  const queued = new Set((await store.queued()).map(({ id }) => id));
   const removed: string[] = [];
   const spared: { runId: string; why: string }[] = [];
-  async function pruneOne(id: string): Promise<void> {
-    const isBatch = isBatchId(id);
-    for (const runId of isBatch ? await store.idsIn(id) : [id]) {
-      const { recent, why } = await standing(runId, isBatch);
-      if (why) spared.push({ runId: id, why: `${isBatch ? "One of its runs" : "It"} ${why}.` });
-      if (recent || why) return;
+  /** False if any of these runs must stay. */
+  async function mayGo(id: string, runIds: string[]): Promise<boolean> {
+    for (const runId of runIds) {
+      const { recent, why } = await standing(runId, runId !== id);
+      if (why) spared.push({ runId: id, why: `${runId === id ? "It" : "One of its runs"} ${why}.` });
+      if (recent || why) return false;
     }
-    if (!dryRun) await (isBatch ? store.removeBatch(id) : store.remove(id));
+    return true;
+  }
+
+  async function pruneRun(id: string): Promise<void> {
+    if (queued.has(id)) return void spared.push({ runId: id, why: "It is queued." });
+    if (!(await mayGo(id, [id]))) return;
+    if (!dryRun) await store.remove(id);
     removed.push(id);
+  }
+
+  /** With its record open, so that nobody starts it meanwhile. */
+  async function pruneBatch(id: string): Promise<void> {
+    const record = await store.openBatch(id);
+    try {
+      if (!record || !(await mayGo(id, await store.idsIn(id)))) return;
+      if (await isWithWorkers(record, store))
+        return void spared.push({ runId: id, why: "The workers still have some of its runs." });
+      if (!dryRun) await store.removeBatch(id);
+      removed.push(id);
+    } finally {
+      await record?.close();
+    }
   }
 
   const candidates = named
@@ -55,7 +76,7 @@ export async function prune(
         ids.slice(keep),
       );
   for (const id of candidates) {
-    await pruneOne(id).catch((error) => {
+    await (isBatchId(id) ? pruneBatch(id) : pruneRun(id)).catch((error) => {
       signal.throwIfAborted();
       spared.push({ runId: id, why: messageOf(error) });
     });
@@ -74,4 +95,14 @@ export async function prune(
     ...(named || batches > 0 ? [`${batches} ${batches === 1 ? "batch" : "batches"}`] : []),
   ];
   print(`${dryRun ? "Would delete" : "Deleted"} ${counts.join(" and ")}.`);
+}
+
+/** Between two workers a run is open nowhere, and is going on all the same. */
+async function isWithWorkers(record: BatchRecord, store: BatchStore): Promise<boolean> {
+  if ((await store.queued(record.id)).length > 0) return true;
+  for await (const { run, state } of record.attempts()) {
+    const last = state === "queued" ? (await store.ends(run))?.last : undefined;
+    if (last && last.type !== "end") return true;
+  }
+  return false;
 }

@@ -20,7 +20,7 @@ interface RunsOptions extends PruneOptions {
 
 interface Row {
   runId: string;
-  outcome: Standing | "damaged";
+  outcome: Standing | "damaged" | "queued";
   /** Why it cannot be read. */
   reason?: string;
   startedAt?: string;
@@ -48,22 +48,28 @@ export function runs(batch: string | undefined, options: RunsOptions): Promise<n
       );
     }
     if (options.prune) await prune(store, batch, options);
-    else if (batch) await list(store, await store.idsIn(batch), [], options);
-    else await list(store, await store.ids(), batches, options);
+    else if (batch) await list(store, batch, [], options);
+    else await list(store, undefined, batches, options);
     return 0;
   });
 }
 
-async function list(store: BatchStore, ids: string[], stored: StoredBatch[], options: RunsOptions) {
+async function list(store: BatchStore, of: string | undefined, stored: StoredBatch[], options: RunsOptions) {
   const { all, limit = LISTED, json } = options;
   const some = <T>(items: T[]) => (all ? items : items.slice(0, limit));
   const rows: Row[] = [];
-  for (const runId of some(ids)) rows.push(await rowOf(store, runId));
+  const queued = new Map((await store.queued(of)).map(({ id, title }) => [id, title]));
+  const ids = [...new Set([...queued.keys(), ...(await (of ? store.idsIn(of) : store.ids()))])];
+  for (const runId of some(ids)) {
+    const row = await rowOf(store, runId);
+    rows.push(queued.has(runId) ? { ...row, outcome: "queued", task: row.task ?? queued.get(runId) } : row);
+  }
   const batches = [];
   for (const { batch, at } of some(stored)) {
     const own = await store.idsIn(batch);
+    const count = new Set([...own, ...(await store.queued(batch)).map(({ id }) => id)]).size;
     const task = own[0] && (await rowOf(store, own[0])).task;
-    batches.push({ batch, ranAt: new Date(at).toISOString(), runs: own.length, task });
+    batches.push({ batch, ranAt: new Date(at).toISOString(), runs: count, task });
   }
   if (json) return printJson({ runs: rows, total: ids.length, batches });
   if (rows.length + batches.length === 0)

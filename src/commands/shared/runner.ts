@@ -5,16 +5,25 @@ import type { Config } from "../../config/types.ts";
 import type { RunResult } from "../../core/events.ts";
 import { AnthropicModel } from "../../model/anthropic.ts";
 import type { Model } from "../../model/model.ts";
-import type { Hooks, Opening } from "../../runtime/options.ts";
+import type { CallerHooks, Opening } from "../../runtime/options.ts";
 import type { Store } from "../../store/store.ts";
 import { say } from "../../terminal/print.ts";
 import { withHost } from "./host.ts";
 import type { CommonOptions } from "./options.ts";
 
+export interface Drive extends Opening, CallerHooks {
+  /** The journal's length when the caller decided on this. If a worker has since ended the run, that stands. */
+  at?: number;
+  /** Stops the waiting for a run that is elsewhere, and not the run. */
+  abandon?: AbortSignal;
+}
+
 export interface Runner {
+  /** Its runs are elsewhere, and outlive this process. */
+  remote?: boolean;
   concurrency: number;
   /** Starts the run, or goes on with it. */
-  drive(id: string, options: Opening & Hooks): Promise<RunResult>;
+  drive(id: string, options: Drive): Promise<RunResult>;
   /** Resolves once the API has begun a reply, from when the prompt's prefix is in its cache. */
   warm?: Promise<void>;
 }

@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Header } from "../../core/facts.ts";
-import type { BatchStore } from "../../store/batches.ts";
+import { type BatchStore, batchOf } from "../../store/batches.ts";
 import { findRun, lastRun } from "../../store/find.ts";
 import { localStore } from "../../store/local-store.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
@@ -54,6 +54,21 @@ export function isOfProject(
     : [run.dir, run.submittedIn, run.config && dirname(run.config)].some(
         (dir) => dir && real(dir) === process.cwd(),
       );
+}
+
+/** The same for a run that no worker has opened yet, and so has no journal. */
+export async function queuedRun(store: BatchStore, wanted: string, options: CommonOptions) {
+  const queued = await store.queued(batchOf(wanted));
+  if (wanted !== "last") {
+    const [only, other] = queued.filter(({ id }) => id.startsWith(wanted) || id.endsWith(wanted));
+    return other ||
+      (await store.ids()).some((id) => id !== only?.id && (id.startsWith(wanted) || id.endsWith(wanted)))
+      ? undefined
+      : only?.id;
+  }
+  const newest = queued.find(({ submittedIn }) => submittedIn === process.cwd())?.id;
+  const last = newest && (await runNamed(store, wanted, options).catch(() => undefined));
+  return last && last.id > newest ? undefined : newest;
 }
 
 /** With a database, the approvals and logins that this machine already has still count. */

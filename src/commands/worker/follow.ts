@@ -6,9 +6,9 @@ import type { AgentEvent, RunResult } from "../../core/events.ts";
 import type { Fact } from "../../core/facts.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { firstLine } from "../../core/text.ts";
-import type { Hooks, Opening } from "../../runtime/options.ts";
+import type { CallerHooks, Opening } from "../../runtime/options.ts";
+import type { BatchStore } from "../../store/batches.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
-import type { Store } from "../../store/store.ts";
 import type { TemporalOptions } from "./sdk.ts";
 import { withSubmitter } from "./submit.ts";
 
@@ -16,8 +16,8 @@ const POLL_MS = 250;
 
 export function follow(
   options: TemporalOptions,
-  idIn: (store: Store) => Promise<string>,
-  drive: Opening & Hooks,
+  idIn: (store: BatchStore) => Promise<string>,
+  drive: Opening & CallerHooks,
 ): Promise<RunResult> {
   const { signal, approve, elicit, onEvent = () => {}, ...opening } = drive;
   return withSubmitter(options, async (submitter, store) => {

@@ -2,12 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { AgentEvent } from "../../core/events.ts";
-import type { Flags } from "../../core/facts.ts";
 import type { State } from "../../core/state.ts";
 import type { Host } from "../../runtime/agent.ts";
 import type { Opening } from "../../runtime/options.ts";
-import type { OpenSession } from "../../runtime/session.ts";
-import { batchOf } from "../../store/batches.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
 import { discard, waiting } from "./inbox.ts";
 import { LeasedRun } from "./leased-run.ts";
@@ -45,28 +42,22 @@ export class Leases {
 
   async take(request: Request): Promise<LeaseEnd> {
     const { runId: id, leave } = request;
-    const { host, store, onEvent } = this.#options;
+    const { host, store, onEvent, ceilings } = this.#options;
     // The last worker may still be finishing a call, or hanging until its lock lapses.
     while (!leave.aborted && (await store.isOpen(id))) await sleep(LOCK_POLL_MS);
     if (leave.aborted) return "moved";
-    const batch = batchOf(id);
-    const ledger = batch ? await store.ledger(batch) : undefined;
-    const work = async (session: OpenSession) => {
-      const { length: at, state, flags } = session.progress;
+    return host.within({ id, isolate: true, operator: true }, async (session) => {
+      const { length: at, state } = session.progress;
       const opening = await this.#openingFor(id, at);
       // The last worker died between recording the end and saying so.
       if (!opening && state.ended) return state.ended.outcome;
       // A run that has only moved is resumed like any other, which counts a request that died with its worker.
-      const hooks = { budget: ledger?.budgetFor(id), onEvent };
-      return session.stepwise(
-        { ...opening, ...this.#capped(opening ?? {}, flags), ...hooks },
-        async (turn) => {
-          store.database.inBackground(discard(store.database, id, at));
-          return this.#hold(new LeasedRun(turn), request);
-        },
-      );
-    };
-    return host.within({ id, isolate: true, operator: true }, work).finally(() => ledger?.close());
+      const acceptChanges = ceilings.acceptChanges || opening?.acceptChanges;
+      return session.stepwise({ ...opening, acceptChanges, ceilings, onEvent }, async (turn) => {
+        store.database.inBackground(discard(store.database, id, at));
+        return this.#hold(new LeasedRun(turn), request);
+      });
+    });
   }
 
   #hold(run: LeasedRun, { leaseId, leave, onLeased }: Request): Promise<LeaseEnd> {
@@ -88,17 +79,5 @@ export class Leases {
       "config",
       `A worker found no run ${id} in ${database.name}. Give the workers and the submitter the same --database.`,
     );
-  }
-
-  /** The flags that must change for the run to stay within this worker's. */
-  #capped(opening: Opening, earlier: Flags): Opening {
-    const { ceilings } = this.#options;
-    const capped: Opening = ceilings.dryRun ? { dryRun: true } : {};
-    if (ceilings.acceptChanges) capped.acceptChanges = true;
-    for (const key of ["maxTurns", "maxCostUsd", "maxSeconds"] as const) {
-      const [most, wanted = Number.POSITIVE_INFINITY] = [ceilings[key], opening[key] ?? earlier[key]];
-      if (most !== undefined && wanted > most) capped[key] = most;
-    }
-    return capped;
   }
 }

@@ -4,13 +4,14 @@ import type { Client, WorkflowHandle } from "@temporalio/client";
 import { type ErrorCode, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Ending } from "../../core/facts.ts";
+import { abortable } from "../../platform/abort.ts";
 import { createRules } from "../../policy/rules.ts";
-import type { Hooks, Opening } from "../../runtime/options.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
 import { storedResult } from "../../store/result.ts";
 import { inUse } from "../../store/store.ts";
+import { hasHungUp } from "../../terminal/exit.ts";
 import { say } from "../../terminal/print.ts";
-import type { Runner } from "../shared/runner.ts";
+import type { Drive, Runner } from "../shared/runner.ts";
 import { withDatabase } from "../shared/store.ts";
 import { discard, post } from "./inbox.ts";
 import { WORKFLOW } from "./protocol.ts";
@@ -56,20 +57,25 @@ export class Submitter implements Pick<Runner, "drive"> {
     [this.#sdk, this.#client, this.#store, this.#options] = [sdk, client, store, options];
   }
 
-  /** A run that is already with the workers is only waited for. Aborting `signal` cancels it. */
-  async drive(id: string, options: Opening & Hooks): Promise<RunResult> {
-    const { signal, approve, elicit, onEvent, budget, ...opening } = options;
+  /**
+   * A run that is already with the workers is only waited for. Aborting `signal` cancels it, unless that is for a
+   * hang-up. Then, and when `abandon` aborts, this throws and the run goes on.
+   */
+  async drive(id: string, options: Drive): Promise<RunResult> {
+    const { signal, abandon, approve, elicit, onEvent, at: known, ...opening } = options;
     const { database } = this.#store;
     const workflow = this.#client.workflow.getHandle(id);
     // A malformed rule is named here, and never reaches Temporal's history in a worker's error.
     createRules(opening);
-    const at = ((await this.#store.ends(id))?.last.n ?? -1) + 1;
-    const over = new AbortController();
-    const cancel = () => void this.#cancel(workflow, over.signal).catch(() => {});
+    const at = known ?? ((await this.#store.ends(id))?.last.n ?? -1) + 1;
+    const [over, left] = [new AbortController(), new AbortController()];
+    const leave = () => left.abort(abandon?.reason ?? signal?.reason);
+    const cancel = () => (hasHungUp() ? leave() : void this.#cancel(workflow, over.signal).catch(() => {}));
     try {
       if (at === 0 || !(await this.isRunning(id))) {
-        if (at > 0 && (await this.#store.isOpen(id))) throw inUse(id);
-        await post(database, id, at, opening);
+        if (known === undefined && at > 0 && (await this.#store.isOpen(id))) throw inUse(id);
+        // With no task, this is a resume of a run that is still queued, and has its task there.
+        if (at > 0 || opening.message) await post(database, id, at, opening);
         await this.#client.workflow.start(WORKFLOW, {
           workflowId: id,
           taskQueue: this.#options.queue,
@@ -78,13 +84,16 @@ export class Submitter implements Pick<Runner, "drive"> {
         });
       }
       signal?.addEventListener("abort", cancel);
-      if (signal?.aborted) cancel();
-      const ending = await this.#failureOf(workflow, () => discard(database, id, at));
-      return await storedResult(this.#store, id, ending);
+      abandon?.addEventListener("abort", leave);
+      if (abandon?.aborted) leave();
+      else if (signal?.aborted) cancel();
+      const ended = this.#failureOf(workflow, () => discard(database, id, at));
+      return await storedResult(this.#store, id, await abortable(ended, left.signal));
     } catch (error) {
       throw this.#explained(error);
     } finally {
       signal?.removeEventListener("abort", cancel);
+      abandon?.removeEventListener("abort", leave);
       over.abort();
     }
   }

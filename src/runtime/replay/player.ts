@@ -23,7 +23,17 @@ const KILLED: Ending = {
   reason: "The journal stops here: the run was killed, or is still going.",
 };
 /** Facts that may come during any step, and do not say which it is. */
-const INCIDENTAL = new Set(["endpoint", "setup", "tools", "missing", "note", "request", "spent", "user"]);
+const INCIDENTAL = new Set([
+  "endpoint",
+  "setup",
+  "tools",
+  "flags",
+  "missing",
+  "note",
+  "request",
+  "spent",
+  "user",
+]);
 const OF_CALLS = new Set(["decision", "intent", "result"]);
 
 /** Each time that the run was opened, the loop ran once. Throws a Stop at the first difference. */
@@ -50,6 +60,7 @@ class RecordedSteps implements Steps {
 
   async play(): Promise<Ending> {
     this.#add(this.#take((fact) => fact.type === "run" || fact.type === "open"));
+    this.#add(this.#take((fact) => fact.type === "flags"));
     // Answers to pending calls, and the results of calls that it overtook, come ahead of a new message.
     const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
     if (message?.type === "user") this.#add(this.#take((fact) => fact.n <= message.n));
@@ -124,7 +135,11 @@ class RecordedSteps implements Steps {
   #isHalt(end: FactOf<"end">): boolean {
     const { ending } = end;
     const timed = ending.outcome === "limit" && ending.limit === "time";
-    return ending.outcome === "interrupted" || (timed && isImposed(this.#history, end, "ask"));
+    return (
+      ending.outcome === "interrupted" ||
+      end.stalledMs !== undefined ||
+      (timed && isImposed(this.#history, end, "ask"))
+    );
   }
 
   #step(fact: Fact): State {

@@ -1,6 +1,5 @@
 // Starts a run, or takes one up again: records its flags, the user's message and answers to pending calls.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
-import { configSchema } from "../../config/schema.ts";
 import { hostNote, textOf } from "../../core/blocks.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import {
@@ -10,7 +9,6 @@ import {
   GUARDS,
   type Guard,
   JOURNAL_VERSION,
-  type Limits,
 } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
@@ -22,6 +20,7 @@ import { digest } from "../../platform/paths.ts";
 import { createRules } from "../../policy/rules.ts";
 import { agentDigest } from "../../store/keyed-digest.ts";
 import type { Opening } from "../options.ts";
+import { changeTo, flagsFor, limitsOf, REPLACED } from "./flags.ts";
 import { resultFact } from "./result.ts";
 import type { Run } from "./run.ts";
 import { checkTargets } from "./targets.ts";
@@ -34,7 +33,12 @@ const INPUT_SHARE = 0.6;
 export async function begin(run: Run, opening: Opening): Promise<void> {
   const { history, parts } = run;
   const { config } = parts;
-  const content = withEndOfDryRun(run, opening, await contentOf(run, opening));
+  const terms = await parts.batch?.terms();
+  if (terms?.replaced) throw new ToolhelmError("usage", `Run ${run.id} cannot go on. ${REPLACED}`);
+  const given = withoutCallIds(run, opening);
+  run.given = given;
+  const flags = flagsFor(run, terms);
+  const content = withEndOfDryRun(run, flags, await contentOf(run, opening, flags));
   if (!content && history.asked.length === 0) {
     const text = history.header
       ? `Run ${run.id} was killed before its task was saved.`
@@ -68,8 +72,8 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       "usage",
       "outputSchema is not the one that the last message had. Give it with a new message.",
     );
-  const given = { ...run.hooks, outputSchema: run.hooks.checkAnswer };
-  const guards = GUARDS.filter((name) => given[name]);
+  const checks = { ...run.hooks, outputSchema: run.hooks.checkAnswer };
+  const guards = GUARDS.filter((name) => checks[name]);
   // Hooks hold until their message is answered, and a schema for as long as it is the run's.
   const holds = (name: Guard) => !content || (name === "outputSchema" && outputSchema === undefined);
   const dropped = history.guards.filter((name) => holds(name) && !guards.includes(name));
@@ -96,15 +100,8 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       outputSchema: outputSchema ?? undefined,
     });
   }
-  // A pending call's id allows or denies that call alone, and is no rule.
-  const isRule = (text: string) => !history.callIds.has(text);
-  const stray = [opening.allow ?? [], opening.deny ?? []]
-    .flat()
-    .find((text) => isRule(text) && /^(toolu|call)_\w+$/.test(text));
-  if (stray) throw new ToolhelmError("usage", `Run ${run.id} has no call ${stray}.`);
-  const rules = { allow: opening.allow?.filter(isRule), deny: opening.deny?.filter(isRule) };
-  const decisions = decide(run, opening, rules);
-  const flags = merged(history.flags, { ...opening, ...rules });
+  const asked = terms?.flags ? flags : given;
+  const decisions = decide(run, opening, { allow: asked.allow, deny: asked.deny });
   facts.push(
     {
       type: "open",
@@ -115,6 +112,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       ...(guards.length > 0 && { guards }),
       ...(targets && { targets }),
     },
+    ...(terms?.flags && history.header ? changeTo(run, flags).map((fact) => ({ ...fact, flags })) : []),
     ...decisions,
   );
   if (content) facts.push(...overtaken(run, decisions));
@@ -128,6 +126,15 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   for (const text of config.warnings.concat(warning ?? [])) run.notice(text);
 }
 
+/** A pending call's id allows or denies that call alone, and is no rule. */
+function withoutCallIds({ id, history }: Run, opening: Opening): Flags {
+  const isRule = (text: string) => !history.callIds.has(text);
+  const [allow, deny] = [opening.allow?.filter(isRule), opening.deny?.filter(isRule)];
+  const stray = [allow ?? [], deny ?? []].flat().find((text) => /^(toolu|call)_\w+$/.test(text));
+  if (stray) throw new ToolhelmError("usage", `Run ${id} has no call ${stray}.`);
+  return { ...opening, allow, deny };
+}
+
 /** The conversation ends with the model's own answer, and the API takes no request that does. */
 function hasAnswered({ history: { state, conversation } }: Run): boolean {
   const undone = typeof state.next === "object" && state.next.outcome === "incomplete";
@@ -135,13 +142,13 @@ function hasAnswered({ history: { state, conversation } }: Run): boolean {
 }
 
 /** The model was told to go on as if its calls had worked. */
-function withEndOfDryRun({ history }: Run, { dryRun }: Opening, content: ContentBlockParam[] | undefined) {
-  if (dryRun !== false || history.skipped.length === 0) return content;
+function withEndOfDryRun({ history }: Run, { dryRun }: Flags, content: ContentBlockParam[] | undefined) {
+  if (dryRun || history.skipped.length === 0) return content;
   const text = hostNote("The dry run is over. No call that it listed has run: make them now, for real.");
   return [{ type: "text" as const, text }, ...(content ?? [])];
 }
 
-async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[] | undefined> {
+async function contentOf(run: Run, opening: Opening, flags: Flags): Promise<ContentBlockParam[] | undefined> {
   const { message, input } = opening;
   const blocks: ContentBlockParam[] =
     typeof message === "string" ? [{ type: "text", text: message }] : [...(message ?? [])];
@@ -149,7 +156,7 @@ async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[
     let text = run.parts.redactor.clean(input);
     // The tag holds a digest of the text, so the text cannot close it.
     const id = `input-${digest(text).slice(0, 8)}`;
-    const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, opening) : Infinity;
+    const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, flags) : Infinity;
     // Digits and many scripts have nearly a token for each byte.
     const crowds = windowTokens < INLINE_INPUT_CHARS && Buffer.byteLength(text) > windowTokens * INPUT_SHARE;
     if (crowds || text.length > INLINE_INPUT_CHARS) {
@@ -166,37 +173,11 @@ async function contentOf(run: Run, opening: Opening): Promise<ContentBlockParam[
 }
 
 /** If the endpoint is down, the first request says so. */
-async function windowOf(run: Run, opening: Opening): Promise<number> {
+async function windowOf(run: Run, flags: Flags): Promise<number> {
   const { config, model } = run.parts;
-  const target = run.targetUnder(merged(run.history.flags, opening));
+  const target = run.targetUnder(flags);
   const answer = await model.discover?.(target, run.signal);
   return endpointOf(config, target, answer && "found" in answer ? answer.found : {}).windowTokens;
-}
-
-function merged(old: Flags, next: Flags): Flags {
-  const join = (a: string[] = [], b: string[] = []) =>
-    a.length + b.length > 0 ? [...new Set([...a, ...b])] : undefined;
-  return {
-    model: next.model ?? old.model,
-    provider: next.provider ?? old.provider,
-    maxTurns: next.maxTurns ?? old.maxTurns,
-    maxCostUsd: next.maxCostUsd ?? old.maxCostUsd,
-    maxSeconds: next.maxSeconds ?? old.maxSeconds,
-    maxRepeats: next.maxRepeats ?? old.maxRepeats,
-    dryRun: next.dryRun ?? old.dryRun,
-    allow: join(old.allow, next.allow),
-    deny: join(old.deny, next.deny),
-  };
-}
-
-function limitsOf(base: Limits, flags: Flags): Limits {
-  const wanted = Object.entries(base).map(([key, value]) => [key, flags[key as keyof Limits] ?? value]);
-  const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted), { jitless: true });
-  if (parsed.success) return parsed.data;
-  throw new ToolhelmError(
-    "usage",
-    parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("\n"),
-  );
 }
 
 type Decision = Extract<FactBody, { type: "decision" }>;

@@ -6,6 +6,7 @@ import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { dataOf, metaOf, undoOf } from "./builtin.ts";
 import { afterCall, beforeCall } from "./call-hooks.ts";
+import { followBatch } from "./flags.ts";
 import { permit } from "./permit.ts";
 import { heldBack, isAsLeft } from "./restarts.ts";
 import { type Call, recordResult } from "./result.ts";
@@ -35,6 +36,7 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   if (!catalog) return halted(run);
   const vetted = await vet(run, catalog, call);
   if ("status" in vetted) return vetted;
+  await followBatch(run);
   const permission = await permit(run, id, vetted);
   if ("refused" in permission) return { ...permission.refused, toolId: vetted.tool.id };
   const { tool, args } = vetted;

@@ -10,10 +10,12 @@ import type { Run } from "./run.ts";
 export async function connect(run: Run): Promise<Ending | undefined> {
   const { history, parts } = run;
   for (const retries = new Retries(run, run.signal); !run.connected; ) {
+    const from = run.clock.elapsedMs;
     const answer = (await parts.model.discover?.(run.target, run.signal)) ?? { found: {} };
     if (run.halted) return run.halted;
     if ("failure" in answer) {
       const ending = await retries.after(answer.failure);
+      run.stall.add(run.clock.elapsedMs - from, answer.failure);
       if (ending) return ending;
       continue;
     }

@@ -34,7 +34,7 @@ export class Retries {
   async after(failure: Failure, onRetry?: () => void): Promise<Ending | undefined> {
     const { kind, message: reason, retryAfterMs } = failure;
     const { config, throttle } = this.#run.parts;
-    if (kind === "credentials") return { outcome: "unauthorized", reason };
+    if (kind === "credentials") return { outcome: "unauthorized", cause: failure.cause, reason };
     const busy = kind === "overloaded" || kind === "rate_limit";
     const cause = failure.cause ?? (busy ? kind : kind === "transient" ? "connection" : "bad_request");
     const failed: Ending = { outcome: "failed", cause, reason };

@@ -10,6 +10,7 @@ import { plural } from "../../core/text.ts";
 import { callsMadeBy } from "../../host-tools/code/tool.ts";
 import { digest } from "../../platform/paths.ts";
 import { callServer, settle } from "./call.ts";
+import { followBatch } from "./flags.ts";
 import { callHost, placeOf } from "./host-calls.ts";
 import { permit } from "./permit.ts";
 import { tellOfRestarts } from "./restarts.ts";
@@ -21,6 +22,7 @@ const WAITING_MS = 2000;
 
 /** Nothing runs until all is decided, since a later call may depend on an earlier one. */
 export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { ending: Ending }> {
+  await followBatch(run);
   const ending = await ready(run);
   if (ending && !run.halted) return { ending };
   const { calls, records } = run.history.conversation;

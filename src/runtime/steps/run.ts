@@ -17,9 +17,11 @@ import { Clock } from "../../platform/clock.ts";
 import { Pins } from "../../policy/pins.ts";
 import { Policy } from "../../policy/policy.ts";
 import type { Redactor } from "../../policy/redact.ts";
+import type { Membership } from "../../store/batches.ts";
 import type { Records } from "../../store/records.ts";
 import type { Journal, Store } from "../../store/store.ts";
 import type { Hooks } from "../options.ts";
+import { Stall } from "./stall.ts";
 
 /** What a run works with. */
 export interface Parts {
@@ -37,6 +39,7 @@ export interface Parts {
   throttle: { notBefore: number };
   /** For runs that must leave no state behind: standing approvals are read, and never written. */
   transient?: boolean;
+  batch?: Membership;
 }
 
 export class Run {
@@ -46,6 +49,9 @@ export class Run {
   readonly journal: Journal;
   readonly history: History;
   readonly clock = new Clock();
+  readonly stall = new Stall();
+  /** The flags that it was opened with. */
+  given: Flags = {};
   /** The catalog that the model was last told of. */
   catalog: Catalog | undefined;
   /** Whether the endpoint has been asked what it is, since the run was opened. */
@@ -136,6 +142,7 @@ export class Run {
       return fact;
     });
     if (facts.some(({ type }) => type === "open")) [this.#policy, this.connected] = [undefined, false];
+    if (facts.some(({ type }) => type === "flags")) this.#policy = undefined;
     if (facts.some(({ type }) => type === "open" || type === "endpoint" || type === "setup"))
       this.#endpoint = undefined;
     return this.journal.append(facts, durable);
@@ -173,13 +180,15 @@ export class Run {
     );
   }
 
-  async finish(ending: Ending): Promise<RunResult> {
+  async finish(reached: Ending): Promise<RunResult> {
     const { totals, used, limits } = this.history.state;
+    const ending = this.stall.judge(reached, limits);
+    const stalledMs = (ending.outcome === "failed" && Math.round(this.stall.ms)) || undefined;
     if (used.costUsd > limits.maxCostUsd)
       this.notice(
         `A request cost more than could be foreseen, so the run has used $${used.costUsd.toFixed(4)} of its limit of $${limits.maxCostUsd}.`,
       );
-    await this.record({ type: "end", ending, totals });
+    await this.record({ type: "end", ending, totals, stalledMs });
     const result = this.parts.redactor.clean(this.history.result(ending));
     this.emit({ type: "end", result });
     if (this.#heard) await unlessAborted(this.#heard, this.signal);

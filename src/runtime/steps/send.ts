@@ -1,9 +1,11 @@
 // Sends one request until it succeeds, never letting an attempt cost more than is left.
 import type { Ending, Usage } from "../../core/facts.ts";
+import { mostAfter, promptTokens } from "../../core/state.ts";
 import type { Failure, Listeners, ModelRequest, Reply } from "../../model/model.ts";
 import { THINKING_ROOM, thinkingDropped } from "../../model/params.ts";
 import { costOf, TOP_TOKENS_PER_SECOND } from "../../model/prices.ts";
-import { afford } from "./afford.ts";
+import { worstCase } from "../../model/worst-case.ts";
+import { afford, type Grant } from "./afford.ts";
 import { Retries } from "./retry.ts";
 import type { Run } from "./run.ts";
 
@@ -27,41 +29,69 @@ export async function send(
   const cancelled = (): Sent =>
     run.halted ? { ending: run.halted } : { failure: { kind: "aborted", message: "Cancelled." }, request };
 
+  // Waits, and the silence before a failure, are time lost to the API.
+  let from = run.clock.elapsedMs;
+  const lose = (failure?: Failure) => {
+    run.stall.add(run.clock.elapsedMs - from, failure);
+    from = run.clock.elapsedMs;
+  };
+
   for (const retries = new Retries(run, signal); ; ) {
     await retries.paced();
+    lose();
     const grant = signal.aborted ? undefined : await afford(run, request, signal);
     if (!grant) return cancelled();
     if ("outcome" in grant) return { ending: grant };
 
-    const { promptUsd, usdPerOutputToken: rate } = grant;
-    await run.record({
-      type: "request",
-      promptUsd,
-      outputUsd: grant.request.maxTokens * rate,
-      usdPerSecond: TOP_TOKENS_PER_SECOND * rate,
-    });
-    if (request.purpose === "reply" && thinkingDropped(grant.request))
+    const onData = () => {
+      from = run.clock.elapsedMs;
+    };
+    const attempt = await attemptWithin(run, grant, { ...listeners, onData });
+    const { usage, costUsd, lostUsd } = attempt;
+    if ("reply" in attempt) return { reply: attempt.reply, usage, costUsd, short: grant.short };
+
+    const { failure } = attempt;
+    // A local server is silent while it reads the prompt.
+    if (failure.kind === "aborted" && request.endpoint.local) onData();
+    lose(failure);
+    await run.record({ type: "spent", on: failure.message, usage, costUsd, lostUsd });
+    if (attempt.tooDear) return { ending: grant.limit };
+    if (failure.kind === "aborted") return cancelled();
+    if (failure.kind === "too_long" || failure.kind === "rejected") return { failure, request };
+    const ending = await retries.after(failure, listeners.onRetry);
+    lose();
+    if (ending) return { ending };
+  }
+}
+
+/** Whatever happens, what the grant holds of a shared budget is given back. */
+async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
+  const { request, promptUsd, usdPerOutputToken: rate } = grant;
+  const { price } = request.endpoint;
+  const most = { promptUsd, outputUsd: request.maxTokens * rate, usdPerSecond: TOP_TOKENS_PER_SECOND * rate };
+  let [costUsd, lostUsd] = [0, 0];
+  try {
+    await run.record({ type: "request", ...most });
+    if (request.purpose === "reply" && thinkingDropped(request))
       run.noticeOnce(
         `${request.model} cannot think in a reply of under ${THINKING_ROOM} tokens, so it does not. Raise ${grant.short ? "the cost limit" : "maxTokens"}.`,
       );
     // No setting caps a fetched PDF, so the stream is watched.
     const tooDear = new AbortController();
-    const attempt = await run.parts.model.send(grant.request, {
+    const started = performance.now();
+    const attempt = await run.parts.model.send(request, {
       ...listeners,
-      signal: AbortSignal.any([signal, tooDear.signal]),
-      onWebResult: (spent) => costOf(spent, request.endpoint.price) > grant.mostUsd && tooDear.abort(),
+      signal: AbortSignal.any([listeners.signal, tooDear.signal]),
+      onWebResult: (spent) => costOf(spent, price) > grant.mostUsd && tooDear.abort(),
     });
-    const { usage } = attempt;
-    const costUsd = costOf(attempt, request.endpoint.price);
-    run.hooks.budget?.settle(grant.heldUsd, costUsd);
-    if ("reply" in attempt) return { reply: attempt.reply, usage, costUsd, short: grant.short };
-
-    const { failure } = attempt;
-    await run.record({ type: "spent", on: failure.message, usage, costUsd });
-    if (tooDear.signal.aborted) return { ending: grant.limit };
-    if (failure.kind === "aborted") return cancelled();
-    if (failure.kind === "too_long" || failure.kind === "rejected") return { failure, request };
-    const ending = await retries.after(failure, listeners.onRetry);
-    if (ending) return { ending };
+    costUsd = costOf(attempt, price);
+    const failure = "failure" in attempt && promptTokens(attempt.usage) === 0 ? attempt.failure : undefined;
+    if (failure?.unanswered) lostUsd = mostAfter(most, performance.now() - started);
+    // A request that we cut off ourselves writes nothing more.
+    if (failure?.kind === "aborted")
+      lostUsd = Math.min(promptUsd, worstCase(request.endpoint, request.size.likely, []).fixedUsd);
+    return { ...attempt, costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear.signal.aborted };
+  } finally {
+    run.hooks.budget?.settle(grant.heldUsd, costUsd, lostUsd);
   }
 }

@@ -1,0 +1,68 @@
+// Carries out one row: puts its attempt on record, and has the runner start it or go on with it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { ToolhelmError } from "../../core/errors.ts";
+import type { RunResult } from "../../core/events.ts";
+import type { BatchRecord, BatchStore } from "../../store/batches.ts";
+import { storedResult } from "../../store/result.ts";
+import type { Store } from "../../store/store.ts";
+import type { Drive, Runner } from "../shared/runner.ts";
+import { type Job, stands, wasLeftDry } from "./plan.ts";
+
+export interface RowContext {
+  runner: Runner;
+  store: BatchStore;
+  record: BatchRecord;
+  /** All but the flags, which a run takes from the record. */
+  drive: Drive & { signal: AbortSignal };
+  retry?: boolean;
+  dryRun: boolean;
+  /** The runs that were waiting for a worker when this command began. */
+  queued: Set<string>;
+}
+
+const POLL_MS = 250;
+/** An attempt with one of these has a journal. */
+const JOURNALED = ["done", "limit", "paused", "refused", "incomplete"];
+
+/** Undefined if the batch is stopped first. */
+export async function carryOut(
+  { runId, text, earlier }: Job,
+  context: RowContext,
+): Promise<RunResult | undefined> {
+  const { runner, store, record, drive, dryRun } = context;
+  const stopped = () => drive.signal.aborted || drive.abandon?.aborted;
+  // The attempt that is replaced may have a call in flight, which must not land on top of this one's.
+  while (earlier?.state === "replaced" && !stopped() && (await store.isOpen(earlier.run)))
+    await sleep(POLL_MS);
+  if (stopped()) return undefined;
+
+  const last = earlier?.run === runId ? (await store.ends(runId))?.last : undefined;
+  if (!last && earlier && JOURNALED.includes(earlier.state)) {
+    throw new ToolhelmError(
+      "storage",
+      `The journal of run ${runId} is gone, so it could only start over. Restore it, or take its row out of the input.`,
+    );
+  }
+  if (last?.type === "end" && stands(last.ending, context.retry) && !context.queued.has(runId)) {
+    const result = await storedResult(store, runId);
+    if (!wasLeftDry(result, dryRun)) return result;
+  }
+  await record.put([{ run: runId, state: runner.remote ? "queued" : "started", dryRun }]);
+  const message = last && (await hasTask(store, runId)) ? undefined : text;
+  return asRow(await runner.drive(runId, { ...drive, message, at: last ? last.n + 1 : 0 }), dryRun);
+}
+
+/** What is this row's own trouble is a failure of the row, which a rerun tries again. */
+export function asRow(result: RunResult, dryRun: boolean): RunResult {
+  if (result.cause === "forbidden") return { ...result, outcome: "failed" };
+  if (!stands(result) || !wasLeftDry(result, dryRun)) return result;
+  const reason =
+    "A worker with --dry-run took this row, and left its calls out. Run it again on other workers.";
+  return { ...result, outcome: "failed", reason, answer: "", output: undefined };
+}
+
+/** A kill can fall between a journal's header and its task. */
+async function hasTask(store: Store, id: string): Promise<boolean> {
+  for await (const fact of store.read(id)) if (fact.type === "user") return true;
+  return false;
+}

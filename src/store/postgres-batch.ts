@@ -1,0 +1,68 @@
+// A batch's record in PostgreSQL: its row in toolhelm_budgets, and toolhelm_attempts.
+import type { Flags } from "../core/facts.ts";
+import { type Attempt, type BatchRecord, noBatch, type Spending, type Terms } from "./batches.ts";
+import type { Database } from "./postgres-database.ts";
+
+const PAGE = 5000;
+
+const ATTEMPTS = `
+  SELECT run, state, dry FROM toolhelm_attempts WHERE batch = $1 AND run > $2 ORDER BY run LIMIT ${PAGE}`;
+// An attempt that is replaced also leaves the queue.
+const PUT = `
+  WITH given AS (SELECT * FROM unnest($2::text[], $3::text[], $4::boolean[]) AS g (run, state, dry)),
+    withdrawn AS (DELETE FROM toolhelm_inbox WHERE run IN (SELECT run FROM given WHERE state = 'replaced'))
+  INSERT INTO toolhelm_attempts SELECT $1, run, state, dry FROM given
+  ON CONFLICT (batch, run) DO UPDATE SET state = excluded.state, dry = excluded.dry`;
+const CONFIGURE = `
+  UPDATE toolhelm_budgets SET flags = $2, total = coalesce($3, total), ran_at = now() WHERE batch = $1`;
+const SPENDING = `
+  SELECT total AS "totalUsd", spent AS "spentUsd", lost + (
+    SELECT coalesce(sum(usd), 0) FROM toolhelm_holds
+    WHERE batch = $1 AND id NOT IN (SELECT id FROM toolhelm_live_holds)
+  ) AS "lostUsd" FROM toolhelm_budgets WHERE batch = $1`;
+const TERMS = `
+  SELECT total, flags, state, dry FROM toolhelm_budgets b
+  LEFT JOIN toolhelm_attempts a ON a.batch = b.batch AND a.run = $2 WHERE b.batch = $1`;
+
+interface AttemptRow extends Omit<Attempt, "dryRun"> {
+  dry: boolean | null;
+}
+
+export function postgresBatch(database: Database, id: string, close: () => Promise<void>): BatchRecord {
+  return {
+    id,
+    close,
+    async *attempts() {
+      for (let after: string | undefined = ""; after !== undefined; ) {
+        const rows: AttemptRow[] = await database.query(ATTEMPTS, id, after);
+        for (const { run, state, dry } of rows) yield { run, state, dryRun: dry ?? undefined };
+        after = rows[PAGE - 1]?.run;
+      }
+    },
+    async put(attempts) {
+      for (let at = 0; at < attempts.length; at += PAGE) {
+        const some = attempts.slice(at, at + PAGE);
+        const columns = (["run", "state", "dryRun"] as const).map((key) => some.map((one) => one[key]));
+        await database.query(PUT, id, ...columns);
+      }
+    },
+    async configure(flags, totalUsd) {
+      await database.query(CONFIGURE, id, JSON.stringify(flags), totalUsd);
+    },
+    async spending() {
+      await database.flush();
+      return (await database.query<Spending>(SPENDING, id))[0] as Spending;
+    },
+  };
+}
+
+export async function termsOf(
+  database: Database,
+  batch: string,
+  run: string,
+): Promise<Terms & { totalUsd: number }> {
+  const [row] = await database.query<AttemptRow & { total: number; flags: string | null }>(TERMS, batch, run);
+  if (!row) throw noBatch(run);
+  const flags: Flags | undefined = JSON.parse(row.flags ?? "null") ?? undefined;
+  return { flags, replaced: row.state === "replaced", dryRun: row.dry ?? undefined, totalUsd: row.total };
+}

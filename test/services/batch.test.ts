@@ -1,0 +1,159 @@
+// A batch on workers, when its submitter goes away and comes back with other files or flags.
+import { writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { BATCH, jsonl, numbered, PATIENT, rowsIn, taskOf } from "../batch/support.ts";
+import { use } from "../support/api/vitest.ts";
+import { folder } from "../support/folder.ts";
+import { scripted } from "../support/servers/index.ts";
+import { cluster, useServices } from "./cluster.ts";
+import { sql } from "./servers.ts";
+
+const services = useServices();
+vi.setConfig({ testTimeout: 150_000 });
+
+/** Each run writes its task once. The model answers only once `open` is called. */
+async function writers(rows) {
+  const server = scripted({ tools: { write: () => "written" } });
+  const opened = new Set();
+  const open = (task = "all") => opened.add(task);
+  const script = async ({ messages }) => {
+    while (!opened.has("all") && !opened.has(taskOf({ messages }))) await sleep(20);
+    const wrote = JSON.stringify(messages).includes("written") || messages.at(-1).content[0].is_error;
+    return wrote ? "Done." : use("s__write", { task: taskOf({ messages }) });
+  };
+  const config = { mcpServers: { s: { ...server.entry, shared: true, stateless: true } } };
+  const made = await cluster(services, script, config, { files: { "in.jsonl": rows } });
+  const count = (table, n) =>
+    vi.waitFor(async () => expect(await sql(made.database, `TABLE ${table}`)).toHaveLength(n), PATIENT);
+  const asked = (n) => vi.waitFor(() => expect(made.api.requests).toHaveLength(n), PATIENT);
+  const written = () =>
+    server
+      .calls()
+      .map((call) => call.arguments.task)
+      .sort();
+  return { ...made, open, count, asked, written };
+}
+
+const ALLOWED = [...BATCH, "--allow", "s.write"];
+const kill = ({ child, done }, signal = "SIGKILL") => child.kill(signal) && done;
+
+test("queued rows are listed, spared by a prune, and checked for changes, from a new home folder too", async () => {
+  const { submit, worker, desk, open, count, written } = await writers(numbered(2));
+  const first = submit(...ALLOWED);
+  await count("toolhelm_inbox", 2);
+  await kill(first);
+  desk.env.TOOLHELM_HOME = folder();
+
+  const { batch } = JSON.parse(desk.read("out.jsonl"));
+  expect((await desk.cli("runs", batch, "--json")).json.runs).toMatchObject([
+    { outcome: "queued" },
+    { outcome: "queued" },
+  ]);
+  expect((await desk.cli("runs", batch, "--prune", "--json")).json.removed).toEqual([]);
+  writeFileSync(
+    join(desk.dir, "in.jsonl"),
+    jsonl([
+      { id: "r0", task: "mended" },
+      { id: "r1", task: "t1" },
+    ]),
+  );
+  expect((await submit(...ALLOWED).done).json.reason).toContain("line 1 (id r0)");
+
+  const second = submit(...ALLOWED, "--redo-changed");
+  await count("toolhelm_attempts", 3);
+  open();
+  await worker();
+  expect((await second.done).json).toMatchObject({ exitCode: 0, batch });
+  expect(written()).toEqual(["mended", "t1"]);
+});
+
+test("a rerun's rules and tasks reach the runs in flight", async () => {
+  const { submit, worker, desk, open, asked, written, count, database } = await writers(numbered(2));
+  await worker();
+  const first = submit(...ALLOWED);
+  await asked(2);
+  await kill(first);
+  writeFileSync(
+    join(desk.dir, "in.jsonl"),
+    jsonl([
+      { id: "r0", task: "mended" },
+      { id: "r1", task: "t1" },
+    ]),
+  );
+  const second = submit(
+    ...BATCH,
+    "--redo-changed",
+    "--allow",
+    "s.write(task=t0)",
+    "--allow",
+    "s.write(task=mended)",
+  );
+  await count("toolhelm_budgets", 1);
+  await vi.waitFor(
+    async () => expect((await sql(database, "TABLE toolhelm_budgets"))[0].flags).toContain("mended"),
+    PATIENT,
+  );
+  open();
+  expect((await second.done).json.counts).toEqual({ done: 1, paused: 1 });
+  expect(written()).toEqual(["mended"]);
+});
+
+test("a dry worker's result does not stand for a real one", async () => {
+  const { submit, worker, desk, open, written } = await writers(numbered(1));
+  open();
+  const dry = await worker("--dry-run");
+  expect((await submit(...ALLOWED).done).code).toBe(1);
+  expect(rowsIn(desk)).toMatchObject([{ outcome: "failed", reason: expect.stringContaining("--dry-run") }]);
+  await kill(dry, "SIGTERM");
+  await worker();
+  expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0"]]);
+});
+
+test("runs go on when their submitter gets a hang-up, or alone loses the database", async () => {
+  const { submit, worker, database, open, asked, written } = await writers(numbered(2));
+  await worker();
+  const first = submit(...ALLOWED);
+  await asked(2);
+  expect((await kill(first, "SIGHUP")).code).toBe(129);
+
+  const url = new URL(database);
+  const [port, sockets] = [Number(url.port), []];
+  const relay = createServer((socket) => {
+    const upstream = connect(port, "127.0.0.1");
+    sockets.push(socket, upstream);
+    socket
+      .on("error", () => {})
+      .pipe(upstream.on("error", () => {}))
+      .pipe(socket);
+  });
+  await new Promise((resolve) => relay.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void relay.close());
+  url.port = relay.address().port;
+  const second = submit(...ALLOWED, "--database", url.href);
+  // Its first line of progress comes once it waits for both runs.
+  await vi.waitFor(() => expect(second.seen.stderr).toContain("0/2"), PATIENT);
+  relay.close();
+  for (const socket of sockets) socket.destroy();
+  open("t0");
+  expect((await second.done).json).toMatchObject({ code: "storage" });
+
+  open();
+  await vi.waitFor(() => expect(written()).toEqual(["t0", "t1"]), PATIENT);
+  expect((await submit(...ALLOWED).done).code).toBe(0);
+  expect(await sql(database, "SELECT FROM toolhelm_facts WHERE fact LIKE '%interrupted%'")).toEqual([]);
+});
+
+test("a queued run is listed, and resume waits for it", async () => {
+  const { submit, worker, desk, open, count, written } = await writers("");
+  const first = submit("run", "Later", "--allow", "s.write");
+  await count("toolhelm_inbox", 1);
+  await kill(first);
+  expect((await desk.cli("runs", "--json")).json.runs).toMatchObject([{ outcome: "queued", task: "Later" }]);
+  const second = submit("resume", "last");
+  open();
+  await worker();
+  expect([(await second.done).code, written()]).toEqual([0, ["Later"]]);
+});
