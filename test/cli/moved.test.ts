@@ -1,5 +1,5 @@
 // A run goes on only with servers that point where they did.
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
@@ -47,6 +47,17 @@ test("another project's config is a move too", async () => {
   const other = join(folder({ "agent.config.json": CONFIG, "a/keep": "" }), "agent.config.json");
   const { stderr } = await under("a", "resume", facts()[0].id, "-c", other, "--allow", "files.write");
   expect(stderr).toContain("mcpServers.files.cwd");
+});
+
+test("so is another daemon for a server in a container", async () => {
+  const api = await standIn(() => "done");
+  const docker = join(folder(), "docker");
+  symlinkSync(process.execPath, docker);
+  const s = { ...scripted({ tools: { echo: () => "" } }).entry, command: docker };
+  const { start } = project({ mcpServers: { s } }, { api });
+  expect((await start(["run", "go"], { env: { DOCKER_CONTEXT: "test" } }).done).code).toBe(0);
+  const { stderr } = await start(["resume", "last", "more"], { env: { DOCKER_CONTEXT: "live" } }).done;
+  expect(stderr).toContain("mcpServers.s.env.DOCKER_CONTEXT");
 });
 
 test("--accept-changes goes on, tells the model, and holds from then on", async () => {

@@ -4,6 +4,7 @@ import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
+import { serverEnvironment } from "../../mcp/stdio/environment.ts";
 import { withoutMarks } from "../../policy/redact.ts";
 import { keyedDigest } from "../../store/keyed-digest.ts";
 import type { Run } from "./run.ts";
@@ -11,6 +12,9 @@ import type { Run } from "./run.ts";
 /** These say how a server works, and not what on. */
 const INCIDENTAL_VARIABLE =
   /^(TOOLHELM_(?!PROJECT$).*|PATH|DEBUG|(.*_)?LOG(_?LEVEL)?|(NO|FORCE)_COLOR|(HTTPS?|ALL|NO)_PROXY)$/i;
+/** A container launcher inherits these, which choose the machine that the server runs on. */
+const DAEMON_VARIABLE =
+  /^(DOCKER_(HOST|CONTEXT)|CONTAINER_(HOST|CONNECTION)|CONTAINERD_(ADDRESS|NAMESPACE))$/;
 const INCIDENTAL_HEADER = /^(authorization|user-agent|trace(parent|state)|x-(request|correlation)-id)$/i;
 
 export interface TargetCheck {
@@ -76,7 +80,7 @@ function neverStarted({ history }: Run, server: string): boolean {
 
 /** What decides a server's target, by setting. Each text has its name in it, which may show it to be a secret. */
 function settingsOf({ launch, builtin, module, roots }: ServerConfig): [string, string][] {
-  const named = (group: string, values: Record<string, string>, incidental: RegExp) =>
+  const named = (group: string, values: NodeJS.Dict<string>, incidental: RegExp) =>
     Object.entries(values)
       .filter(([name]) => !incidental.test(name))
       .map(([name, value]): [string, string] => [nameOf([group, name]), `${name}=${value}`]);
@@ -86,12 +90,15 @@ function settingsOf({ launch, builtin, module, roots }: ServerConfig): [string, 
 
   // Less the paths of Node and toolhelm, which an upgrade changes.
   const args = launch.args.slice(builtin ? 1 : module ? 2 : 0);
+  const daemon = Object.entries(serverEnvironment({}, launch.command)).filter(([name]) =>
+    DAEMON_VARIABLE.test(name),
+  );
   const flagBefore = (at: number) => (args[at - 1]?.startsWith("--") ? `${args[at - 1]} ` : "");
   return [
     ...common,
     builtin ? ["builtin", builtin] : module ? ["module", launch.args[1] ?? ""] : ["command", launch.command],
     ["cwd", launch.cwd],
     ...args.map((arg, at): [string, string] => [nameOf(["args", at]), flagBefore(at) + arg]),
-    ...named("env", launch.env, INCIDENTAL_VARIABLE),
+    ...named("env", { ...Object.fromEntries(daemon), ...launch.env }, INCIDENTAL_VARIABLE),
   ];
 }
