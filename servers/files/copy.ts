@@ -6,6 +6,7 @@ import { plural } from "../../src/core/text.ts";
 import { syncPath } from "../../src/platform/files.ts";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
 import type { Action } from "../../src/undo/changes.ts";
+import { isSmall } from "../../src/undo/fingerprint.ts";
 import { scratchOf } from "../../src/undo/scratch.ts";
 import { type Entry, entryAt, hashFile } from "../../src/undo/steps.ts";
 import { Omissions } from "./omissions.ts";
@@ -42,7 +43,8 @@ export const copy = fileTool({
         // The copy has another owner, whose rights it must not lend.
         fs.chmodSync(to, mode & 0o777);
         syncPath(to);
-        return { ...existing(to), hash: await hashFile(to, signal) };
+        const made = existing(to);
+        return isSmall(made.size) ? { ...made, hash: await hashFile(to) } : made;
       }
       return existing(to);
     };

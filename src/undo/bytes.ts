@@ -1,12 +1,13 @@
-// Old bytes. They wait in held/ while their file is changed, and then go by their hash: in the run's folder,
+// Old bytes. They wait in held/ while their file is changed, and then go by their fingerprint: in the run's folder,
 // and as a hard link in bytes/, through which other runs share them.
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { makePrivateDir, namesIn, syncPath } from "../platform/files.ts";
+import { fingerprintOf, haveSameBytes, isSmall } from "./fingerprint.ts";
 import type { UndoLog } from "./log.ts";
-import type { Replacement } from "./steps.ts";
+import type { Kept } from "./steps.ts";
 
 export const heldFolder = (root: string) => join(root, "held");
 const shared = (log: UndoLog, hash: string) => join(log.root, "bytes", hash);
@@ -14,37 +15,72 @@ const shared = (log: UndoLog, hash: string) => join(log.root, "bytes", hash);
 /** A program that had the file open can still write to it, which gives it a time again. */
 const isIntact = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs === 0;
 
-/** Keeps the bytes of a file that is about to lose its name, and gives the name that they wait under. */
-export async function hold(log: UndoLog, path: string): Promise<string> {
-  const name = `${log.key}.${randomBytes(8).toString("hex")}`;
-  const held = join(heldFolder(log.root), name);
+/** Whether a kept file has the bytes of `path`, whose fingerprint it goes by. */
+async function isTwin(kept: string, path: string): Promise<boolean> {
+  if (!isIntact(kept)) return false;
+  const [theirs, ours] = [fs.statSync(kept), fs.statSync(path)];
+  const isSameFile = theirs.dev === ours.dev && theirs.ino === ours.ino;
+  return isSameFile || isSmall(ours.size) || haveSameBytes(kept, path);
+}
+
+/** Keeps the bytes of a file that is about to lose its name. */
+export async function hold(log: UndoLog, path: string, fingerprint: string): Promise<Kept> {
+  const kept = { held: `${log.key}.${randomBytes(8).toString("hex")}`, fingerprint };
+  const held = join(heldFolder(log.root), kept.held);
   makePrivateDir(dirname(held));
+  // A prune may take the twin away at any moment.
+  const twin = shared(log, fingerprint);
+  if ((await isTwin(twin, path).catch(() => false)) && link(twin, held)) return kept;
   const { nlink, uid } = fs.lstatSync(path);
   // Through another name it could still change, and only its owner can set its time.
-  if (nlink === 1 && [0, uid].includes(process.getuid?.() ?? 0) && link(path, held)) return name;
-  await copyFile(path, held, fs.constants.COPYFILE_FICLONE);
-  fs.chmodSync(held, 0o600);
-  syncPath(held);
-  return name;
+  if (nlink === 1 && [0, uid].includes(process.getuid?.() ?? 0) && link(path, held)) return kept;
+  try {
+    await copyFile(path, held, fs.constants.COPYFILE_FICLONE);
+    fs.chmodSync(held, 0o600);
+    syncPath(held);
+  } catch (error) {
+    fs.rmSync(held, { force: true });
+    throw error;
+  }
+  return kept;
 }
 
 /** Once the change is made. */
-export function settle(log: UndoLog, name: string, hash: string): void {
-  const [held, own] = [join(heldFolder(log.root), name), join(log.dir, hash)];
-  if (isIntact(own) || (isIntact(shared(log, hash)) && link(shared(log, hash), own))) {
-    fs.rmSync(held);
-    return;
-  }
+export async function settle(log: UndoLog, { held: name, fingerprint }: Kept): Promise<void> {
+  const [held, own] = [join(heldFolder(log.root), name), join(log.dir, fingerprint)];
+  if (await isTwin(own, held)) return fs.rmSync(held);
   fs.utimesSync(held, 0, 0);
+  if (fs.existsSync(own)) return fs.renameSync(held, join(log.dir, name));
   fs.renameSync(held, own);
-  makePrivateDir(dirname(shared(log, hash)));
-  link(own, shared(log, hash));
+  makePrivateDir(dirname(shared(log, fingerprint)));
+  link(own, shared(log, fingerprint));
 }
 
-/** Where the step's old bytes are, if they are still kept. */
-export function bytesOf(log: UndoLog, { before, held }: Replacement): string | undefined {
-  if (!held) return undefined;
-  return [join(heldFolder(log.root), held), join(log.dir, before?.hash ?? held)].find(fs.existsSync);
+/** Where the old bytes are, if they are still kept. */
+export function bytesOf(log: UndoLog, kept: Kept | undefined): string | undefined {
+  if (!kept) return undefined;
+  const { held, fingerprint } = kept;
+  return [join(heldFolder(log.root), held), join(log.dir, held), join(log.dir, fingerprint)].find(
+    fs.existsSync,
+  );
+}
+
+/** Copies the old bytes to `path`, and checks them. */
+export async function copyOut(
+  log: UndoLog,
+  kept: Kept | undefined,
+  size: number,
+  path: string,
+): Promise<void> {
+  const source = bytesOf(log, kept) ?? "";
+  await copyFile(source, path, fs.constants.COPYFILE_FICLONE);
+  fs.chmodSync(path, 0o600);
+  // A program that had the file open, such as one that logs to it, may have added to it.
+  const hasGrown = fs.statSync(path).size > size;
+  if (hasGrown) fs.truncateSync(path, size);
+  const isRewritten = !isSmall(size) && !hasGrown && dirname(source) === log.dir && !isIntact(source);
+  if (isRewritten || (await fingerprintOf(path, size)) !== kept?.fingerprint)
+    throw new Error("its old bytes have been changed, perhaps by a program that had it open");
 }
 
 /** Lets go of bytes that were held for changes that were never made. */

@@ -4,9 +4,10 @@ import { basename, dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { Draft, inherit, syncPath } from "../platform/files.ts";
 import { dropHeld, heldFolder, hold, settle } from "./bytes.ts";
+import { fingerprintOf, isSmall } from "./fingerprint.ts";
 import type { Author, UndoLog } from "./log.ts";
 import { scratchOf, withPaths } from "./scratch.ts";
-import { entryAt, FOLDER, hashFile, hashOf, type Move, type Replacement, type Splice } from "./steps.ts";
+import { entryAt, FOLDER, hashOf, type Kept, type Move, type Replacement, type Splice } from "./steps.ts";
 
 const MOST_SPLICED_BYTES = 16 * 1024;
 
@@ -29,6 +30,7 @@ export class Changes {
   readonly #signal: AbortSignal;
   /** Old bytes whose change has not been made. */
   readonly #held = new Set<string>();
+  readonly #replaced: Kept[] = [];
 
   constructor(recorder: Recorder | undefined, signal: AbortSignal) {
     [this.#recorder, this.#signal] = [recorder, signal];
@@ -53,7 +55,7 @@ export class Changes {
     try {
       return await withPaths(paths, work);
     } finally {
-      if (this.#held.size > 0) this.#record((log) => dropHeld(log, (name) => this.#held.has(name)));
+      await this.#settle();
     }
   }
 
@@ -61,14 +63,17 @@ export class Changes {
   async removal(path: string): Promise<Replacement> {
     const before = entryAt(path);
     if (before?.kind !== "file" || !this.#recorder) return { type: "replace", path, before };
-    const holding = hold(this.#recorder.log, path).then((name) => {
-      this.#held.add(name);
-      return name;
+    const fingerprint = await fingerprintOf(path, before.size);
+    const kept = await hold(this.#recorder.log, path, fingerprint).catch((error) => {
+      throw this.#cannotKeep(error);
     });
-    const [hash, held] = await Promise.allSettled([hashFile(path, this.#signal), holding]);
-    if (hash.status === "rejected") throw hash.reason;
-    if (held.status === "rejected") throw this.#cannotKeep(held.reason);
-    return { type: "replace", path, before: { ...before, hash: hash.value }, held: held.value };
+    this.#held.add(kept.held);
+    return {
+      type: "replace",
+      path,
+      before: { ...before, hash: isSmall(before.size) ? fingerprint : undefined },
+      kept,
+    };
   }
 
   /**
@@ -110,21 +115,21 @@ export class Changes {
         if (take && step.type === "replace" && step.before?.kind !== "folder") requireAsFound(step);
         take?.();
         taken++;
-        if (step.type === "replace" && step.held) this.#held.delete(step.held);
+        if (step.type !== "replace" || !step.kept) continue;
+        this.#held.delete(step.kept.held);
+        this.#replaced.push(step.kept);
       }
     } finally {
       if (ids && taken < ids.length) this.#recorder?.log.cancel(ids.slice(taken));
-      for (const { step } of actions.slice(0, taken)) this.#settle(step);
     }
   }
 
-  #settle(step: Action["step"]): void {
-    if (step.type !== "replace" || !step.held || !step.before?.hash || !this.#recorder) return;
-    try {
-      settle(this.#recorder.log, step.held, step.before.hash);
-    } catch {
-      // The change is made, and undo also finds its old bytes where they were held.
-    }
+  async #settle(): Promise<void> {
+    const log = this.#recorder?.log;
+    if (!log) return;
+    if (this.#held.size > 0) dropHeld(log, (name) => this.#held.has(name));
+    // If this fails the change is still made, and undo finds its old bytes where they were held.
+    for (const kept of this.#replaced.splice(0)) await settle(log, kept).catch(() => {});
   }
 
   #record<T>(write: (log: UndoLog, call: string) => T): T | undefined {

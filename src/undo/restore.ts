@@ -1,12 +1,11 @@
 // Takes one step back on the disk. Each does so in one rename or removal, so a killed undo can be run again.
 import * as fs from "node:fs";
-import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import { inherit } from "../platform/files.ts";
-import { bytesOf } from "./bytes.ts";
+import { copyOut } from "./bytes.ts";
 import type { UndoLog } from "./log.ts";
 import { isScratch, scratchOf } from "./scratch.ts";
-import { type Entry, hashFile, type Move, type Replacement } from "./steps.ts";
+import { type Entry, hashOf, type Move, type Replacement } from "./steps.ts";
 
 export async function restore(log: UndoLog, step: Replacement | Move): Promise<void> {
   const { path } = step;
@@ -41,20 +40,11 @@ export function removeFolder(folder: string): void {
 }
 
 async function rebuild(draft: string, log: UndoLog, step: Replacement, before: Entry): Promise<void> {
-  const { path, splice } = step;
-  if (splice) {
-    const now = fs.readFileSync(path);
-    const parts = [
-      now.subarray(0, splice.at),
-      Buffer.from(splice.removed, "base64"),
-      now.subarray(splice.at + splice.added),
-    ];
-    fs.writeFileSync(draft, Buffer.concat(parts), { mode: 0o600 });
-  } else {
-    await copyFile(bytesOf(log, step) ?? "", draft, fs.constants.COPYFILE_FICLONE);
-    fs.chmodSync(draft, 0o600);
-    // A program that had the file open, such as one that logs to it, may have added to it.
-    fs.truncateSync(draft, before.size);
-  }
-  if ((await hashFile(draft)) !== before.hash) throw new Error("its old bytes are damaged");
+  const { path, splice, kept } = step;
+  if (!splice) return copyOut(log, kept, before.size, draft);
+  const now = fs.readFileSync(path);
+  const removed = Buffer.from(splice.removed, "base64");
+  const old = Buffer.concat([now.subarray(0, splice.at), removed, now.subarray(splice.at + splice.added)]);
+  if (hashOf(old) !== before.hash) throw new Error("it has just changed");
+  fs.writeFileSync(draft, old, { mode: 0o600 });
 }

@@ -12,7 +12,7 @@ export interface Entry {
   mtimeMs: number;
   /** Of a link. */
   target?: string;
-  /** Of a file's bytes. A move has none, since it reads nothing. */
+  /** Of a file's bytes. One that is large, or only moved, is not read, and is known by its size and time. */
   hash?: string;
 }
 
@@ -26,6 +26,12 @@ export interface Splice {
   added: number;
 }
 
+/** The names of a file's old bytes: until the change is made, and afterwards. */
+export interface Kept {
+  held: string;
+  fingerprint: string;
+}
+
 export interface Replacement {
   type: "replace";
   path: string;
@@ -33,8 +39,7 @@ export interface Replacement {
   before?: Entry;
   after?: Entry;
   splice?: Splice;
-  /** The name that the old bytes have until the change is made. */
-  held?: string;
+  kept?: Kept;
 }
 
 export interface Move {

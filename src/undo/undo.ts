@@ -49,7 +49,7 @@ export async function undo(logs: UndoLog[], dryRun: boolean, signal: AbortSignal
     if (verdict === "take back") tally.add(step);
   }
   for (const log of dryRun ? [] : logs) {
-    const needed = new Set(log.steps().map((step) => step.type === "replace" && step.held));
+    const needed = new Set(log.steps().map((step) => step.type === "replace" && step.kept?.held));
     dropHeld(log, (name) => !needed.has(name));
   }
   return tally.report();
@@ -85,7 +85,7 @@ async function judge(view: View, log: UndoLog, step: Change): Promise<Verdict> {
   const { before, after } = step;
   if (!(await view.has(path, after))) return (await view.has(path, before)) ? "as before" : changed;
   if (after?.kind === "folder" && !view.isEmpty(path)) return { why: "it holds other files" };
-  if (before?.kind === "file" && !step.splice && !bytesOf(log, step))
+  if (before?.kind === "file" && !step.splice && !bytesOf(log, step.kept))
     return { why: "its old bytes are no longer kept" };
   return "take back";
 }
@@ -94,7 +94,7 @@ async function rehearse(view: View, log: UndoLog, step: Change): Promise<Verdict
   const verdict = await judge(view, log, step);
   if (verdict !== "take back") return verdict;
   if (step.type === "move") view.move(step.path, step.from);
-  else view.put(step.path, step.before);
+  else view.put(step.path, step.before, bytesOf(log, step.kept));
   return verdict;
 }
 
@@ -127,7 +127,7 @@ class Tally {
 
   leave(step: Change, why: string, log: UndoLog): void {
     const left = this.#left.get(step.path) ?? { path: step.path, why };
-    const oldBytes = step.type === "replace" ? bytesOf(log, step) : undefined;
+    const oldBytes = step.type === "replace" ? bytesOf(log, step.kept) : undefined;
     this.#left.set(step.path, { ...left, ...(oldBytes && { oldBytes }) });
   }
 

@@ -47,8 +47,9 @@ export class View {
     return kind === undefined ? this.isBlocked(folder) : kind !== "folder";
   }
 
-  put(path: string, entry: Entry | undefined): void {
-    this.#attach(path, nodeOf(entry));
+  /** `source` is a file that has the same bytes. */
+  put(path: string, entry: Entry | undefined, source?: string): void {
+    this.#attach(path, nodeOf(entry, source));
   }
 
   move(from: string, to: string): void {

@@ -8,7 +8,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const ROUNDS = 5;
-const MB = 256;
+const MB = 128;
 const dir = fs.mkdtempSync(join(tmpdir(), "bench-"));
 const state = fs.mkdtempSync(join(process.argv[2] ?? tmpdir(), "bench-state-"));
 const client = new Client({ name: "bench", version: "1" });
@@ -24,41 +24,45 @@ async function call(name, input, _meta) {
   const { isError, content } = await client.callTool({ name, arguments: input, _meta });
   if (isError) throw new Error(content[0].text);
 }
-const copy = () => fs.copyFileSync(join(dir, "big"), join(state, "copy"));
+const copy = (path) => fs.copyFileSync(join(dir, path), join(state, "copy"));
 const changes = {
-  write: { path: "big", content: "new" },
-  delete: { path: "big" },
-  move: { from: "big", to: "moved" },
+  write: (path) => ({ path, content: "new" }),
+  delete: (path) => ({ path }),
+  move: (from) => ({ from, to: "moved" }),
 };
 const cases = [
   ["copy", copy],
-  ["copy and sync", () => copy() ?? sync(join(state, "copy"))],
+  ["copy and sync", (path) => copy(path) ?? sync(join(state, "copy"))],
   ...Object.entries(changes).flatMap(([tool, input]) => [
-    [`${tool}, keeping nothing`, () => call(tool, input)],
-    [`${tool}, kept for undo`, () => call(tool, input, kept)],
+    [`${tool}, keeping nothing`, (path) => call(tool, input(path))],
+    [`${tool}, kept for undo`, (path) => call(tool, input(path), kept)],
   ]),
 ];
 
-const table = {};
+function storedBytes() {
+  const all = fs.readdirSync(state, { recursive: true }).map((name) => fs.statSync(join(state, name)));
+  const sizes = new Map(all.filter((stats) => stats.isFile()).map(({ ino, size }) => [ino, size]));
+  return [...sizes.values()].reduce((sum, size) => sum + size, 0);
+}
+
+const [times, table] = [{}, {}];
 try {
-  for (const [label, work] of cases) {
-    const times = [];
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const path of [join(state, "undo"), join(state, "copy"), join(dir, "moved")])
-        fs.rmSync(path, { recursive: true, force: true });
-      fs.writeFileSync(join(dir, "big"), bytes, { flush: true });
+  // The cases take turns, so that a busy moment costs each the same.
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [n, [label, work]] of cases.entries()) {
+      for (const folder of [dir, state])
+        for (const name of fs.readdirSync(folder)) fs.rmSync(join(folder, name), { recursive: true });
+      const path = `big-${round}-${n}`;
+      fs.writeFileSync(join(dir, path), bytes, { flush: true });
       const began = performance.now();
-      await work();
-      times.push(performance.now() - began);
+      await work(path);
+      times[label] = [...(times[label] ?? []), Math.round(performance.now() - began)].sort((a, b) => a - b);
+      table[label] = {
+        bestMs: times[label][0],
+        medianMs: times[label][round >> 1],
+        storedBytes: storedBytes(),
+      };
     }
-    const sizes = new Map(
-      fs
-        .readdirSync(state, { recursive: true })
-        .map((name) => fs.statSync(join(state, name)))
-        .map((stats) => [stats.ino, stats.isFile() ? stats.size : 0]),
-    );
-    const storedBytes = [...sizes.values()].reduce((sum, size) => sum + size, 0);
-    table[label] = { medianMs: +times.sort((a, b) => a - b)[ROUNDS >> 1].toFixed(1), storedBytes };
   }
 } finally {
   await client.close();

@@ -12,6 +12,8 @@ const START = {
   "tree/a": "one two three\n",
   "tree/b": "one two three\n",
   "tree/bin": Uint8Array.of(0, 255, 1, 254),
+  // Large enough to be known by its size and time.
+  "tree/n/a": `one ${"large ".repeat(200_000)}`,
   "tree/d/a": "\ufeffone\r\ntwo\r\n",
   "tree/d/e/b": `one ${"long ".repeat(5000)} one`,
   "notes/notes.md": "- Old note\n",

@@ -13,7 +13,7 @@ import { ALLOW, acting, callOf, FILES, treeOf } from "./support.ts";
 /** The distinct files of old bytes in a state folder. */
 function keptIn(state) {
   const paths = fs.readdirSync(join(state, "undo"), { recursive: true });
-  const blobs = paths.filter((path) => /[\da-f]{64}$|held\/./.test(path));
+  const blobs = paths.filter((path) => /[\da-f]{64}$|\.[\da-f]{16}$/.test(path));
   return [...new Set(blobs.map((path) => fs.statSync(join(state, "undo", path)).ino))];
 }
 
@@ -126,6 +126,25 @@ test("old bytes are stored once, a move stores none, and they go with the last r
   await here.cli("runs", "--prune", "--older-than", "0m");
   expect(keptIn(here.state)).toEqual([]);
   expect(fs.readdirSync(join(here.state, "undo/runs"))).toEqual([]);
+});
+
+test("large files that differ in one byte are kept apart, and equal ones once", async () => {
+  const large = (byte) => Buffer.alloc(3_000_000).fill(byte, 700_000, 700_001);
+  const here = await acting(
+    [
+      ["delete", { path: "d", recursive: true }],
+      ["delete", { path: "e" }],
+    ],
+    {
+      files: { "d/a": large(1), "d/b": large(2), "d/c": large(2), e: large(2) },
+    },
+  );
+  await here.run(...ALLOW);
+  expect(keptIn(here.state)).toHaveLength(2);
+  expect((await here.cli("undo")).code).toBe(0);
+  expect(["d/a", "d/b", "d/c", "e"].map((path) => fs.readFileSync(join(here.dir, path))[700_000])).toEqual([
+    1, 2, 2, 2,
+  ]);
 });
 
 test("a deleted file that a program goes on writing comes back as it was, and spoils no other", async () => {
