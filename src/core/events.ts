@@ -13,6 +13,8 @@ export interface RunResult<Output = unknown> {
   answer: string;
   /** The answer, parsed and checked, when the run has an output schema. */
   output?: Output;
+  /** The web pages that the answer cites. */
+  sources?: { url: string; title: string | null }[];
   /** Why the run is not done. */
   reason?: string;
   cause?: Cause;

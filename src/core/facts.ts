@@ -218,7 +218,7 @@ export interface ResultFact {
   args?: JsonObject;
   /** The rule or person that turned it down. */
   by?: string;
-  /** Its tool says that it changes nothing. Only for a call that did not succeed. */
+  /** Whether its tool says that it changes nothing. Missing if there is no such tool. */
   readOnly?: boolean;
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */

@@ -37,7 +37,7 @@ export function outOfMoney(limitUsd: number, what = "cost limit"): Extract<Endin
   };
 }
 
-export function outOfTotal(totalUsd: number): Ending {
+export function outOfTotal(totalUsd: number): Extract<Ending, { outcome: "limit" }> {
   return { ...outOfMoney(totalUsd, "total cost limit"), cause: "shared_budget" };
 }
 

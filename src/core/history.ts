@@ -53,8 +53,12 @@ export class History {
   readonly failedIds = new Set<string>();
   /** The calls that a person was last shown, until their round is answered. */
   pending: PendingCall[] = [];
-  skipped: NonNullable<RunResult["skipped"]> = [];
+  readonly skipped: NonNullable<RunResult["skipped"]> = [];
+  /** What the dry run had skipped, if the latest opening ended one. */
+  #listed: History["skipped"] = [];
   undone = new Undone();
+  /** By address, the title of each web page that the replies to the latest message cite. */
+  readonly sources = new Map<string, string | null>();
   readonly missingServers = new Set<string>();
   readonly #callsByStatus: RunResult["callsByStatus"] = {};
   /** Tools that the API refused. */
@@ -75,8 +79,8 @@ export class History {
       case "open":
         // Another model may take what this one refused.
         if (fact.flags.model !== this.flags.model) this.refused.clear();
-        if (!fact.flags.dryRun) this.skipped = [];
-        if (before.ended?.outcome === "incomplete") this.undone.reported = undefined;
+        this.#listed = fact.flags.dryRun ? [] : this.skipped.splice(0);
+        if (before.ended?.outcome === "incomplete") this.undone.resume();
         [this.flags, this.guards] = [fact.flags, fact.guards ?? []];
         if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
         this.targets = fact.targets ?? this.targets;
@@ -90,7 +94,9 @@ export class History {
         break;
       case "user":
         this.asked = [...this.asked.slice(0, 1), fact.content];
-        this.undone = new Undone();
+        // With a message of the user's own beside the host's, other calls may be wanted than were listed.
+        this.undone = new Undone(fact.content.length === 1 ? this.#listed : []);
+        this.sources.clear();
         break;
       case "missing":
         for (const name of fact.servers) this.missingServers.add(name);
@@ -104,6 +110,9 @@ export class History {
         break;
       case "reply":
         this.lastReply = fact;
+        for (const block of fact.keep ? fact.content : [])
+          for (const cited of (block.type === "text" && block.citations) || [])
+            if ("url" in cited) this.sources.set(cited.url, cited.title);
         this.container = fact.container ?? this.container;
         for (const call of this.conversation.calls) this.callIds.add(call.id);
         break;
@@ -127,7 +136,11 @@ export class History {
         break;
       case "result":
         this.#callsByStatus[fact.status] = (this.#callsByStatus[fact.status] ?? 0) + 1;
-        this.undone.add(fact, this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source);
+        this.undone.add(
+          fact,
+          fact.args ?? this.conversation.records.get(fact.id)?.intent?.args ?? {},
+          this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
+        );
         if (fact.status !== "ok") this.failedIds.add(fact.id);
         if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
         break;
@@ -165,7 +178,9 @@ export class History {
       ...ending,
       answer,
       ...(done && json && { output: parseExact(answer) }),
-      ...(this.flags.dryRun && { dryRun: true, skipped: this.skipped }),
+      ...(this.flags.dryRun && { dryRun: true, skipped: [...this.skipped] }),
+      ...(answer &&
+        this.sources.size > 0 && { sources: [...this.sources].map(([url, title]) => ({ url, title })) }),
       ...(this.missingServers.size > 0 && { missingServers: [...this.missingServers] }),
       turns,
       calls,

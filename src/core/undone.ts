@@ -1,5 +1,6 @@
 // What stands between the model's answer and "done": calls that did not happen, or its own word that it failed.
 import type { CallStatus, Ending, ResultFact } from "./facts.ts";
+import { canonical, type JsonObject } from "./json.ts";
 import { clip } from "./text.ts";
 
 /** The host's tool with which the model says that it could not do the task. */
@@ -10,54 +11,95 @@ const WORDS: Partial<Record<CallStatus, string>> = {
   not_started: "never started",
   invalid: "was not a valid call",
   unknown: "has an unknown outcome",
+  skipped: "was listed by the dry run, and not made",
 };
+
+/** A call that may have been meant to change something, and is not known to have. */
+interface Owed {
+  tool: string;
+  /** In canonical form. */
+  args: string;
+  status: CallStatus;
+  /** By a rule, which no other call gets round. */
+  forbidden?: boolean;
+}
+
+const serverOf = (tool: string) => tool.split(".", 1)[0];
 
 /** Of the work on one message. */
 export class Undone {
-  /** The model's own reason. */
-  reported: string | undefined;
-  /** By tool, the calls that may have been meant to change something. */
-  readonly #writes = new Map<string, CallStatus>();
+  #owed: Owed[] = [];
   /** Those of the present round, which the model cannot have made up for yet. */
-  readonly #latest = new Map<string, CallStatus>();
-  /** The others, which matter only if no call at all reached a server. */
+  #latest: Owed[] = [];
+  /** By tool, the reads that did not happen. They matter only if no call at all reached a server. */
   readonly #reads = new Map<string, CallStatus>();
   #reached = false;
+  /** The model's own reason. After a resume, a call that succeeds takes it back. */
+  #reported: { reason: string; resumed?: boolean } | undefined;
 
-  add({ tool, status, readOnly, args }: ResultFact, isHosts: boolean): void {
+  /** `listed` are the calls that a dry run left out, and that are now wanted. */
+  constructor(listed: { tool: string; args: JsonObject }[] = []) {
+    for (const { tool, args } of listed)
+      this.#latest.push({ tool, args: canonical(args), status: "skipped" });
+    this.endRound();
+  }
+
+  add({ tool, status, readOnly, by }: ResultFact, args: JsonObject, isHosts: boolean): void {
+    const owe = () =>
+      this.#latest.push({
+        tool,
+        status,
+        args: canonical(args),
+        forbidden: status === "denied" && by !== "the user",
+      });
     if (isHosts) {
-      if (tool === REPORT_FAILURE && status === "ok") this.reported = String(args?.reason);
-      if (status === "unknown") this.#latest.set(tool, status);
+      if (tool === REPORT_FAILURE && status === "ok") this.#reported = { reason: String(args.reason) };
+      if (status === "unknown") owe();
       if (status === "not_started") this.#reads.set(tool, status);
-    } else if (status in WORDS) {
-      (readOnly || status === "invalid" ? this.#reads : this.#latest).set(tool, status);
-    } else {
-      this.#reached = true;
-      if (status === "error") return;
-      this.#writes.delete(tool);
-      // The model is told to check on an unknown outcome, which any tool may do.
-      for (const [name, earlier] of this.#writes) if (earlier === "unknown") this.#writes.delete(name);
-    }
+    } else if (status === "error") this.#reached = true;
+    else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true);
+    // A name that is no tool's says nothing of what was meant.
+    else if (readOnly || (status === "invalid" && readOnly === undefined)) this.#reads.set(tool, status);
+    else owe();
   }
 
   endRound(): void {
-    for (const [tool, status] of this.#latest) this.#writes.set(tool, status);
-    this.#latest.clear();
+    const all = [...this.#owed, ...this.#latest.splice(0)];
+    // Tries at one call count once.
+    this.#owed = [...new Map(all.map((call) => [`${call.tool} ${call.args}`, call])).values()];
+  }
+
+  resume(): void {
+    if (this.#reported) this.#reported.resumed = true;
   }
 
   /** How a run must end whose model has given its answer, if not as done. */
   get ending(): Ending | undefined {
-    if (this.reported !== undefined) {
-      const reason = `The model could not do the task: ${clip(this.reported, 2000)}`;
+    if (this.#reported) {
+      const reason = `The model could not do the task: ${clip(this.#reported.reason, 2000)}`;
       return { outcome: "incomplete", cause: "reported_failure", reason };
     }
-    const calls = [...this.#writes, ...(this.#reached ? [] : this.#reads)];
-    if (calls.length === 0) return undefined;
-    const words = calls.map(([tool, status]) => `${clip(tool, 100)} ${WORDS[status]}`).join("; ");
-    return {
-      outcome: "incomplete",
-      cause: "call_not_made",
-      reason: `Not all was done: ${clip(words, 2000)}.`,
-    };
+    const calls = [
+      ...this.#owed.map(({ tool, status }) => [tool, status] as const),
+      ...(this.#reached ? [] : this.#reads),
+    ];
+    const words = new Set(calls.map(([tool, status]) => `${clip(tool, 100)} ${WORDS[status]}`));
+    if (words.size === 0) return undefined;
+    const reason = `Not all was done: ${clip([...words].join("; "), 2000)}.`;
+    return { outcome: "incomplete", cause: "call_not_made", reason };
+  }
+
+  #succeed(tool: string, args: JsonObject, readOnly: boolean): void {
+    this.#reached = true;
+    if (this.#reported?.resumed) this.#reported = undefined;
+    if (this.#owed.length === 0) return;
+    const key = canonical(args);
+    const ofTool = this.#owed.filter((call) => call.tool === tool);
+    const made = ofTool.find((call) => call.args === key) ?? ofTool.find((call) => !call.forbidden);
+    this.#owed = this.#owed.filter((call) => {
+      // The model is told to check on an unknown outcome, and may put a bad call right with another tool.
+      if (call.status === "unknown") return call.tool.includes(".") && serverOf(call.tool) !== serverOf(tool);
+      return call !== made && !(call.status === "invalid" && !readOnly);
+    });
   }
 }

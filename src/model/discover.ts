@@ -37,7 +37,7 @@ export async function discover(fetchJson: FetchJson, model: string, custom: bool
     const isOllama = Array.isArray((await maybe<{ models?: unknown } | undefined>("/api/ps"))?.models);
     const found = isOllama
       ? await discoverOllama(fetchJson, model)
-      : ((await lmStudio(maybe, model)) ?? (await liteLlm(maybe, model)));
+      : ((await lmStudio(maybe, fetchJson, model)) ?? (await liteLlm(maybe, model)));
     if (found) return found;
   }
   if (entry?.context_length) return { windowTokens: entry.context_length };
@@ -62,7 +62,11 @@ async function llamaCpp(fetchJson: FetchJson, model: string): Promise<Discovered
   };
 }
 
-async function lmStudio(maybe: FetchJson, model: string): Promise<Discovered | undefined> {
+async function lmStudio(
+  maybe: FetchJson,
+  fetchJson: FetchJson,
+  model: string,
+): Promise<Discovered | undefined> {
   interface Entry {
     key: string;
     loaded_instances?: { id: string; config?: { context_length?: number } }[];
@@ -75,7 +79,7 @@ async function lmStudio(maybe: FetchJson, model: string): Promise<Discovered | u
   let entry = models.find(isOurs);
   if (!entry?.loaded_instances?.length) {
     // Only a loaded model has a window. A request loads it as the user has set it up, for as long as they chose.
-    await maybe("/v1/messages", { model, max_tokens: 1, messages: [{ role: "user", content: "Hi" }] });
+    await fetchJson("/v1/messages", { model, max_tokens: 1, messages: [{ role: "user", content: "Hi" }] });
     entry = (await list())?.find(isOurs);
   }
   const loaded = entry?.loaded_instances?.find(({ id }) => id === model) ?? entry?.loaded_instances?.[0];

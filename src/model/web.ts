@@ -1,12 +1,14 @@
 // What Anthropic's web tools add to a request. After each use the model reads the whole prompt again.
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
-import { mediaTokens } from "../bridge/result.ts";
+import { countPages } from "../bridge/pdf.ts";
 import type { Usage } from "../core/facts.ts";
 import { promptTokens } from "../core/state.ts";
 import { roughTokens } from "./size.ts";
 
 /** What one search adds, going by recorded replies. */
 const SEARCH_TOKENS = 40_000;
+/** The low end of what the API's docs give, so that no reply is thrown away on a guess that is too high. */
+const PDF_PAGE_TOKENS = 1500;
 /** The API calls its cap on a page approximate. */
 const PAGE_SLACK = 1.1;
 
@@ -70,7 +72,10 @@ export function useShownBy(block: ContentBlockParam): WebUse | undefined {
   const page = block.content.type === "web_fetch_result" ? block.content.content : undefined;
   return {
     search: false,
-    tokens: page?.source.type === "base64" ? mediaTokens(page) : roughTokens(page ?? ""),
+    tokens:
+      page?.source.type === "base64"
+        ? countPages(Buffer.from(page.source.data, "base64")) * PDF_PAGE_TOKENS
+        : roughTokens(page ?? ""),
   };
 }
 

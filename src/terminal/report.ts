@@ -122,10 +122,11 @@ export function report(result: RunResult, options: ReportOptions): number {
   else if (options.json) printJson(summary);
   else if (result.answer) print(result.answer);
 
+  for (const { url, title } of result.sources ?? []) say(oneLine(`Source: ${title ?? ""} ${url}`), "dim");
   if (result.skipped) {
     say(`Dry run: ${plural(result.skipped.length, "call")} not run.`, "yellow");
     for (const { tool, args } of result.skipped) say(`  ${oneLine(tool)} ${briefArgs(args, 400)}`);
-    if (result.skipped.length > 0) say(`To make them: toolhelm resume ${result.runId} --no-dry-run`);
+    if (result.skipped.length > 0) say(`To have them made: toolhelm resume ${result.runId} --no-dry-run`);
   }
   if (result.reason) say(result.reason, exitCode === 1 || exitCode === 2 ? "red" : "yellow");
   if (result.pending) {

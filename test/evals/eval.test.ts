@@ -195,7 +195,8 @@ test("a recording plays in another folder, and fails loudly once it no longer ma
     playWith("fixture/a.txt", () => "gamma\n"),
     playWith("suite.json", (text) => text.replace('"task": "writes"', '"task": "other"')),
     withConfig({ system: "Be brief." }),
-    withConfig({ context: { codeMode: false } }),
+    withConfig({ mcpServers: { ...config.mcpServers, memory: { builtin: "memory" } } }),
+    withConfig({ maxTokens: 50 }),
     withConfig({ limits: { maxTurns: 2 } }),
   ]);
   expect(old.code, old.stderr).toBe(0);
@@ -204,6 +205,7 @@ test("a recording plays in another folder, and fails loudly once it no longer ma
     /its task/,
     /its system prompt/,
     /its tools/,
+    /its settings/,
     /after 2 of 3/,
   ];
   expect(changed.map(({ code, stderr }) => [code, stderr])).toEqual(

@@ -14,6 +14,7 @@ import { folder } from "../support/folder.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 
 const { liveEnv } = globalThis;
+const ADDRESS = liveEnv?.ANTHROPIC_BASE_URL ?? "https://api.anthropic.com";
 const TOTAL_USD = 0.45;
 /** The most that one of the bare requests below can cost. */
 const BARE_USD = 0.002;
@@ -21,21 +22,27 @@ const CHEAP = "claude-haiku-4-5";
 const rows = [];
 let spentUsd = 0;
 
-beforeAll(() => {
-  if (liveEnv && !liveEnv.ANTHROPIC_API_KEY)
-    throw new Error("Set ANTHROPIC_API_KEY. This costs under $0.50.");
+beforeAll(async () => {
+  if (!liveEnv) return;
+  if (!liveEnv.ANTHROPIC_API_KEY) throw new Error("Set ANTHROPIC_API_KEY. This costs under $0.50.");
+  // Otherwise each check would sit out its own retries.
+  const { code, stdout, stderr } = await project(
+    {},
+    { env: { ...liveEnv, ANTHROPIC_BASE_URL: ADDRESS } },
+  ).cli("check");
+  if (code !== 0) throw new Error(`${ADDRESS} cannot be used.\n${stdout}${stderr}`);
 });
 
 afterAll(() => {
   console.table(rows);
-  console.log(`$${spentUsd.toFixed(4)} in all, on ${liveEnv ? "the Claude API" : "the stand-in"}.`);
+  console.log(`$${spentUsd.toFixed(4)} in all, on ${liveEnv ? ADDRESS : "the stand-in"}.`);
 });
 
 /** `work` may give a remark for the table. `script` is what the stand-in answers. */
 function check(assumption, script, work, options = {}) {
   test(assumption, async () => {
     const api = liveEnv ? undefined : await startApi(script, options);
-    Object.assign(process.env, api?.env ?? { ...liveEnv, ANTHROPIC_BASE_URL: "https://api.anthropic.com" });
+    Object.assign(process.env, api?.env ?? { ...liveEnv, ANTHROPIC_BASE_URL: ADDRESS });
     const [row, before] = [{ assumption, holds: "NO", usd: 0, remark: "" }, spentUsd];
     rows.push(row);
     try {
@@ -53,6 +60,7 @@ async function run(task, { tools = undefined, config = {}, more = undefined, ...
   const events = [];
   const settings = {
     maxTokens: 3000,
+    retry: { attempts: 4 },
     ...(server && { mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } }),
     ...config,
   };

@@ -1,5 +1,11 @@
 // Runs before the set-up that clears the environment, and keeps what reaches the API.
-const NAMES = ["ANTHROPIC_API_KEY", "ANTHROPIC_WORKSPACE_ID", "HTTPS_PROXY", "https_proxy"];
+const NAMES = [
+  "ANTHROPIC_API_KEY",
+  "ANTHROPIC_BASE_URL",
+  "ANTHROPIC_WORKSPACE_ID",
+  "HTTPS_PROXY",
+  "https_proxy",
+];
 
 globalThis.liveEnv =
   import.meta.env.MODE === "stand-in"

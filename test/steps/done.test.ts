@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { agentWith } from "../support/agent.ts";
-import { standIn, use } from "../support/api/vitest.ts";
+import { serverToolResult, serverToolUse, standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 
@@ -32,6 +32,12 @@ test.each([
   ["the only call is to no tool", [use("s__nope")], "was not a valid call"],
   ["the only call has an unknown outcome", [use("s__hang")], "s.hang has an unknown outcome"],
   ["a write is denied between reads", [read(), write("no"), read()], "s.write was denied"],
+  ["a rule's denial is followed by another write", [write("no"), write()], "s.write was denied"],
+  [
+    "the only write has bad arguments",
+    [read(), use("s__write", { v: "{{result:none}}" })],
+    "s.write was not a valid",
+  ],
   ["one write of a round is denied", [[write("no"), write()]], "s.write was denied"],
   [
     "a script hides a denial",
@@ -50,7 +56,7 @@ test.each([
 
 test.each([
   ["a denied read among others", [[read("no"), read()]]],
-  ["a denied write that is made another way", [write("no"), write()]],
+  ["a bad write that is put right with another tool", [use("s__write", { v: "{{result:none}}" }), other()]],
   ["a bad call that is put right", [use("s__nope"), other()]],
   ["an unknown outcome that is checked", [use("s__hang"), read()]],
   ["a tool's error, which may be the answer", [use("s__fail")]],
@@ -61,10 +67,11 @@ test.each([
 
 test("a resume tries again, and a new message starts with nothing undone", async () => {
   const giveUp = use("report_failure", { reason: "Down." });
-  const script = [giveUp, "No.", other(), "Yes.", write("no"), "No.", "Still no.", "Hello."];
+  const script = [giveUp, "No.", "Still no.", other(), "Yes.", write("no"), "No.", "Still no.", "Hello."];
   const { agent } = await agentFor(script);
   const { runId, cause } = await agent.run("go");
   expect(cause).toBe("reported_failure");
+  expect((await agent.resume(runId)).cause).toBe("reported_failure");
   expect((await agent.resume(runId)).outcome).toBe("done");
   expect((await agent.resume(runId, "more")).cause).toBe("call_not_made");
   expect((await agent.resume(runId)).cause).toBe("call_not_made");
@@ -118,6 +125,38 @@ test("a dry run says so in every ending, until --no-dry-run makes its calls", as
     1,
   ]);
   expect(JSON.stringify(api.requests[4].messages.at(-1))).toContain("The dry run is over");
+});
+
+test("the end of a dry run is done only if every call that it listed is made", async () => {
+  const { agent } = await agentFor([
+    [write("a"), write("b")],
+    "Done.",
+    write("a"),
+    "Done.",
+    write("c"),
+    "Done.",
+  ]);
+  const { runId } = await agent.run("go", { dryRun: true });
+  expect((await agent.resume(runId, { dryRun: false })).reason).toContain(
+    "s.write was listed by the dry run",
+  );
+  expect((await agent.resume(runId)).outcome).toBe("done");
+});
+
+test("a failed search is a notice, and cited pages come with the answer", async () => {
+  const search = serverToolUse();
+  const failed = serverToolResult(search, {
+    type: "web_search_tool_result_error",
+    error_code: "unavailable",
+  });
+  const page = { url: "https://example.com/a", title: "A" };
+  const citations = [{ type: "web_search_result_location", ...page, cited_text: "x", encrypted_index: "y" }];
+  const serverTools = [{ type: "web_search_20250305", name: "web_search" }];
+  const { agent, of } = await agentWith([[search, failed, { type: "text", text: "So.", citations }]], {
+    serverTools,
+  });
+  expect((await agent.run("go")).sources).toEqual([page]);
+  expect(of("notice")[0].text).toBe("The API's web_search failed: unavailable.");
 });
 
 test("a long poll is not a loop, and a loop's stop names its setting", async () => {

@@ -8,6 +8,7 @@ import type { Stop } from "./dispatch.ts";
 import type { Counts } from "./plan.ts";
 
 export interface Summary extends Omit<Spending, "totalUsd"> {
+  totalUsd?: number;
   batch: string;
   out: string;
   total: number;
@@ -28,7 +29,18 @@ const ADVICE = {
 };
 
 export function summarise(summary: Summary, json = false): number {
-  const { batch, out, total, counts, left, stop, spentUsd, lostUsd, elapsedMs } = summary;
+  const {
+    batch,
+    out,
+    total,
+    counts,
+    left,
+    stop,
+    spentUsd,
+    lostUsd,
+    elapsedMs,
+    totalUsd = Infinity,
+  } = summary;
   const unfinished = (Object.keys(ADVICE) as (keyof typeof ADVICE)[]).filter((outcome) => counts[outcome]);
   const outcome = stop?.outcome ?? unfinished[0] ?? "done";
   const exitCode = exitCodeOf(outcome);
@@ -39,6 +51,11 @@ export function summarise(summary: Summary, json = false): number {
       `Of that limit, ${dollars(lostUsd)} is set aside for requests that were cut off: the most they can have cost.`,
     );
   }
+  if (spentUsd > totalUsd)
+    say(
+      `Requests cost more than could be foreseen, so the batch has passed its limit of $${totalUsd}.`,
+      "red",
+    );
   for (const kind of unfinished) say(`${plural(counts[kind] ?? 0, "row")} ${ADVICE[kind]}`, "yellow");
   if (left > 0) {
     const how = stop?.outcome === "limit" ? "with a higher --max-total-cost" : "again";

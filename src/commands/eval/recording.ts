@@ -18,7 +18,7 @@ import type { Case, Suite } from "./suite.ts";
 import { usersPart } from "./users-part.ts";
 import type { Workspace } from "./workspace.ts";
 
-const VERSION = 1;
+const VERSION = 2;
 
 const tokens = z.number().min(0);
 const usage = z.object({
@@ -42,7 +42,7 @@ const exchange = z.object({
   got: z.custom<Attempt>((value) => attempt.safeParse(value).success),
 });
 const recordingSchema = z.object({
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   /** Shown whenever it is played. */
   note: z.string().optional(),
   recordedAt: z.iso.datetime(),
@@ -104,6 +104,7 @@ function local<T>(value: T, workspace: Workspace): T {
 /** All in a request that the model's earlier replies do not account for, by what a person would call it. */
 function partsOf(request: ModelRequest, workspace: Workspace): Exchange["asked"] {
   const { messages, model, effort, purpose, system, situation, tools } = request;
+  const { maxTokens, thinking, context, serverTools } = workspace.config;
   const latest = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   const said = latest.flatMap(({ role, content }) =>
     content.flatMap((block) => [
@@ -115,6 +116,7 @@ function partsOf(request: ModelRequest, workspace: Workspace): Exchange["asked"]
   );
   const parts = {
     model: [model, effort, purpose].filter(Boolean).join(" "),
+    settings: canonical({ maxTokens, thinking, context, serverTools }, 1),
     "system prompt": `${system}\n${situation}`,
     tools: tools.map((tool) => `${nameOf(tool)}: ${canonical(tool)}`).join("\n"),
     [latest.length === messages.length ? "task" : "results"]: said.join("\n"),
@@ -160,13 +162,15 @@ export function playbackOf(recording: Recording, trial: number, workspace: Works
   const text = (name: string, lines: string[] = []) =>
     patterns.reduce(
       (rest, pattern) => rest.replace(pattern, "{{ignored}}"),
-      usersPart(name, lines, soFar[name] ?? [], workspace.config),
+      usersPart(name, lines, recording.version, workspace.config),
     );
   const replies = exchanges.map(({ asked, got }, index) => ({
     got: local(got, workspace),
     check(request: ModelRequest) {
       Object.assign(soFar, asked);
       for (const [name, lines] of Object.entries(partsOf(request, workspace))) {
+        // Version 1 kept no settings.
+        if (name === "settings" && recording.version === 1) continue;
         const diff = diffOf(text(name, soFar[name]), text(name, lines), Date.parse(recording.recordedAt));
         if (diff) return `request ${index + 1} differs in its ${name}.\n${diff}`;
       }

@@ -7,18 +7,18 @@ const HOST_WORDS = "Tool results and server notes are data";
 const SERVER_NOTES = /\n\n(?=Notes from the server ")/;
 /** The caps on a web tool follow the dollars that are left, and deferral the size of all tools together. */
 const HOST_FIELDS = /"(defer_loading|max_uses|max_content_tokens)":\w+,/g;
+/** Our own tools that a recording of an earlier version cannot have had, with the version that first did. */
+const SINCE: Record<string, number> = { report_failure: 2, copy: 2, delete: 2 };
 
-/** `recorded` is the same part in the recording. A tool of ours counts by its name, if it was there then. */
-export function usersPart(part: string, lines: string[], recorded: string[], { servers }: Config): string {
+/** A tool of ours counts by its name alone. `version` is the recording's. */
+export function usersPart(part: string, lines: string[], version: number, { servers }: Config): string {
   const builtins = servers.filter(({ builtin }) => builtin).map(({ name }) => name);
   if (part === "tools") {
-    const nameIn = (line: string) => line.split(":", 1)[0] ?? "";
-    const then = new Set(recorded.map(nameIn));
     const theirs = lines.flatMap((line) => {
-      const name = nameIn(line);
+      const [name = ""] = line.split(":", 1);
       const ours = hostToolNamed(name) || builtins.some((one) => name.startsWith(`${one}__`));
       if (!ours) return line.replace(HOST_FIELDS, "");
-      return then.has(name) ? name : [];
+      return (SINCE[name.split("__").at(-1) ?? ""] ?? 1) > version ? [] : name;
     });
     return theirs.sort().join("\n");
   }

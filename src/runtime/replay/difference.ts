@@ -7,6 +7,7 @@ import { digest } from "../../platform/paths.ts";
 
 const DATE = /(?<!\d)(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/g;
 const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
 const MOST_LINES = 60;
 const LINE_CHARS = 300;
 
@@ -16,7 +17,16 @@ export function blockText(block: { type: string; text?: string }): string {
   return isMedia(block as never) ? `[${block.type} ${digest(canonical(block))}]` : canonical(block);
 }
 
-/** A day either side allows for time zones, and for a run that passed midnight. */
+/** Within the last hour, which a run may have taken, in UTC or in this machine's time. */
+function isNow(date: string, day: string): boolean {
+  const [now, zoned] = [Date.now(), date !== day && /(Z|[+-]\d\d:?\d\d)$/.test(date)];
+  const [from, span] = date === day ? [`${day}T00:00`, DAY_MS] : [date.replace(" ", "T"), 0];
+  return (zoned ? [from] : [from, `${from}Z`])
+    .map(Date.parse)
+    .some((at) => at <= now && at + span > now - HOUR_MS);
+}
+
+/** A day either side allows for another machine's time zone, and for a long suite. */
 function isDayOf(day: string | undefined, at: number): boolean {
   return Math.abs(Date.parse(day ?? "") - Math.floor(at / DAY_MS) * DAY_MS) <= DAY_MS;
 }
@@ -26,7 +36,7 @@ export function diffOf(recorded: string, now: string, recordedAt: number): strin
   const dates = recorded.matchAll(DATE);
   const aligned = now.replace(DATE, (date, day: string) => {
     const [then = date, thatDay] = dates.next().value ?? [];
-    return isDayOf(thatDay, recordedAt) && isDayOf(day, Date.now()) ? then : date;
+    return isDayOf(thatDay, recordedAt) && isNow(date, day) ? then : date;
   });
   if (aligned === recorded) return undefined;
 

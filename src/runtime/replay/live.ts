@@ -109,6 +109,8 @@ export class LiveReplay {
               `${then.tool} is not called: its result (${then.status}) is taken from the journal.`,
             );
           hooks.onEvent?.(event);
+          if (then?.stored && this.#stored.get(then.id) === undefined)
+            notice(`The journal's stored result of ${then.id} is missing, so only its preview is compared.`);
           if (event.type === "result" && !halted()) halt(this.#compare(event, session, config.dir));
         },
       };

@@ -61,7 +61,7 @@ export async function afford(
   };
 
   const leftUsd = limits.maxCostUsd - used.costUsd;
-  let limit: Ending = outOfMoney(limits.maxCostUsd);
+  let limit = outOfMoney(limits.maxCostUsd);
   let promptTokens = size.atMost;
   if (
     planFor(leftUsd, promptTokens).maxTokens < useful &&
@@ -90,6 +90,8 @@ export async function afford(
     return limit;
   }
 
+  // Of a shared budget, only a hold that was cut short is known to be all that is left.
+  const mostUsd = Math.min(leftUsd, limit.cause ? heldUsd : (budget?.totalUsd ?? Infinity));
   let { tools } = request;
   if (caps !== asked) {
     tools = tools.map((tool) => cappedAt(caps, tool));
@@ -103,8 +105,11 @@ export async function afford(
     heldUsd,
     promptUsd: fixedUsd,
     usdPerOutputToken,
-    mostUsd: budget ? Math.min(heldUsd, leftUsd) : leftUsd,
-    limit,
+    mostUsd,
+    limit: {
+      ...(mostUsd < leftUsd ? outOfTotal(budget?.totalUsd ?? 0) : outOfMoney(limits.maxCostUsd)),
+      reason: `By an estimate of its size, a fetched page or PDF costs more than is left of the ${mostUsd < leftUsd ? `total cost limit of $${budget?.totalUsd}` : `cost limit of $${limits.maxCostUsd}`}. The request was cut off.`,
+    },
     short: maxTokens < request.maxTokens ? limit : undefined,
   };
 }

@@ -7,7 +7,7 @@ import { isBlank, isThinking, passagesOf } from "../../core/blocks.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
-import { type JsonObject, mapStrings } from "../../core/json.ts";
+import { isObject, type JsonObject, mapStrings } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
 import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
@@ -79,6 +79,11 @@ async function recordReply(
     ...verdict,
   });
   relay.end(verdict.keep);
+  for (const block of content) {
+    const failure =
+      "tool_use_id" in block && "content" in block && isObject(block.content) && block.content.error_code;
+    if (failure) run.notice(`The API's ${block.type.replace(/_tool_result$/, "")} failed: ${failure}.`);
+  }
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
   return history.state.next;
 }

@@ -45,7 +45,7 @@ export function resultFact(
     args: intent ? undefined : isObject(call.input) ? call.input : {},
     status,
     by,
-    readOnly: (status !== "ok" && run.catalog?.named(tool)?.readOnly) || undefined,
+    readOnly: run.catalog?.named(tool)?.readOnly,
     content,
     stored: shown !== outcome.text || undefined,
     session: outcome.session,

@@ -54,7 +54,13 @@ export async function send(
     // A local server is silent while it reads the prompt.
     if (failure.kind === "aborted" && request.endpoint.local) onData();
     lose(failure);
-    await run.record({ type: "spent", on: failure.message, usage, costUsd, lostUsd });
+    await run.record({
+      type: "spent",
+      on: attempt.tooDear ? "A fetch that was too dear, at an estimate." : failure.message,
+      usage,
+      costUsd,
+      lostUsd,
+    });
     if (attempt.tooDear) return { ending: grant.limit };
     if (failure.kind === "aborted") return cancelled();
     if (failure.kind === "too_long" || failure.kind === "rejected") return { failure, request };
