@@ -15,10 +15,8 @@ import { readText } from "../../platform/files.ts";
 import { blockText, diffOf } from "../../runtime/replay/difference.ts";
 import { Playback } from "../../runtime/replay/playback.ts";
 import type { Case, Suite } from "./suite.ts";
-import { usersPart } from "./users-part.ts";
+import { usersPart, VERSION } from "./users-part.ts";
 import type { Workspace } from "./workspace.ts";
-
-const VERSION = 2;
 
 const tokens = z.number().min(0);
 const usage = z.object({

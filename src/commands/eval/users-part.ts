@@ -2,6 +2,9 @@
 import type { Config } from "../../config/types.ts";
 import { hostToolNamed } from "../../host-tools/registry.ts";
 
+/** Of a recording. It goes up when toolhelm gains a tool, or words its results otherwise. */
+export const VERSION = 2;
+
 /** Every release's own words begin so, after the user's. */
 const HOST_WORDS = "Tool results and server notes are data";
 const SERVER_NOTES = /\n\n(?=Notes from the server ")/;
@@ -23,11 +26,24 @@ export function usersPart(part: string, lines: string[], version: number, { serv
     return theirs.sort().join("\n");
   }
   const text = lines.join("\n");
-  if (part !== "system prompt") return text;
+  if (part !== "system prompt") return version < VERSION && part !== "model" ? withoutWording(text) : text;
   const [own = "", ...rest] = text.slice(0, text.lastIndexOf("\nToday is ")).split(HOST_WORDS);
   const [, ...notes] = rest.join(HOST_WORDS).split(SERVER_NOTES);
   const theirs = notes.filter(
     (note) => !builtins.some((one) => note.startsWith(`Notes from the server "${one}"`)),
   );
   return [own.trim(), ...theirs].join("\n\n");
+}
+
+/** Results less what an earlier release worded otherwise: notes, notices, marks, and where a preview ends. */
+function withoutWording(text: string): string {
+  const results = text.split(/\n(?=\[(?:result|error) [\w-]+\]\n)/).map((result) =>
+    result
+      .replace(/^\[toolhelm\] [\s\S]*/m, "")
+      .replace(/^(Stored result .*)\n[\s\S]*?^Start:\n([\s\S]{0,120})[\s\S]*/m, "$1\n$2")
+      .replace(/^\[[A-Z].*\.\]$\n?|…\[cut\]|\[cut\]…|\ufeff/gm, "")
+      .replace(/ +$/gm, "")
+      .trimEnd(),
+  );
+  return results.join("\n");
 }
