@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { resolveOptional } from "../../platform/optional.ts";
 import type { CommonOptions } from "../shared/options.ts";
+import { type Tls, tlsProblem, tlsSettings } from "./tls.ts";
 
 export interface TemporalOptions extends CommonOptions {
   temporal?: string;
@@ -40,16 +41,18 @@ export function workerSdk(): WorkerSdk {
   };
 }
 
-/** With a key, the SDK turns on TLS. */
 export async function connect<T>(
   { temporal: address = "" }: TemporalOptions,
-  open: (target: { address: string; apiKey?: string }) => Promise<T>,
+  open: (target: { address: string; apiKey?: string; tls: Tls | false }) => Promise<T>,
 ): Promise<T> {
   if (/[/@\s]/.test(address))
     throw new ToolhelmError("usage", "--temporal takes a host and a port, as in localhost:7233.");
+  const tls = tlsSettings();
   try {
-    return await open({ address, apiKey: process.env.TEMPORAL_API_KEY || undefined });
+    return await open({ address, tls, apiKey: process.env.TEMPORAL_API_KEY || undefined });
   } catch (error) {
+    const problem = await tlsProblem(address, tls);
+    if (problem) throw new ToolhelmError("servers", `Cannot use Temporal at ${address}. ${problem}`);
     throw unreachable(address, error, "Check --temporal, and that the server is up.");
   }
 }
