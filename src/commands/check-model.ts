@@ -58,7 +58,7 @@ export async function checkModel(host: Host, options: Options) {
   return verdict(false, message, exitCodeOf(kind === "credentials" ? "unauthorized" : "failed"));
 }
 
-async function tryModel(
+export async function tryModel(
   { parts }: Host,
   model: string,
   endpoint: Endpoint,
@@ -81,8 +81,14 @@ async function tryModel(
   // Gateways, and Bedrock for some models, have no way to count.
   const mayLack =
     parts.config.baseURL !== undefined || endpoint.server !== undefined || endpoint.provider === "bedrock";
-  if (!mayLack || counted.kind === "credentials" || ![400, 404, 405, 501].includes(counted.status ?? 0))
-    return counted;
+  // A gateway that the environment names may lack the page, or keep it from this key.
+  const lacking = mayLack
+    ? [400, 403, 404, 405, 501]
+    : process.env.ANTHROPIC_BASE_URL
+      ? [403, 404, 405, 501]
+      : [];
+  const unknownModel = counted.status === 404 && counted.message.includes(endpoint.modelId);
+  if (unknownModel || !lacking.includes(counted.status ?? 0)) return counted;
   // A request with no message is refused unbilled, but only by a Messages API that has taken the key.
   const attempt = await parts.model.send({ ...request, messages: [] }, { signal });
   if ("reply" in attempt) return undefined;

@@ -1,4 +1,5 @@
 // The Messages API, through the Anthropic SDK.
+import type { APIError } from "@anthropic-ai/sdk";
 import type { Config } from "../config/types.ts";
 import type { Discovered, Provider } from "../core/facts.ts";
 import { NO_USAGE } from "../core/state.ts";
@@ -12,6 +13,7 @@ import { hasLostCall } from "./lost-calls.ts";
 import type { Attempt, Failure, Listeners, Model, ModelRequest } from "./model.ts";
 import { countOnOllama } from "./ollama.ts";
 import { headersOf, paramsOf } from "./params.ts";
+import { rateLimitsIn } from "./rate-limits.ts";
 import { ReplyStream } from "./stream.ts";
 import { withEstimates } from "./usage.ts";
 import { cutShownBy, mustCount, roomAfter, roomByEstimate } from "./window.ts";
@@ -100,9 +102,15 @@ export class AnthropicModel implements Model {
       const [params, options] = [paramsOf(request), await optionsOf(request, listeners.signal)];
       const { messages } = await this.#client(endpoint.provider);
       // The SDK prints a warning for a deprecated id, and a library must print nothing. `body` is what is sent.
-      const events = await (endpoint.retires
+      const sent = endpoint.retires
         ? messages.create({ ...params, model: `${params.model} (deprecated)` }, { ...options, body: params })
-        : messages.create(params, options));
+        : messages.create(params, options);
+      const events = await sent.catch((error: Partial<APIError>) => {
+        listeners.onLimits?.(rateLimitsIn(error?.headers));
+        throw error;
+      });
+      // A caller's client may be wrapped in something that gives a plain promise.
+      listeners.onLimits?.(rateLimitsIn((await sent.asResponse?.())?.headers));
       for await (const event of events) {
         listeners.signal.throwIfAborted();
         stream.add(event);

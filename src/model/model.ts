@@ -4,6 +4,7 @@ import type { Message } from "../core/blocks.ts";
 import type { Cause, Discovered, Effort, Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Endpoint, Target } from "./endpoint.ts";
+import type { RateLimits } from "./rate-limits.ts";
 
 export interface Prompt {
   system: string;
@@ -82,6 +83,8 @@ export type Attempt = { usage: Usage; billing?: Billing } & ({ reply: Reply } | 
 
 export interface Listeners {
   signal: AbortSignal;
+  /** The API has answered, well or not, and its headers say this. */
+  onLimits?: (limits: RateLimits) => void;
   /** The API has taken the request and counted its prompt. */
   onStart?: () => void;
   /** Any part of the reply has come. */

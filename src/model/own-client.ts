@@ -31,7 +31,14 @@ export function ownClient(config: Config): Client {
     // The SDK would serialize the whole conversation again, so it is given the bytes.
     const sent = (options?.body as MessageCreateParams | undefined) ?? params;
     const headers = { ...options?.headers, "content-type": "application/json" };
-    return withBody(sent, (body) => messages.create(params, { ...options, body, headers })) as never;
+    const answer = withBody(sent, (body) =>
+      messages.create(params, { ...options, body, headers }).withResponse(),
+    );
+    const asResponse = async () => (await answer).response;
+    return Object.assign(
+      answer.then(({ data }) => data),
+      { asResponse },
+    ) as never;
   };
   const fetchJson: FetchJson = (path, body, signal) =>
     body

@@ -10,6 +10,7 @@ import type { Outcome } from "../core/outcomes.ts";
 import type { Pool } from "../mcp/pool.ts";
 import { AnthropicModel } from "../model/anthropic.ts";
 import type { Model } from "../model/model.ts";
+import { Throttle } from "../model/throttle.ts";
 import { Pins } from "../policy/pins.ts";
 import { Policy } from "../policy/policy.ts";
 import { Redactor } from "../policy/redact.ts";
@@ -166,7 +167,7 @@ export class Host {
       store,
       records,
       model: options.model ?? new AnthropicModel(config, options.client),
-      throttle: options.throttle ?? { notBefore: 0 },
+      throttle: options.throttle ?? new Throttle(),
       transient: options.transient,
       servers: poolOf(members, redactor, {
         logins: records,

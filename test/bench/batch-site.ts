@@ -13,7 +13,11 @@ const SERVER = join(import.meta.dirname, "server.mjs");
 /** The Node that is measured may differ from the one that runs this file. */
 export const NODE = process.argv[2] ?? process.execPath;
 
-export async function site(rows, replyMs, env = {}) {
+export async function site(
+  rows,
+  replyMs,
+  { env = {}, api: options = {}, outputTokens = 0, tools = [] } = {},
+) {
   const dir = mkdtempSync(join(tmpdir(), "toolhelm-bench-"));
   const write = (name, text) => writeFileSync(join(dir, name), text);
   const requests = { now: 0, most: 0 };
@@ -21,11 +25,12 @@ export async function site(rows, replyMs, env = {}) {
     requests.most = Math.max(requests.most, ++requests.now);
     await sleep(replyMs);
     requests.now--;
-    return turn === 0 ? use("s__look") : "Done.";
+    const content = turn === 0 ? use("s__look") : "Done.";
+    return { content, usage: outputTokens ? { output_tokens: outputTokens } : {} };
   };
-  const api = await startApi(script, { keepRequests: false });
-  const server = { command: NODE, args: [SERVER, "tools.json"], shared: true };
-  write("tools.json", JSON.stringify([{ name: "look", inputSchema: { type: "object" } }]));
+  const api = await startApi(script, { keepRequests: false, ...options });
+  const server = { command: NODE, args: [SERVER, "tools.json"], shared: true, alwaysLoad: ["look"] };
+  write("tools.json", JSON.stringify([{ name: "look", inputSchema: { type: "object" } }, ...tools]));
   write("agent.config.json", JSON.stringify({ mcpServers: { s: server }, permissions: { allow: ["s.*"] } }));
   write(
     "in.jsonl",
@@ -52,6 +57,7 @@ export async function site(rows, replyMs, env = {}) {
     return { child, seen, done };
   }
   return {
+    api,
     requests,
     start,
     batch: (concurrency) =>

@@ -26,7 +26,7 @@ try {
 async function measure(count) {
   const temporal = await startTemporal();
   const env = { TOOLHELM_DATABASE_URL: await postgres.database(), TOOLHELM_TEMPORAL: temporal.address };
-  const { start, batch, close } = await site(ROWS, 0, env);
+  const { start, batch, close } = await site(ROWS, 0, { env });
   const workers = [];
   async function hire() {
     const worker = start("worker", "--concurrency", `${IN_FLIGHT / count}`);

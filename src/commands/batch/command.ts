@@ -27,6 +27,7 @@ export function declareBatch(program: Command): void {
     act(async ([file = ""], options: BatchOptions) => (await import("./batch.ts")).batch(file, options)),
   );
   const worker = program.command("worker").description("carry out runs from a Temporal task queue");
+  worker.option("--health <address>", "serve /health on this port, or HOST:PORT (default host: 127.0.0.1)");
   withTemporal(withResumeFlags(withCapacity(worker)), "the Temporal server to join").action(
     act(async (_, options: WorkerOptions) => (await import("../worker/worker.ts")).worker(options)),
   );

@@ -1,14 +1,15 @@
 // The `eval` command.
-import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { DEFAULT_CONFIG } from "../../config/dialects/hosts.ts";
 import { Budget } from "../../core/budget.ts";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { Throttle } from "../../model/throttle.ts";
 import { createRules } from "../../policy/rules.ts";
 import { dollars, duration, oneLine, print, printJson, say } from "../../terminal/print.ts";
 import { showEvents } from "../../terminal/report.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
-import { checkReplaceable, type Output } from "../shared/output-file.ts";
+import { checkReplaceable, isStream, type Output, targetOf, writeOutput } from "../shared/output-file.ts";
 import { loadBaseline } from "./baseline.ts";
 import { junit } from "./junit.ts";
 import { loadRecording } from "./recording.ts";
@@ -31,6 +32,7 @@ interface EvalOptions extends AgentFlagOptions {
   replay?: boolean;
 }
 
+const PRIVATE = 0o600;
 const STYLES = { pass: "green", fail: "red", error: "red", skipped: "yellow" } as const;
 
 export async function evaluate(path: string, options: EvalOptions): Promise<number> {
@@ -62,7 +64,7 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
     flags: flagsOf(options),
     signal: options.signal,
     budget: totalUsd === undefined || recordings ? undefined : new Budget(totalUsd),
-    throttle: { notBefore: 0 },
+    throttle: new Throttle(),
     concurrency: options.concurrency ?? 4,
     record: options.record === true,
     recordings,
@@ -76,10 +78,12 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
   if (options.json) printJson(results);
   else print(tableText(results));
   // A bad run must not become the standard that later ones are held to.
-  if (options.out && results.exitCode !== 0 && resolve(options.out) === resolve(options.baseline ?? ""))
+  if (options.out && results.exitCode !== 0 && isSame(options.out, options.baseline))
     onWarning(`${options.out} is the baseline, and is left as it was.`);
-  else if (options.out) writeFileSync(options.out, `${JSON.stringify(results, null, 2)}\n`);
-  if (options.junit) writeFileSync(options.junit, junit(results));
+  else if (options.out) writeOutput(options.out, `${JSON.stringify(results, null, 2)}\n`, PRIVATE);
+  // A CI system may read the report as another user, so one that is there keeps its mode.
+  if (options.junit)
+    writeOutput(options.junit, junit(results), existsSync(options.junit) ? undefined : PRIVATE);
   return results.exitCode;
 }
 
@@ -97,14 +101,20 @@ function showTrial(
   );
 }
 
+function isSame(path: string, other: string | undefined): boolean {
+  const real = (name: string) => (existsSync(name) && !isStream(name) ? realpathSync(name) : resolve(name));
+  return other !== undefined && real(path) === real(other);
+}
+
 function checkOutput(path: string, kind: Output, inUse: (string | undefined)[]): void {
   try {
-    if (inUse.some((other) => other && resolve(other) === resolve(path)))
-      throw new Error("this eval uses that file");
+    if (inUse.some((other) => isSame(path, other))) throw new Error("this eval uses that file");
     checkReplaceable(path, kind);
     mkdirSync(dirname(path), { recursive: true });
     if (existsSync(path) && statSync(path).isDirectory()) throw new Error("it is a folder");
-    accessSync(existsSync(path) ? path : dirname(path), constants.W_OK);
+    if (existsSync(path)) accessSync(path, constants.W_OK);
+    // Its new text is drafted beside it.
+    if (!isStream(path)) accessSync(dirname(targetOf(path)), constants.W_OK);
   } catch (error) {
     throw new ToolhelmError("usage", `Cannot write ${path}: ${messageOf(error)}. Name another file.`);
   }

@@ -1,6 +1,6 @@
 // Saves what a model was asked and what it said, and plays that back for as long as it is asked the same.
 
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { blocksOf } from "../../core/blocks.ts";
@@ -14,6 +14,7 @@ import type { Attempt, Model, ModelRequest } from "../../model/model.ts";
 import { readText } from "../../platform/files.ts";
 import { blockText, diffOf } from "../../runtime/replay/difference.ts";
 import { Playback } from "../../runtime/replay/playback.ts";
+import { writeOutput } from "../shared/output-file.ts";
 import type { Case, Suite } from "./suite.ts";
 import { usersPart, VERSION } from "./users-part.ts";
 import type { Workspace } from "./workspace.ts";
@@ -55,8 +56,7 @@ const pathOf = (suite: Suite, one: Case) => join(suite.recordings, `${one.slug}.
 export function saveRecording(suite: Suite, one: Case, trials: Exchange[][]): void {
   const path = pathOf(suite, one);
   const recording: Recording = { version: VERSION, recordedAt: new Date().toISOString(), trials };
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, `${stringifyExact(recording, 2)}\n`);
+  writeOutput(path, `${stringifyExact(recording, 2)}\n`);
 }
 
 export function loadRecording(suite: Suite, one: Case): Recording {

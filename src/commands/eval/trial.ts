@@ -6,6 +6,7 @@ import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
 import { clip, realName } from "../../core/text.ts";
 import { AnthropicModel } from "../../model/anthropic.ts";
+import type { Throttle } from "../../model/throttle.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { Host } from "../../runtime/agent.ts";
 import { FileStore } from "../../store/file-store.ts";
@@ -42,7 +43,7 @@ export interface Conditions {
   flags: Flags;
   signal: AbortSignal;
   budget: Budget | undefined;
-  throttle: { notBefore: number };
+  throttle: Throttle;
   onWarning(text: string): void;
 }
 

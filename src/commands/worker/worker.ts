@@ -2,12 +2,15 @@
 import { randomUUID } from "node:crypto";
 import { loadConfig } from "../../config/load.ts";
 import type { Config } from "../../config/types.ts";
-import { ToolhelmError } from "../../core/errors.ts";
+import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { plural } from "../../core/text.ts";
+import { Throttle } from "../../model/throttle.ts";
+import { digest } from "../../platform/paths.ts";
 import { createRules } from "../../policy/rules.ts";
 import type { Host } from "../../runtime/agent.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
+import { sharedWait } from "../../store/shared-wait.ts";
 import { printJson, say } from "../../terminal/print.ts";
 import { eventLine, footer } from "../../terminal/report.ts";
 import { catalogOf, withHost } from "../shared/host.ts";
@@ -16,26 +19,42 @@ import { type Capacity, runsAtOnce } from "../shared/runner.ts";
 import { withDatabase } from "../shared/store.ts";
 import { activitiesOf } from "./activities.ts";
 import { workflowBundle } from "./bundle.ts";
+import { databaseWorks, modelWorks } from "./checks.ts";
+import { Health } from "./health.ts";
 import { Leases } from "./leases.ts";
 import { connect, type TemporalOptions, unreachable, type WorkerSdk, workerSdk } from "./sdk.ts";
 
-export interface WorkerOptions extends AgentFlagOptions, TemporalOptions, Capacity {}
+export interface WorkerOptions extends AgentFlagOptions, TemporalOptions, Capacity {
+  health?: string;
+}
 
 /** Steps are bounded by the leases, so their own bound only needs to be out of the way. */
 const MOST_STEPS = 10_000;
+const TEMPORAL_MS = 5000;
+/** Counting tokens is free, but has a rate limit of its own. */
+const MODEL_GOOD_FOR_MS = 15_000;
 
 export async function worker(options: WorkerOptions): Promise<number> {
   const sdk = workerSdk();
   if (!options.temporal)
     throw new ToolhelmError("usage", "Say which server to join, as in --temporal localhost:7233.");
   const config = configOf(options);
+  const health = new Health(options.signal);
+  if (options.health !== undefined) await health.listen(options.health);
   await withDatabase(options, (store) =>
     // Told to stop, a worker hands its runs on, and does not interrupt them.
-    withHost(options, (host) => serve(sdk, host, store, options), {
+    withHost(options, (host) => serve(sdk, host, store, health, options), {
       config,
       store,
       remember: false,
       signal: undefined,
+      // The workers of a queue have one config, and so one account.
+      throttle: new Throttle((model) =>
+        sharedWait(
+          store.records,
+          `waits/${digest(JSON.stringify([options.namespace, options.queue, model]))}`,
+        ),
+      ),
     }),
   );
   if (options.json) printJson({ outcome: "done", exitCode: 0 });
@@ -52,9 +71,16 @@ function configOf({ config: path, model, provider, allow = [], deny = [] }: Work
   return { ...config, permissions, model: model ?? config.model, provider: provider ?? config.provider };
 }
 
-async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: WorkerOptions) {
+async function serve(
+  sdk: WorkerSdk,
+  host: Host,
+  store: PostgresStore,
+  health: Health,
+  options: WorkerOptions,
+) {
   const { parts } = host;
   const { signal, namespace } = options;
+  const clean = (text: string) => parts.redactor.clean(text);
   sdk.Runtime.install({
     shutdownSignals: [],
     logger: new sdk.DefaultLogger("ERROR", ({ message }) => say(`Temporal: ${message}`, "red")),
@@ -62,7 +88,15 @@ async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: 
   });
   const connection = await connect(options, (target) => sdk.NativeConnection.connect(target));
   // A worker that could only fail must not take runs from those that work.
-  const { unusable } = await catalogOf(host, signal);
+  const [{ unusable }] = await Promise.all([
+    catalogOf(host, signal),
+    modelWorks(host, options).catch((error) => {
+      signal.throwIfAborted();
+      const cause = clean(messageOf(error));
+      if (error instanceof ToolhelmError) throw new ToolhelmError(error.code, cause);
+      say(`! The model does not answer, but may by the time that a run needs it. ${cause}`, "yellow");
+    }),
+  ]);
   if (unusable) throw new ToolhelmError("servers", `${unusable} \`toolhelm check\` shows more.`);
 
   const concurrency = runsAtOnce(parts.config, options);
@@ -89,6 +123,18 @@ async function serve(sdk: WorkerSdk, host: Host, store: PostgresStore, options: 
     }),
   ]).catch((error) => Promise.reject(unreachable(options.temporal, error, "Check --namespace.")));
 
+  const temporalWorks = () =>
+    connection.withDeadline(Date.now() + TEMPORAL_MS, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    );
+  health.watch(
+    {
+      temporal: { run: temporalWorks },
+      database: { run: () => databaseWorks(store) },
+      model: { run: () => modelWorks(host, options), goodForMs: MODEL_GOOD_FOR_MS },
+    },
+    clean,
+  );
   say(
     `Taking up to ${plural(concurrency, "run")} at once from the queue "${options.queue}" at ${options.temporal}.`,
   );

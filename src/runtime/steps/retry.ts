@@ -1,7 +1,8 @@
-// Decides whether a failed request is tried again, and waits for that.
+// Decides when a request may go, and whether one that failed is tried again.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending } from "../../core/facts.ts";
-import type { Failure } from "../../model/model.ts";
+import type { Failure, ModelRequest } from "../../model/model.ts";
+import { unlessAborted } from "../../platform/abort.ts";
 import type { Run } from "./run.ts";
 
 const ATTEMPTS = 6;
@@ -11,6 +12,8 @@ const LONGEST_WAIT_MS = 8000;
 const BUSY = { patienceMs: 600_000, longestWaitMs: 30_000 };
 /** A 429 that names its wait is the API pacing us and no fault, so it counts for less. */
 const PACED_ATTEMPT = 0.2;
+/** A longer time in the queue is told of. */
+const QUIET_MS = 3000;
 
 export class Retries {
   readonly #run: Run;
@@ -23,11 +26,31 @@ export class Retries {
     [this.#run, this.#signal] = [run, signal];
   }
 
-  /** After any run's 429, all runs wait. */
-  async paced(): Promise<void> {
-    const { throttle } = this.#run.parts;
-    while (throttle.notBefore > performance.now() && !this.#signal.aborted)
-      await this.#wait(throttle.notBefore - performance.now() + Math.random() * FIRST_WAIT_MS);
+  /** Waits for room under the rate limits, which is off the clock, and for any run's 429 to pass. */
+  async paced({ size }: ModelRequest): Promise<void> {
+    const [run, signal] = [this.#run, this.#signal];
+    const { pace } = run.parts.throttle.of(run.target.model);
+    const tell = () => run.noticeOnce("Waiting for room under the API's rate limits.");
+    // Those that a 429 has held queue again, or they would all go at once.
+    do {
+      run.ticket?.close();
+      const notice = setTimeout(tell, QUIET_MS);
+      run.ticket = await run.clock.waiting(() => pace.enter(size, run.openedAt, signal));
+      clearTimeout(notice);
+    } while (await this.#wasHeld());
+  }
+
+  async #wasHeld(): Promise<boolean> {
+    const { parts, target, clock } = this.#run;
+    const { pace, shared } = parts.throttle.of(target.model);
+    for (let held = false; !this.#signal.aborted; held = true) {
+      // Another process's wait may end sooner than it seems from here, so it is taken a piece at a time.
+      const theirs = shared && (await unlessAborted(shared.leftMs(), this.#signal));
+      if (theirs && theirs > 0) pace.hold(Math.min(theirs, FIRST_WAIT_MS));
+      if (pace.heldMs <= 0) return held;
+      await this.#wait(Math.min(pace.heldMs, clock.leftMs + 1000) + Math.random() * FIRST_WAIT_MS);
+    }
+    return false;
   }
 
   /** Gives the run's ending, or waits until it is time for another try. */
@@ -51,7 +74,11 @@ export class Retries {
         : this.#attempts >= config.retry.attempts;
     if (exhausted) return failed;
 
-    if (kind === "rate_limit") throttle.notBefore = Math.max(throttle.notBefore, performance.now() + waitMs);
+    if (kind === "rate_limit") {
+      const { pace, shared } = throttle.of(this.#run.target.model);
+      pace.hold(waitMs);
+      void shared?.announce(waitMs);
+    }
     onRetry?.();
     this.#run.emit({ type: "retry", reason, waitMs });
     // An endpoint that keeps asking for no wait at all must still run out of patience.

@@ -12,6 +12,8 @@ import type { Catalog } from "../../mcp/catalog.ts";
 import type { Pool } from "../../mcp/pool.ts";
 import { type Endpoint, endpointOf, type Target } from "../../model/endpoint.ts";
 import type { Model } from "../../model/model.ts";
+import type { Ticket } from "../../model/pace.ts";
+import type { Throttle } from "../../model/throttle.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { Clock } from "../../platform/clock.ts";
 import { Pins } from "../../policy/pins.ts";
@@ -35,8 +37,7 @@ export interface Parts {
   model: Model;
   servers: Pool;
   redactor: Redactor;
-  /** After a 429, no run sends before this `performance.now()`, which a change of the date cannot move. */
-  throttle: { notBefore: number };
+  throttle: Throttle;
   /** For runs that must leave no state behind: standing approvals are read, and never written. */
   transient?: boolean;
   batch?: Membership;
@@ -52,6 +53,9 @@ export class Run {
   readonly stall = new Stall();
   /** The flags that it was opened with. */
   given: Flags = {};
+  readonly openedAt = performance.now();
+  /** For its latest request. */
+  ticket: Ticket | undefined;
   /** The catalog that the model was last told of. */
   catalog: Catalog | undefined;
   /** Whether the endpoint has been asked what it is, since the run was opened. */
@@ -198,6 +202,7 @@ export class Run {
 
   close(): void {
     this.clock.stop();
+    this.ticket?.close();
     this.hooks.signal?.removeEventListener("abort", this.interrupt);
   }
 

@@ -37,7 +37,7 @@ export async function send(
   };
 
   for (const retries = new Retries(run, signal); ; ) {
-    await retries.paced();
+    await retries.paced(request);
     lose();
     const grant = signal.aborted ? undefined : await afford(run, request, signal);
     if (!grant) return cancelled();
@@ -88,8 +88,10 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     const attempt = await run.parts.model.send(request, {
       ...listeners,
       signal: AbortSignal.any([listeners.signal, tooDear.signal]),
+      onLimits: run.ticket?.answered,
       onWebResult: (spent) => costOf(spent, price) > grant.mostUsd && tooDear.abort(),
     });
+    run.ticket?.close("reply" in attempt ? attempt.usage : undefined);
     costUsd = costOf(attempt, price);
     const failure = "failure" in attempt && promptTokens(attempt.usage) === 0 ? attempt.failure : undefined;
     if (failure?.unanswered) lostUsd = mostAfter(most, performance.now() - started);

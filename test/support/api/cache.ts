@@ -51,17 +51,17 @@ export function layOut(body, { tools, system, parts, media }, bytesPerToken) {
   return { steps, breakpoints, tokens: Math.ceil(size) };
 }
 
-/** Returns a function that bills a laid-out prompt and stores its entries. */
+/** Returns a function that bills a laid-out prompt and, if it `stores`, keeps its entries. */
 export function createCache() {
   const entries = new Map();
-  return ({ steps, breakpoints, tokens }, { minCacheable }) => {
+  return ({ steps, breakpoints, tokens }, { minCacheable }, stores = true) => {
     const now = Date.now();
     let read = 0;
     for (const { at } of breakpoints) {
       for (let i = at; i >= 0 && steps[at].position - steps[i].position < LOOK_BACK; i--) {
         const entry = entries.get(steps[i].key);
         if (!entry || now - entry.used > LIFETIME_MS[entry.ttl]) continue;
-        entry.used = now;
+        if (stores) entry.used = now;
         read = Math.max(read, steps[i].tokens);
         break;
       }
@@ -70,7 +70,7 @@ export function createCache() {
     let covered = read;
     for (const { at, ttl } of breakpoints) {
       if (steps[at].tokens < minCacheable) continue;
-      entries.set(steps[at].key, { ttl, used: now });
+      if (stores) entries.set(steps[at].key, { ttl, used: now });
       written[ttl] += Math.max(0, steps[at].tokens - covered);
       covered = Math.max(covered, steps[at].tokens);
     }

@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createCache } from "./cache.ts";
+import { createLimiter } from "./rate-limits.ts";
 import { Refusal, refuse } from "./refusal.ts";
 import { compose, spellOut } from "./reply.ts";
 import { createReader, parseBody } from "./request.ts";
@@ -27,6 +28,10 @@ const DEFAULTS = {
   pages: {},
   /** Called for each request with the `performance.now()` of its last byte and of its answer. */
   onTiming: undefined,
+  /** See `createLimiter`. Each request that it turns down is in `limited`, and takes no reply of the script's. */
+  rateLimits: undefined,
+  /** Send the headers that tell of those limits. */
+  limitHeaders: true,
 };
 const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
 const UNBILLED = {
@@ -41,6 +46,7 @@ function createHandler(script, options, log) {
   const read = createReader(options, paused);
   const bill = createCache();
   const threads = createThreads();
+  const limiter = options.rateLimits && createLimiter(options.rateLimits);
 
   return async (bytes, { headers, url }, response) => {
     if (!options.plain && !headers["x-api-key"] && !/^Bearer \S/.test(headers.authorization ?? "")) {
@@ -56,6 +62,16 @@ function createHandler(script, options, log) {
       const message = `prompt is too long: ${layout.tokens} tokens > ${window} maximum`;
       log.tooLong.push(message);
       return sendError(response, { status: 400, message });
+    }
+
+    if (limiter) {
+      // Cache reads do not count.
+      const seconds = limiter.admit(layout.tokens - bill(layout, traits, false).cache_read_input_tokens);
+      if (options.limitHeaders) response.setHeaders(new Map(limiter.headers()));
+      if (seconds > 0) {
+        log.limited.push(seconds);
+        return sendError(response, { status: 429, headers: { "retry-after": seconds } });
+      }
     }
 
     const index = log.usage.length;
@@ -78,6 +94,7 @@ function createHandler(script, options, log) {
       options,
     );
     log.usage[index] = message.usage;
+    limiter?.take({ "output-tokens": message.usage.output_tokens - 1 });
     if (message.stop_reason === "pause_turn") paused.add(binding.prefix);
     if (sent.thread) threads.hold(sent.thread, body, message);
     sendMessage(response, message, body.stream, reply.fault);
@@ -91,7 +108,7 @@ function createHandler(script, options, log) {
  * "drop", "eof", "stall", "error", "unknown-event", "bad-json" and "cut-json".
  */
 export async function startApi(script, options = {}) {
-  const log = { requests: [], headers: [], usage: [], refused: [], tooLong: [] };
+  const log = { requests: [], headers: [], usage: [], refused: [], tooLong: [], limited: [] };
   const handle = createHandler(script, { ...DEFAULTS, ...options }, log);
   const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
     const chunks = [];
