@@ -125,6 +125,7 @@ export const configSchema = z.strictObject({
       maxCostUsd: z.number().positive().default(5),
       maxSeconds: seconds.default(1800).describe("Active time: waiting for a person does not count."),
       maxRepeats: count.min(2).max(100).default(3).describe("Identical rounds before the model is warned."),
+      maxDiskMb: z.number().positive().default(500).describe("Megabytes of calls' arguments and results."),
     })
     .prefault({}),
   context: z

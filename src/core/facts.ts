@@ -27,6 +27,8 @@ export interface Limits {
   maxCostUsd: number;
   maxSeconds: number;
   maxRepeats: number;
+  /** Format 1 had none. */
+  maxDiskMb?: number;
 }
 
 /** What one run sets over its config. A resumed run keeps them. */
@@ -94,7 +96,7 @@ export type Ending =
   | { outcome: "done" }
   | {
       outcome: "limit";
-      limit: "turns" | "cost" | "time" | "repeats";
+      limit: "turns" | "cost" | "time" | "repeats" | "disk";
       cause?: "shared_budget";
       reason: string;
     }
@@ -223,6 +225,10 @@ export interface ResultFact {
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */
   stored?: boolean;
+  /** By SHA-256, the keys of the texts that were stored for it and equal no earlier one. */
+  kept?: Record<string, string>;
+  /** What those texts, its arguments and its content take in the store. */
+  bytes?: number;
   /** The host's name for the process or HTTP session that the call went to. */
   session?: string;
   tookMs: number;

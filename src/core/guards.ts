@@ -1,4 +1,4 @@
-// The four limits that make every run end.
+// The limits that make every run end.
 import type { Ending, Limits } from "./facts.ts";
 import { repeats } from "./progress.ts";
 import type { State } from "./state.ts";
@@ -7,6 +7,10 @@ import { plural } from "./text.ts";
 export function reachedLimit({ limits, used, rounds }: State): Ending | undefined {
   if (used.activeMs >= limits.maxSeconds * 1000) return outOfTime(limits);
   if (used.costUsd >= limits.maxCostUsd) return outOfMoney(limits.maxCostUsd);
+  if (isFull({ limits, used })) {
+    const reason = `Its calls and their results have reached the disk limit of ${limits.maxDiskMb} MB, which is limits.maxDiskMb.`;
+    return { outcome: "limit", limit: "disk", reason };
+  }
   if (repeats(rounds) >= 2 * limits.maxRepeats) {
     const reason = `No progress: the same calls gave the same results ${repeats(rounds)} times, which is twice limits.maxRepeats.`;
     return { outcome: "limit", limit: "repeats", reason };
@@ -19,6 +23,11 @@ export function reachedLimit({ limits, used, rounds }: State): Ending | undefine
     };
   }
   return undefined;
+}
+
+/** From then on no call starts. Those in flight finish, and their results are kept whole. */
+export function isFull({ limits, used }: Pick<State, "limits" | "used">): boolean {
+  return used.bytes >= (limits.maxDiskMb ?? Infinity) * 1e6;
 }
 
 export function outOfTime({ maxSeconds }: Limits): Ending {

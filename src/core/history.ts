@@ -51,6 +51,8 @@ export class History {
   readonly accepted = new Map<string, { hash: string; allowed: boolean }>();
   readonly callIds = new Set<string>();
   readonly failedIds = new Set<string>();
+  /** By SHA-256, the key of each stored text. */
+  readonly kept = new Map<string, string>();
   /** The calls that a person was last shown, until their round is answered. */
   pending: PendingCall[] = [];
   readonly skipped: NonNullable<RunResult["skipped"]> = [];
@@ -141,6 +143,7 @@ export class History {
           fact.args ?? this.conversation.records.get(fact.id)?.intent?.args ?? {},
           this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
         );
+        for (const [hash, key] of Object.entries(fact.kept ?? {})) this.kept.set(hash, key);
         if (fact.status !== "ok") this.failedIds.add(fact.id);
         if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
         break;

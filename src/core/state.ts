@@ -6,7 +6,7 @@ export interface State {
   next: Next;
   limits: Limits;
   /** The part of the present allowance that is gone. */
-  used: { turns: number; costUsd: number; activeMs: number };
+  used: { turns: number; costUsd: number; activeMs: number; bytes: number };
   totals: Totals;
   rounds: Rounds;
   /** Replies in a row that neither called a tool nor finished. */
@@ -24,7 +24,7 @@ export interface State {
 }
 
 export const NO_USAGE: Usage = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0, webSearches: 0 };
-const ALLOWANCE = { used: { turns: 0, costUsd: 0, activeMs: 0 }, rounds: NO_ROUNDS, setbacks: 0 };
+const ALLOWANCE = { used: { turns: 0, costUsd: 0, activeMs: 0, bytes: 0 }, rounds: NO_ROUNDS, setbacks: 0 };
 
 const TURN_OVER = { midTurn: false, serverCalls: [] };
 
@@ -125,6 +125,7 @@ function counted(state: State, fact: Fact): State {
       turns: used.turns + turns,
       costUsd: used.costUsd + costUsd + lostUsd(state, fact),
       activeMs: used.activeMs + fact.ms,
+      bytes: used.bytes + ((fact.type === "result" && fact.bytes) || 0),
     },
     totals: {
       turns: totals.turns + turns,

@@ -35,6 +35,7 @@ const LIMIT_FLAGS = {
   cost: "--max-cost DOLLARS",
   time: "--timeout SECONDS",
   repeats: undefined,
+  disk: undefined,
 };
 
 export const MARKS: Record<CallStatus | "running" | "waiting", [string, Style]> = {

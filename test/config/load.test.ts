@@ -9,7 +9,7 @@ import { load, refusal, server, setEnv } from "./helpers.ts";
 test("an empty config gets the defaults", () => {
   expect(load({})).toMatchObject({
     model: "claude-sonnet-5-6",
-    limits: { maxTurns: 50, maxCostUsd: 5, maxSeconds: 1800, maxRepeats: 3 },
+    limits: { maxTurns: 50, maxCostUsd: 5, maxSeconds: 1800, maxRepeats: 3, maxDiskMb: 500 },
     servers: [],
     warnings: [],
   });

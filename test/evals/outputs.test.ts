@@ -9,7 +9,8 @@ import { BIN } from "../support/cli.ts";
 import { evalProject, hello } from "./support.ts";
 
 describe.skipIf(process.platform === "win32")("an eval's files", () => {
-  const suite = { cases: Array.from({ length: 12 }, (_, n) => hello(`greets ${n}`)) };
+  const others = Array.from({ length: 40 }, (_, n) => hello(`${n} ${"&".repeat(90)}`));
+  const suite = { cases: [hello("first", { trials: 10 }), ...others] };
   const shell = async ({ dir, env }, script, ...flags) => {
     const args = ["-c", script, "sh", process.execPath, BIN, "eval", "suite.json", ...flags];
     const child = spawn("sh", args, { cwd: dir, env });
@@ -24,14 +25,14 @@ describe.skipIf(process.platform === "win32")("an eval's files", () => {
   test.each([
     ["out.json", ["--out", "out.json", "--baseline", "out.json"]],
     ["junit.xml", ["--junit", "junit.xml"]],
-    ["recordings/greets-0.json", ["--record", "--case", "greets 0"]],
+    ["recordings/first.json", ["--record", "--case", "first"]],
   ])("%s is left whole when the disk is full", async (file, flags) => {
     const p = await evalProject(suite);
     const first = await p.evaluate("--out", "out.json", "--junit", "junit.xml", "--record");
     expect(first.code, first.stderr).toBe(0);
     const [before, names] = [p.read(file), readdirSync(p.dir, { recursive: true })];
-    // No file may grow past one block.
-    const full = await shell(p, 'ulimit -f 1; exec "$@"', ...flags);
+    // There is room for a trial's journal, and not for these files.
+    const full = await shell(p, 'ulimit -f 16; exec "$@"', ...flags);
     expect(full.stderr).toMatch(new RegExp(`Cannot write \\S*${file} .*left as it was`));
     expect(full.code).not.toBe(0);
     expect([p.read(file), readdirSync(p.dir, { recursive: true })]).toEqual([before, names]);

@@ -7,11 +7,12 @@ import { readText } from "../../platform/files.ts";
 import type { Tape } from "../../runtime/replay/player.ts";
 import { FileStore } from "../../store/file-store.ts";
 import { parseFact, type Store } from "../../store/store.ts";
+import { storedText } from "../../store/stored-text.ts";
 
 export async function storedTape(store: Store, id: string): Promise<Tape> {
   const facts: Fact[] = [];
   for await (const fact of store.read(id)) facts.push(fact);
-  return { header: facts[0] as Tape["header"], facts, getResult: (key) => store.getResult(id, key) };
+  return { header: facts[0] as Tape["header"], facts, getResult: (key) => storedText(store, id, key) };
 }
 
 export function fileTape(path: string): Tape {
@@ -34,7 +35,7 @@ export function fileTape(path: string): Tape {
   const beside = new FileStore(dirname(path));
   const name = /^([\w-]{1,120})\.jsonl$/.exec(basename(path))?.[1] ?? header.id;
   const getResult = async (key: string) =>
-    (await beside.getResult(name, key)) ?? beside.getResult(header.id, key);
+    (await storedText(beside, name, key)) ?? storedText(beside, header.id, key);
   return { header, facts, getResult };
 }
 

@@ -5,6 +5,7 @@ import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { didYouMean, plural } from "../../core/text.ts";
 import { writePrivate } from "../../platform/files.ts";
 import type { Store } from "../../store/store.ts";
+import { storedText } from "../../store/stored-text.ts";
 import { describeDiff } from "../../terminal/diff.ts";
 import {
   dollars,
@@ -71,7 +72,7 @@ function callNamed(story: Story, id: string): CallEntry {
 }
 
 async function fillIn(store: Store, { runId }: Story, call: CallEntry): Promise<void> {
-  const whole = call.preview ? await store.getResult(runId, call.id) : undefined;
+  const whole = call.preview ? await storedText(store, runId, call.id) : undefined;
   if (whole !== undefined) Object.assign(call, { result: whole, preview: undefined });
 }
 

@@ -9,6 +9,7 @@ import { firstLine } from "../../core/text.ts";
 import type { CallerHooks, Opening } from "../../runtime/options.ts";
 import type { BatchStore } from "../../store/batches.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
+import { storedText } from "../../store/stored-text.ts";
 import type { TemporalOptions } from "./sdk.ts";
 import { withSubmitter } from "./submit.ts";
 
@@ -53,7 +54,7 @@ async function tail(store: PostgresStore, runId: string, onEvent: (event: AgentE
     }
     argsOf.delete(id);
     const { status, tookMs: ms } = fact;
-    const text = (fact.stored && (await store.getResult(runId, id))) || textOf(fact.content);
+    const text = (fact.stored && (await storedText(store, runId, id))) || textOf(fact.content);
     onEvent({ type: "result", id, parent, tool, args, status, text, ms, summary: firstLine(text) });
   };
   return async () => {

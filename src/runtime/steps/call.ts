@@ -1,5 +1,6 @@
 // The one path for a call to a server's tool, whoever makes it: vet, permit, record the intent, call, convert.
 import { bridgeResult } from "../../bridge/result.ts";
+import { isFull } from "../../core/guards.ts";
 import { notStarted, type Outcome, TOOL_ERROR, unknown } from "../../core/outcomes.ts";
 import type { CatalogTool } from "../../mcp/catalog.ts";
 import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
@@ -24,16 +25,22 @@ export async function settle(run: Run, call: Call, work: () => Promise<Outcome>)
   return outcome;
 }
 
+/** Whether no call may start. */
+export function isStopped(run: Run): boolean {
+  return run.signal.aborted || isFull(run.history.state);
+}
+
 export function halted(run: Run): Outcome {
+  if (!run.halted) return notStarted("the run reached its disk limit");
   return notStarted(
-    run.halted?.outcome === "limit" ? "the run reached its time limit" : "the run was interrupted",
+    run.halted.outcome === "limit" ? "the run reached its time limit" : "the run was interrupted",
   );
 }
 
 export async function callServer(run: Run, call: Call): Promise<Outcome> {
   const { id, parent } = call;
   const catalog = await unlessAborted(run.parts.servers.catalog(), run.signal);
-  if (!catalog) return halted(run);
+  if (!catalog || isStopped(run)) return halted(run);
   const vetted = await vet(run, catalog, call);
   if ("status" in vetted) return vetted;
   await followBatch(run);
@@ -49,9 +56,9 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   }
 
   const about = { id, parent, tool: tool.id, args };
-  const refused = run.signal.aborted ? undefined : await beforeCall(run, about);
+  const refused = isStopped(run) ? undefined : await beforeCall(run, about);
   if (refused) return { ...refused, toolId: tool.id };
-  if (run.signal.aborted) return halted(run);
+  if (isStopped(run)) return halted(run);
   await run.record(
     { type: "intent", id, parent, tool: tool.id, args, by: permission.allowedBy, undo: undoOf(tool) },
     !tool.safe,

@@ -7,7 +7,7 @@ import { Lanes, type Place } from "../../core/lanes.ts";
 import { badArguments, type Outcome } from "../../core/outcomes.ts";
 import { hostToolNamed } from "../../host-tools/registry.ts";
 import type { HostTool, ToolContext } from "../../host-tools/tool.ts";
-import { callServer, halted, settle } from "./call.ts";
+import { callServer, halted, isStopped, settle } from "./call.ts";
 import { INSTRUCTIONS_ID } from "./prompt.ts";
 import type { Call } from "./result.ts";
 import type { Run } from "./run.ts";
@@ -33,7 +33,7 @@ export async function callHost(run: Run, call: Call): Promise<Outcome | undefine
   const problem = await checkValue(schema, call.input);
   const input = problem ? mendArguments(call.input, schema) : call.input;
   if (problem && (await checkValue(schema, input))) return badArguments(call.name, problem);
-  if (run.signal.aborted) return halted(run);
+  if (isStopped(run)) return halted(run);
   return (await tool.run(rounded(input) as never, contextOf(run, call))) ?? halted(run);
 }
 

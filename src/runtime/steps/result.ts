@@ -8,10 +8,12 @@ import type { Outcome } from "../../core/outcomes.ts";
 import { lossesOf, NO_OUTPUT } from "../../core/result-value.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
+import { jsonBytes } from "../../model/size.ts";
 import { digest } from "../../platform/paths.ts";
+import { keep } from "./keep.ts";
 import { withinRound } from "./media-room.ts";
 import type { Run } from "./run.ts";
-import { keepValue } from "./values.ts";
+import { valueToKeep } from "./values.ts";
 
 export interface Call {
   id: string;
@@ -55,16 +57,13 @@ export function resultFact(
 }
 
 export async function recordResult(run: Run, call: Call, outcome: Outcome, tookMs: number): Promise<void> {
-  let shown = outcome.text;
-  if (Buffer.byteLength(shown) > run.sizes.storeAboveBytes) {
-    await run.journal.putResult(call.id, shown);
-    // No model reads the result of a call that code made, so its shape is not worked out.
-    shown = call.parent ? firstLine(shown) : preview(call.id, shown, run.sizes);
-  }
-  await keepValue(run, call.id, outcome);
+  const whole = Buffer.byteLength(outcome.text) > run.sizes.storeAboveBytes ? outcome.text : undefined;
+  const { kept, bytes } = await keep(run, { [call.id]: whole, ...valueToKeep(call.id, outcome) });
+  // No model reads the result of a call that code made, so its shape is not worked out.
+  const shown = whole && (call.parent ? firstLine(whole) : preview(call.id, whole, run.sizes));
   const fact = resultFact(run, call, outcome, tookMs, shown);
   const args = fact.args ?? run.history.conversation.records.get(call.id)?.intent?.args ?? {};
-  await run.record(fact);
+  await run.record({ ...fact, kept, bytes: bytes + jsonBytes([args, fact.content]) });
   const { id, parent, tool } = fact;
   for (const loss of lossesOf(outcome)) run.notice(`${tool}: ${loss}`);
   run.emit({

@@ -6,6 +6,7 @@ import { stringifyExact } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
 import type { Outcome } from "../../core/outcomes.ts";
 import { type KeptValue, ownOf } from "../../core/result-value.ts";
+import { storedText } from "../../store/stored-text.ts";
 import type { Run } from "./run.ts";
 
 /** No call's id has a colon. */
@@ -21,14 +22,16 @@ export function valueOfOutcome(outcome: Outcome): KeptValue {
   return { ...own, files: summaries, data: outcome.data };
 }
 
-export async function keepValue(run: Run, id: string, outcome: Outcome): Promise<void> {
-  if (outcome.own && outcome.status === "ok")
-    await run.journal.putResult(keyOf(id), stringifyExact(valueOfOutcome(outcome)));
+/** Under its key, if there is one. */
+export function valueToKeep(id: string, outcome: Outcome): Record<string, string> {
+  return outcome.own && outcome.status === "ok"
+    ? { [keyOf(id)]: stringifyExact(valueOfOutcome(outcome)) }
+    : {};
 }
 
 /** The value of any earlier result, even one that a summary has replaced. */
 export async function resultValue(run: Run, id: string): Promise<KeptValue | undefined> {
-  const kept = await run.parts.store.getResult(run.id, keyOf(id));
+  const kept = await storedText(run.parts.store, run.id, keyOf(id));
   if (kept !== undefined) return parseExact(kept) as KeptValue;
   const shown = await shownResult(run, id);
   // Earlier releases kept no value for a result with media.
@@ -41,7 +44,7 @@ export async function resultText(run: Run, id: string): Promise<string | undefin
 }
 
 async function shownResult(run: Run, id: string): Promise<{ text: string; hasMedia?: boolean } | undefined> {
-  const stored = await run.parts.store.getResult(run.id, id);
+  const stored = await storedText(run.parts.store, run.id, id);
   if (stored !== undefined) return { text: stored };
   if (!run.history.callIds.has(id)) return undefined;
   const content = recentContent(run, id) ?? (await recordedContent(run, id));
