@@ -1,4 +1,5 @@
 // A server reached over Streamable HTTP, or over the older HTTP with server-sent events.
+
 import {
   type FetchLike,
   type JSONRPCMessage,
@@ -14,6 +15,7 @@ import {
 } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
 import { isObject, markNumbers, unmarkNumbers } from "../../core/json.ts";
+import { parseExact } from "../../core/json-text.ts";
 import { firstLine } from "../../core/text.ts";
 import { within } from "../clock.ts";
 import { Dropped, failedReply, type Link, NoReply, Rejected, Unsent } from "../link.ts";
@@ -239,7 +241,7 @@ function requestIdIn(init: RequestInit | undefined): RequestId | undefined {
 
 function rpcError(body: string) {
   try {
-    const { error } = JSON.parse(body);
+    const { error } = parseExact(body) as { error?: unknown };
     return isObject(error) && typeof error.code === "number" ? error : undefined;
   } catch {
     return undefined;
