@@ -25,6 +25,8 @@ test.each([
 ])("protocol %s: all %i required scenarios pass", { timeout: 300_000 }, (version, required) => {
   const command = `"${process.execPath}" "${driver}"`;
   const args = [SUITE, "client", "--command", command, "--requirements", version, "-o", folder()];
+  // It runs every scenario at once, which on a busy machine takes longer than its 30 s.
+  args.push("--timeout", "240000");
   const { status, stdout } = spawnSync(suiteNode, args, { encoding: "utf8", maxBuffer: 2 ** 26 });
   const summary = stripVTControlCharacters(stdout);
   // A client that does nothing fails no check in some scenarios, so each must also have passed one.

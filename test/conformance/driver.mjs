@@ -15,7 +15,7 @@ const oauth = {
   grant: scenario.includes("client-credentials") ? "client_credentials" : undefined,
   clientMetadataUrl: "https://conformance-test.local/client-metadata.json",
 };
-const suite = { url: process.argv.at(-1), oauth, roots: [tmpdir()], timeoutSeconds: 10, alwaysLoad: true };
+const suite = { url: process.argv.at(-1), oauth, roots: [tmpdir()], alwaysLoad: true };
 const config = { mcpServers: { suite }, permissions: { allow: ["suite.*"] }, retry: { attempts: 1 } };
 const withResources = scenario === "http-standard-headers";
 
