@@ -165,7 +165,8 @@ export class History {
       const id = realName(tool.source);
       if (!this.accepted.has(id)) this.accepted.set(id, { hash: tool.source.hash, allowed: false });
     }
-    this.definitions = [...this.definitions, ...definitionsOf(tools)];
+    const added = definitionsOf(tools);
+    this.definitions = this.definitions.length > 0 ? [...this.definitions, ...added] : added;
   }
 
   result(ending: Ending): RunResult {
@@ -195,8 +196,13 @@ export class History {
   }
 }
 
+const definitions = new WeakMap<NamedTool[], ToolUnion[]>();
+
+/** The same list for the same `tools`, so that runs that share them share its JSON too. */
 export function definitionsOf(tools: NamedTool[]): ToolUnion[] {
-  return tools.flatMap((tool) => tool.definition ?? []);
+  const list = definitions.get(tools) ?? tools.flatMap((tool) => tool.definition ?? []);
+  definitions.set(tools, list);
+  return list;
 }
 
 export function isDeferred(tool: ToolUnion): tool is ToolUnion & { defer_loading: true } {

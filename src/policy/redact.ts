@@ -23,6 +23,7 @@ export class Redactor {
   #secrets: Secret[] = [];
 
   readonly #parent: Redactor | undefined;
+  readonly #cleaned = new WeakMap<object, { secrets: number; tools: object }>();
 
   /** A session's redactor also has the secrets of its `parent`, which never learns the session's. */
   constructor(secrets: Iterable<[string, string]>, parent?: Redactor) {
@@ -52,6 +53,19 @@ export class Redactor {
   /** Also mends lone surrogates, since whatever passes here may be sent to the API, which refuses them. */
   clean<T>(value: T): T {
     return mapStrings(value, (text) => this.#hide(text).toWellFormed());
+  }
+
+  /** Many runs share one list of tools, which is never changed. It is cleaned again only for a new secret. */
+  cleanSetup<T extends { tools: object }>(setup: T): T {
+    let known = this.#cleaned.get(setup.tools);
+    if (known?.secrets !== this.#count()) known = { secrets: this.#count(), tools: this.clean(setup.tools) };
+    this.#cleaned.set(setup.tools, known);
+    const rest: T = this.clean({ ...setup, tools: [] });
+    return { ...rest, tools: known.tools };
+  }
+
+  #count(): number {
+    return this.#secrets.length + (this.#parent ? this.#parent.#count() : 0);
   }
 
   #hide(text: string): string {

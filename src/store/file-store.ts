@@ -15,13 +15,12 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
-import { stringifyExact } from "../core/json.ts";
 import { errorCode, makePrivateDir, writePrivate } from "../platform/files.ts";
 import { isLocked, type Release, tryLock } from "../platform/lock.ts";
 import { digest, stateDir } from "../platform/paths.ts";
 import { lastLine, lines } from "./lines.ts";
 import { fileRecords, type Records } from "./records.ts";
-import { checkRunId, inUse, type Journal, parseFact, type Store } from "./store.ts";
+import { checkRunId, factJson, inUse, type Journal, parseFact, type Store } from "./store.ts";
 
 export class FileStore implements Store {
   readonly records: Records;
@@ -65,7 +64,7 @@ export class FileStore implements Store {
             fd = openSync(path, "a", 0o600);
             ftruncateSync(fd, wholeBytes);
           }
-          writeFileSync(fd, facts.map((fact) => `${stringifyExact(fact)}\n`).join(""));
+          writeFileSync(fd, facts.map((fact) => `${factJson(fact)}\n`).join(""));
           return durable && promisify(fdatasync)(fd);
         }),
       putResult: (key, text) => writing(() => writePrivate(this.#resultPath(id, key), text)),

@@ -4,7 +4,6 @@ import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Fact, FactOf } from "../core/facts.ts";
-import { stringifyExact } from "../core/json.ts";
 import { firstLine } from "../core/text.ts";
 import { digest } from "../platform/paths.ts";
 import {
@@ -24,7 +23,7 @@ import { Locks } from "./postgres-locks.ts";
 import { postgresRecords } from "./postgres-records.ts";
 import { lockKey } from "./postgres-schema.ts";
 import type { Records } from "./records.ts";
-import { inUse, type Journal, parseFact } from "./store.ts";
+import { factJson, inUse, type Journal, parseFact } from "./store.ts";
 
 const FIRST_PAGE = 16;
 const PAGE = 256;
@@ -112,7 +111,7 @@ export class PostgresStore implements BatchStore {
     return {
       facts: () => this.read(id),
       append(facts) {
-        const [n, texts] = [facts[0]?.n, facts.map((fact) => stringifyExact(fact))];
+        const [n, texts] = [facts[0]?.n, facts.map(factJson)];
         // A statement that was sent twice, because its answer was lost, finds its own work.
         return writing(
           async () =>

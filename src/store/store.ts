@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { ToolhelmError } from "../core/errors.ts";
 import { type Fact, type FactOf, JOURNAL_VERSION } from "../core/facts.ts";
-import { isObject } from "../core/json.ts";
+import { isObject, stringifyExact } from "../core/json.ts";
 import { parseExact } from "../core/json-text.ts";
 import { clip } from "../core/text.ts";
 import type { Membership } from "./batches.ts";
@@ -92,6 +92,17 @@ const TYPES: Record<Fact["type"], string> = {
   compaction: "content",
   end: "ending",
 };
+
+const toolLists = new WeakMap<object, string>();
+
+/** Runs share their setup's tools, which are most of a short journal. */
+export function factJson(fact: Fact): string {
+  if (fact.type !== "setup") return stringifyExact(fact);
+  const { tools, ...rest } = fact;
+  const json = toolLists.get(tools) ?? stringifyExact(tools);
+  toolLists.set(tools, json);
+  return `${stringifyExact(rest).slice(0, -1)},"tools":${json}}`;
+}
 
 /** Reads the fact that should stand at place `n`, if that is known, of the journal at `where`. */
 export function parseFact(json: string, where: string, n?: number): Fact {

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startApi, use } from "../support/api/index.ts";
-import { peakMegabytes } from "./peak.ts";
+import { cpuMs, peakMegabytes } from "./peak.ts";
 
 const BIN = join(import.meta.dirname, "../../dist/bin.cjs");
 const SERVER = join(import.meta.dirname, "server.mjs");
@@ -40,7 +40,7 @@ export async function site(
   /** `done` gives what the command printed, and its peak memory. */
   function start(...args) {
     const child = spawn(NODE, [BIN, ...args, "--json"], { cwd: dir, env: { HOME: dir, ...api.env, ...env } });
-    const seen = { stdout: "", stderr: "", megabytes: 0 };
+    const seen = { stdout: "", stderr: "", megabytes: 0, cpuMs: 0 };
     for (const name of ["stdout", "stderr"]) {
       child[name].on("data", (text) => {
         seen[name] += text;
@@ -48,11 +48,12 @@ export async function site(
     }
     const timer = setInterval(() => {
       seen.megabytes = Math.max(seen.megabytes, Math.round(peakMegabytes(child.pid, [SERVER])));
+      seen.cpuMs = cpuMs(child.pid) || seen.cpuMs;
     }, 50);
     const done = once(child, "close").then(([code]) => {
       clearInterval(timer);
       if (code !== 0) throw new Error(seen.stderr);
-      return { ...JSON.parse(seen.stdout), megabytes: seen.megabytes };
+      return { ...JSON.parse(seen.stdout), megabytes: seen.megabytes, cpuMs: seen.cpuMs };
     });
     return { child, seen, done };
   }

@@ -1,4 +1,4 @@
-// A host's peak memory, from Linux's /proc.
+// A host's peak memory and processor time, from Linux's /proc.
 import { readdirSync, readFileSync } from "node:fs";
 
 /** A process or thread may end while it is being read. */
@@ -21,4 +21,10 @@ export function peakMegabytes(pid, serverScripts) {
   return unlessGone(() => readdirSync(`/proc/${pid}/task`), [])
     .flatMap((task) => read(`${pid}/task/${task}/children`).match(/\d+/g) ?? [])
     .reduce((sum, child) => sum + peakMegabytes(child, serverScripts), own);
+}
+
+/** Of the process alone. NaN once it has gone. */
+export function cpuMs(pid) {
+  const fields = read(`${pid}/stat`).split(") ")[1]?.split(" ") ?? [];
+  return 10 * (Number(fields[11]) + Number(fields[12]));
 }

@@ -1,16 +1,11 @@
 // Runs a second on Temporal, and where the processor's time goes. Run it with Node 24, after `npm run build`.
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startPostgres, startTemporal } from "../services/servers.ts";
 import { site } from "./batch-site.ts";
+import { cpuMs } from "./peak.ts";
 
 const ROWS = 500;
 const IN_FLIGHT = 64;
-
-function cpuMs(pid) {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
-  return 10 * (Number(fields[11]) + Number(fields[12]));
-}
 
 const postgres = await startPostgres();
 try {

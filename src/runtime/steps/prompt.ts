@@ -35,7 +35,21 @@ interface RunDetails {
   formatted: boolean;
 }
 
-export function makeSetup(config: Config, catalog: Catalog, run: RunDetails): Setup {
+const latest = new WeakMap<Catalog, { inputs: unknown[]; setup: Setup }>();
+
+/** Runs that would have equal setups get the same one, so its tools are redacted and serialized once for all. */
+export function sharedSetup(config: Config, catalog: Catalog, run: RunDetails): Setup {
+  const { endpoint, offered, deferred, ...plain } = run;
+  const inputs = [config, JSON.stringify([plain, endpoint, offered.length]), ...offered, ...deferred];
+  const known = latest.get(catalog);
+  if (known?.inputs.length === inputs.length && inputs.every((input, i) => input === known.inputs[i]))
+    return known.setup;
+  const setup = makeSetup(config, catalog, run);
+  latest.set(catalog, { inputs, setup });
+  return setup;
+}
+
+function makeSetup(config: Config, catalog: Catalog, run: RunDetails): Setup {
   const { offered, deferred, endpoint } = run;
   const sizes = sizesOf(config, endpoint.windowTokens);
   const own = [

@@ -136,9 +136,15 @@ export class Run {
 
   /** Facts given together are written together. */
   record(bodies: FactBody | FactBody[], durable = false): Promise<void> {
+    const { redactor } = this.parts;
     const facts = [bodies].flat().map((body) => {
       // A reply must go back unchanged, and the model has seen no secret to repeat.
-      const clean = body.type === "reply" ? body : this.parts.redactor.clean(body);
+      const clean =
+        body.type === "reply"
+          ? body
+          : body.type === "setup"
+            ? redactor.cleanSetup(body)
+            : redactor.clean(body);
       const ms = Math.floor(this.clock.elapsedMs - this.#recordedMs);
       this.#recordedMs += ms;
       const fact = { n: this.history.length, at: Date.now(), ms, ...clean } as Fact;

@@ -7,7 +7,7 @@ import { deferredOf, definitionOf, loadable, searchCatalog } from "../../host-to
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { connect } from "./connect.ts";
-import { makeSetup, sourceOf } from "./prompt.ts";
+import { sharedSetup, sourceOf } from "./prompt.ts";
 import { formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 
@@ -31,7 +31,7 @@ export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
   }
   const formatted = formatOf(run) !== undefined;
   const details = { model: run.target.model, endpoint, today, offered, deferred, formatted };
-  return parts.redactor.clean(makeSetup(parts.config, catalog, details));
+  return parts.redactor.cleanSetup(sharedSetup(parts.config, catalog, details));
 }
 
 /** Waits for the endpoint, while the servers start, and then for them. */
