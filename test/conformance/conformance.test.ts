@@ -1,9 +1,9 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join, resolve } from "node:path";
-import { stripVTControlCharacters } from "node:util";
-import { beforeAll, expect, test } from "vitest";
+import { promisify, stripVTControlCharacters } from "node:util";
+import { beforeAll, describe, expect, test } from "vitest";
 import { folder } from "../support/folder.ts";
 
 const SUITE = resolve("node_modules/@modelcontextprotocol/conformance/dist/index.js");
@@ -19,22 +19,29 @@ beforeAll(async () => {
   suiteNode = execFileSync("npm", args, { env, cwd: folder(), encoding: "utf8" }).trim();
 }, 300_000);
 
-test.each([
+describe.each([
   ["2026-07-28", 32],
   ["2025-11-25", 18],
-])("protocol %s: all %i required scenarios pass", { timeout: 300_000 }, (version, required) => {
-  const command = `"${process.execPath}" "${driver}"`;
-  const args = [SUITE, "client", "--command", command, "--requirements", version, "-o", folder()];
-  // It runs every scenario at once, which on a busy machine takes longer than its 30 s.
-  args.push("--timeout", "240000");
-  const { status, stdout } = spawnSync(suiteNode, args, { encoding: "utf8", maxBuffer: 2 ** 26 });
-  const summary = stripVTControlCharacters(stdout);
-  // A client that does nothing fails no check in some scenarios, so each must also have passed one.
-  const passed = [...summary.matchAll(/^✓ (\S+): [1-9]\d* passed, 0 failed$/gm)].map(([, name]) => name);
+])("protocol %s", (version, required) => {
   const listed = readFileSync(join(SUITE, "../../requirements", `${version}.yaml`), "utf8");
   const scenarios = listed.match(/^client:\n((?: {2}- .*\n)+)/m)[1].match(/(?<=- )\S+/g);
 
-  expect(scenarios).toHaveLength(required);
-  expect(passed, summary).toEqual(expect.arrayContaining([...scenarios, "auth/client-credentials-basic"]));
-  expect(status).toBe(0);
+  test(`requires ${required} scenarios`, () => expect(scenarios).toHaveLength(required));
+
+  // A few at a time. The suite's own way is all at once, and its servers then drop clients that wait for a core.
+  test.concurrent.each([...scenarios, "auth/client-credentials-basic"])(
+    "%s",
+    { timeout: 120_000 },
+    async (name) => {
+      const command = `"${process.execPath}" "${driver}"`;
+      const args = [SUITE, "client", "--command", command, "--scenario", name, "--timeout", "100000"];
+      const era = scenarios.includes(name) ? ["--spec-version", version] : [];
+      const { stdout, stderr } = await promisify(execFile)(suiteNode, [...args, ...era], {
+        cwd: folder(),
+        maxBuffer: 2 ** 26,
+      });
+      // A client that does nothing fails no check in some scenarios, so each must also have passed one.
+      expect(stripVTControlCharacters(stdout + stderr)).toMatch(/^Passed: [1-9]\d*\/\d+, 0 failed/m);
+    },
+  );
 });
