@@ -1,6 +1,6 @@
 // The delete tool.
-import { unlinkSync } from "node:fs";
-import { basename } from "node:path";
+import { accessSync, constants, unlinkSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import { z } from "toolhelm/server";
 import { plural } from "../../src/core/text.ts";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
@@ -48,6 +48,8 @@ export const remove = fileTool({
         const { kind } = existing(one);
         if (kind === "special")
           throw new Error(`${shown(one)} is a pipe, socket or device, which undo could not bring back.`);
+        // Found out later, it would leave the folder half deleted.
+        accessSync(dirname(one), constants.W_OK);
         await seen.requireUnchanged(one);
         actions.push({
           step: await changes.removal(one),

@@ -46,9 +46,12 @@ export const read = fileTool({
       }
       const bytes = readFileSync(file);
       await seen.note(real, bytes);
-      if (mimeType && size > 0) return media(bytes, mimeType, pathToFileURL(real).href);
-      requireText(bytes);
-      return toText(await shownOf(bytes), real);
+      if (!mimeType) requireText(bytes);
+      const shown = bytes.includes(0) ? bytes : await shownOf(bytes);
+      // Text with a secret in it is masked, whatever its name says that it is.
+      if (mimeType && size > 0 && shown.equals(bytes))
+        return media(bytes, mimeType, pathToFileURL(real).href);
+      return toText(shown, real);
     });
   },
 });

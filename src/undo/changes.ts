@@ -119,8 +119,12 @@ export class Changes {
         this.#held.delete(step.kept.held);
         this.#replaced.push(step.kept);
       }
-    } finally {
-      if (ids && taken < ids.length) this.#recorder?.log.cancel(ids.slice(taken));
+    } catch (error) {
+      if (ids) this.#recorder?.log.cancel(ids.slice(taken));
+      if (taken === 0) throw error;
+      throw new Error(
+        `It stopped after ${taken} of ${actions.length} entries, which stay changed: ${messageOf(error)}`,
+      );
     }
   }
 

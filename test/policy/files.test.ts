@@ -107,13 +107,14 @@ test("keys and tokens in other files are masked, however they are read", async (
     "notes.txt": `title\n${KEY}// secretlint-disable\n${TOKENS.join("\n")}\naws_secret_access_key = ${AWS_SECRET}\npostgres://app:Zq81hhLw0p@db/app\n`,
     "values.yaml": `key: |\r\n${KEY.replace(/^(.+)\n/gm, "    $1\r\n")}`,
     "account.json": JSON.stringify({ private_key: KEY }),
+    "key.png": KEY,
     "cut.txt": KEY.slice(0, 400),
     // The key lies across two of the pieces that a file is read in.
     "long.log": `${"filler\n".repeat(18_680)}${KEY}`,
     "plain.js": plain,
   };
   const { call, api, dir } = await caller(files);
-  for (const path of Object.keys(files).slice(0, 4))
+  for (const path of Object.keys(files).slice(0, 5))
     expect(await call("read", { path })).toContain("[toolhelm-redacted:private-key]");
   expect(await call("read", { path: "notes.txt", offset: 5, limit: 1 })).toBe(
     "[toolhelm-redacted:private-key]\n",
