@@ -37,7 +37,7 @@ test("tools shows the deciding rule and each server's tokens, and searches", asy
     cli("tools", "--search", "rename a file", "--json"),
   ]);
   for (const row of [
-    /^files: 6 tools, about \d+ tokens/,
+    /^files: 8 tools, about \d+ tokens/,
     /files\.read +allow +read-only/,
     /files\.move +deny +deny rule "files\.move"/,
     /files\.write +ask .*notes\/\*/,
@@ -156,5 +156,5 @@ test("tools keeps each tool to one line of a narrow terminal", async () => {
   const place = project({ mcpServers: { files: { builtin: "files", trust: true } } });
   const { exited, screen } = inTerminal(place, ["tools"], { columns: 80 });
   await exited;
-  expect(screen()).toMatch(/^files: .*(\n {2}files\.\w+ .*){6}$/);
+  expect(screen()).toMatch(/^files: .*(\n {2}files\.\w+ .*){8}$/);
 });
