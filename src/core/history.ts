@@ -160,7 +160,8 @@ export class History {
 
   #addTools(tools: NamedTool[]): void {
     for (const tool of tools) {
-      this.tools.set(tool.name, { ...this.tools.get(tool.name), gone: false, ...tool });
+      const known = this.tools.get(tool.name);
+      this.tools.set(tool.name, known ? { ...known, gone: false, ...tool } : tool);
       if (!tool.source) continue;
       const id = realName(tool.source);
       if (!this.accepted.has(id)) this.accepted.set(id, { hash: tool.source.hash, allowed: false });

@@ -22,6 +22,8 @@ import { lastLine, lines } from "./lines.ts";
 import { fileRecords, type Records } from "./records.ts";
 import { checkRunId, factJson, inUse, type Journal, parseFact, type Store } from "./store.ts";
 
+const LINE_END = Buffer.from("\n");
+
 export class FileStore implements Store {
   readonly records: Records;
   readonly #dir: string;
@@ -64,7 +66,7 @@ export class FileStore implements Store {
             fd = openSync(path, "a", 0o600);
             ftruncateSync(fd, wholeBytes);
           }
-          writeFileSync(fd, facts.map((fact) => `${factJson(fact)}\n`).join(""));
+          writeFileSync(fd, Buffer.concat(facts.flatMap((fact) => [...factJson(fact), LINE_END])));
           return durable && promisify(fdatasync)(fd);
         }),
       putResult: (key, text) => writing(() => writePrivate(this.#resultPath(id, key), text)),

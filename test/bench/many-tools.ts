@@ -2,7 +2,7 @@
 import { site } from "./batch-site.ts";
 import { generateCatalog } from "./catalogs.ts";
 
-const ROWS = 300;
+const ROWS = 500;
 
 console.log("| Tools | Host CPU a row, ms | Peak host memory, MB |\n|---:|---:|---:|");
 for (const count of [1, 250]) {

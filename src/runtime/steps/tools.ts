@@ -1,5 +1,6 @@
 // Keeps what the model knows of the tools in step with the servers, without ever editing the prompt's prefix.
 import { modelName } from "../../bridge/names.ts";
+import type { Config } from "../../config/types.ts";
 import { textOf } from "../../core/blocks.ts";
 import type { Ending, FactBody, NamedTool, Setup } from "../../core/facts.ts";
 import { clip } from "../../core/text.ts";
@@ -52,12 +53,24 @@ export async function ready(run: Run, fresh = false): Promise<Ending | undefined
       return { outcome: "unavailable", reason: `${catalog.unusable} \`toolhelm check\` shows more.` };
     for (const text of [
       ...catalog.servers.flatMap((offer) => offer.problems),
-      ...run.policy.unmatched(catalog),
+      ...unmatchedRules(run, catalog),
     ])
       run.notice(text);
   }
   await takeIn(run, catalog);
   return undefined;
+}
+
+const complaints = new WeakMap<Catalog, { config: Config; flags: string; texts: string[] }>();
+
+/** Each rule is tried on each tool, which the next run with the same rules need not do again. */
+function unmatchedRules(run: Run, catalog: Catalog): string[] {
+  const [{ config }, flags] = [run.parts, JSON.stringify(run.history.flags)];
+  const known = complaints.get(catalog);
+  if (known?.config === config && known.flags === flags) return known.texts;
+  const texts = run.policy.unmatched(catalog);
+  complaints.set(catalog, { config, flags, texts });
+  return texts;
 }
 
 /** Takes in any change to the servers' lists. Undefined if the run is halted first. */
