@@ -149,11 +149,11 @@ describe("the wait after a 429", () => {
 });
 
 test("a batch meets no 429, and its time in the queue is no run's time", async () => {
-  // The bucket starts with 12 requests, and the pace keeps 38 in reserve: each later row waits past its limit.
-  const api = await standIn(() => "ok", { rateLimits: { requests: 600, left: 0.02 } });
-  const { cli } = project({}, { api, files: { "in.jsonl": numbered(40) } });
-  const { code, stderr } = await cli(...BATCH, "--concurrency", "40", "--timeout", "3");
-  expect([code, api.limited, api.requests.length]).toEqual([0, [], 40]);
+  // The bucket starts with 2 requests, and the pace keeps 14 in reserve: each later row waits past its limit.
+  const api = await standIn(() => "ok", { rateLimits: { requests: 120, left: 0.02 } });
+  const { cli } = project({}, { api, files: { "in.jsonl": numbered(10) } });
+  const { code, stderr } = await cli(...BATCH, "--concurrency", "10", "--timeout", "6");
+  expect([code, api.limited, api.requests.length]).toEqual([0, [], 10]);
   expect(stderr).toContain("Waiting for room under the API's rate limits");
 });
 

@@ -1,7 +1,6 @@
 // What the release with format 1 stored, opened by today's build. This needs git, to build that release.
-import { execFile, execFileSync, execSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { execFile } from "node:child_process";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createAgent } from "../../src/index.ts";
@@ -10,16 +9,14 @@ import { project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
 import { scripted } from "../support/servers/index.ts";
 import { guarded } from "../support/servers/oauth.ts";
+import { buildRelease } from "./release.ts";
 import { startPostgres } from "./servers.ts";
 
-const RELEASE = "0467c09";
 const built = folder();
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
 
 beforeAll(async () => {
-  execSync(`git archive ${RELEASE} | tar -x -C "${built}"`);
-  symlinkSync(resolve("node_modules"), join(built, "node_modules"));
-  execFileSync(process.execPath, ["scripts/build.mjs", "--no-types"], { cwd: built });
+  buildRelease(built);
   postgres = await startPostgres();
 });
 afterAll(() => postgres?.stop());
