@@ -31,7 +31,7 @@ export interface BatchRecord {
   /** An attempt may come more than once, and the last stands. */
   attempts(): AsyncIterable<Attempt>;
   put(attempts: Attempt[]): Promise<void>;
-  /** The flags hold from now on, for runs in flight too. With no `totalUsd`, the last limit stands. */
+  /** The flags hold from now on, for runs queued or in flight too. With no `totalUsd`, the last limit stands. */
   configure(flags: Flags, totalUsd?: number): Promise<void>;
   spending(): Promise<Spending>;
   close(): Promise<void>;
@@ -59,6 +59,8 @@ export interface StoredBatch {
 /** A run that waits for a worker to open it. */
 export interface QueuedRun {
   id: string;
+  /** Its journal's length. Once that has grown, it is queued no more. */
+  at: number;
   /** The task's start, if it brings one. */
   title?: string;
   submittedIn?: string;

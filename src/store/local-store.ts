@@ -1,5 +1,5 @@
 // This machine's runs: single ones in runs/, and each batch's in a folder of its own under batches/.
-import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { stateDir } from "../platform/paths.ts";
 import { UndoLog } from "../undo/log.ts";
@@ -22,6 +22,10 @@ export function localStore(dir?: string): BatchStore {
   const dropUndo = (ids: string[]) => {
     for (const id of ids) discard(new UndoLog(undoRoot(root), `runs/${id}`));
   };
+  const ledgerOf = (batch: string) => join(folderOf(batch), "ledger.json");
+  /** The folder's own time changes with every lock that is taken in it, as a prune's is. */
+  const ranAt = (batch: string) =>
+    (statSync(ledgerOf(batch), { throwIfNoEntry: false }) ?? statSync(folderOf(batch))).mtimeMs;
   /** The batches that this process is running, whose runs share the one record. */
   const open = new Map<string, FileBatch>();
   async function openBatch(batch: string, forRun?: string) {
@@ -47,17 +51,21 @@ export function localStore(dir?: string): BatchStore {
     batches: async () =>
       (existsSync(batchesDir(root)) ? readdirSync(batchesDir(root)) : [])
         .filter(isBatchId)
-        .map((batch) => ({ batch, at: statSync(folderOf(batch)).mtimeMs }))
+        .map((batch) => ({ batch, at: ranAt(batch) }))
         .sort((a, b) => b.at - a.at),
     async removeBatch(batch) {
       dropUndo(await filesOf(batch).ids());
-      rmSync(folderOf(batch), { recursive: true, force: true });
+      // A kill must not leave a record that has lost some of its journals.
+      const bin = join(batchesDir(root), "removed");
+      mkdirSync(bin, { recursive: true });
+      renameSync(folderOf(batch), join(bin, batch));
+      rmSync(bin, { recursive: true, force: true });
     },
     idsIn: (batch) => filesOf(batch).ids(),
     queued: async () => [],
     async createBatch() {
       const batch = newBatchId();
-      (await import("./file-batch.ts")).createLedger(join(folderOf(batch), "ledger.json"));
+      (await import("./file-batch.ts")).createLedger(ledgerOf(batch));
       return (await openBatch(batch)) as FileBatch;
     },
     openBatch: (batch) => openBatch(batch),

@@ -13,7 +13,12 @@ const PUT = `
     withdrawn AS (DELETE FROM toolhelm_inbox WHERE run IN (SELECT run FROM given WHERE state = 'replaced'))
   INSERT INTO toolhelm_attempts SELECT $1, run, state, dry FROM given
   ON CONFLICT (batch, run) DO UPDATE SET state = excluded.state, dry = excluded.dry`;
+const QUEUED = "SELECT run, at, opening FROM toolhelm_inbox WHERE starts_with(run, $1)";
 const CONFIGURE = `
+  WITH queued AS (
+    UPDATE toolhelm_inbox i SET opening = g.opening
+    FROM unnest($4::text[], $5::integer[], $6::text[]) AS g (run, at, opening) WHERE i.run = g.run AND i.at = g.at
+  )
   UPDATE toolhelm_budgets SET flags = $2, total = coalesce($3, total), ran_at = now() WHERE batch = $1`;
 const SPENDING = `
   SELECT total AS "totalUsd", spent AS "spentUsd", lost + (
@@ -47,7 +52,14 @@ export function postgresBatch(database: Database, id: string, close: () => Promi
       }
     },
     async configure(flags, totalUsd) {
-      await database.query(CONFIGURE, id, JSON.stringify(flags), totalUsd);
+      // A run that was queued by hand, or in format 1, has flags of its own, which these replace.
+      const queued = await database.query<{ run: string; at: number; opening: string }>(QUEUED, id);
+      const openings = queued.map(({ opening }) => {
+        const { message, input, outputSchema, acceptChanges, dryRun } = JSON.parse(opening);
+        return JSON.stringify({ message, input, outputSchema, acceptChanges, dryRun });
+      });
+      const [runs, lengths] = [queued.map(({ run }) => run), queued.map(({ at }) => at)];
+      await database.query(CONFIGURE, id, JSON.stringify(flags), totalUsd, runs, lengths, openings);
     },
     async spending() {
       await database.flush();

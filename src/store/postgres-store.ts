@@ -161,13 +161,16 @@ export class PostgresStore implements BatchStore {
 
   async queued(batch?: string): Promise<QueuedRun[]> {
     if (batch)
-      return this.database.query<QueuedRun>(`SELECT run AS id ${WAITING} AND starts_with(run, $1)`, batch);
-    const rows = await this.database.query<{ run: string; opening: string }>(
-      `SELECT run, opening ${WAITING} AND run !~ '^batch-[0-9a-f]{12}-' ORDER BY run DESC`,
+      return this.database.query<QueuedRun>(
+        `SELECT run AS id, at ${WAITING} AND starts_with(run, $1)`,
+        batch,
+      );
+    const rows = await this.database.query<{ run: string; at: number; opening: string }>(
+      `SELECT run, at, opening ${WAITING} AND run !~ '^batch-[0-9a-f]{12}-' ORDER BY run DESC`,
     );
-    return rows.map(({ run, opening }) => {
+    return rows.map(({ run, at, opening }) => {
       const { message, submittedIn } = JSON.parse(opening);
-      return { id: run, title: message && firstLine(message), submittedIn };
+      return { id: run, at, title: message && firstLine(message), submittedIn };
     });
   }
 

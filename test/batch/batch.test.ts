@@ -188,6 +188,17 @@ test("the results file names its batch before any result, and a lost record is a
   });
 });
 
+test("a prune, dry or not, leaves the batches in their order, and a replaced run keeps none", async () => {
+  const server = scripted({ tools: { write: () => "written" } });
+  const here = await setUp(callThenTell("s__write"), numbered(1), { mcpServers: { s: server.entry } });
+  expect((await here.batch()).code).toBe(5);
+  writeFileSync(join(here.dir, "in.jsonl"), jsonl([{ id: "r0", task: "other" }]));
+  const older = (await here.batch("--redo-changed", "--allow", "s.*")).json.batch;
+  await here.cli("batch", "in.jsonl", "--out", "newer.jsonl", "--allow", "s.*");
+  const prune = async (...args) => (await here.cli("runs", "--prune", "--keep", "1", "--json", ...args)).json;
+  expect([(await prune("--dry-run")).removed, (await prune()).removed]).toEqual([[older], [older]]);
+});
+
 test("a task that goes back to what it was runs again", async () => {
   const server = scripted({ tools: { write: () => "written" } });
   const here = await setUp(callThenTell("s__write"), "", { mcpServers: { s: server.entry } });

@@ -1,5 +1,5 @@
 // A batch on workers, when its submitter goes away and comes back with other files or flags.
-import { writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -27,7 +27,7 @@ async function writers(rows) {
   const config = { mcpServers: { s: { ...server.entry, shared: true, stateless: true } } };
   const made = await cluster(services, script, config, { files: { "in.jsonl": rows } });
   const count = (table, n) =>
-    vi.waitFor(async () => expect(await sql(made.database, `TABLE ${table}`)).toHaveLength(n), PATIENT);
+    vi.waitFor(async () => expect(await sql(made.database, `SELECT FROM ${table}`)).toHaveLength(n), PATIENT);
   const asked = (n) => vi.waitFor(() => expect(made.api.requests).toHaveLength(n), PATIENT);
   const written = () =>
     server
@@ -99,6 +99,38 @@ test("a rerun's rules and tasks reach the runs in flight", async () => {
   open();
   expect((await second.done).json.counts).toEqual({ done: 1, paused: 1 });
   expect(written()).toEqual(["mended"]);
+});
+
+test("a queued row that reaches its limit before the rerun gets to it has no new allowance", async () => {
+  const { submit, worker, desk, open, count, api, database } = await writers(numbered(2));
+  const first = submit(...ALLOWED);
+  await count("toolhelm_inbox", 2);
+  await kill(first);
+  const before = statSync(join(desk.dir, "out.jsonl")).ino;
+  const second = submit(...ALLOWED, "--max-turns", "1", "--concurrency", "1");
+  await vi.waitFor(() => expect(statSync(join(desk.dir, "out.jsonl")).ino).not.toBe(before), PATIENT);
+  open("t1");
+  await worker();
+  await count(`toolhelm_facts WHERE fact LIKE '%"type":"end"%'`, 1);
+  open();
+  expect([(await second.done).json.counts, api.requests.length]).toEqual([{ limit: 2 }, 2]);
+  expect(await sql(database, "TABLE toolhelm_inbox")).toEqual([]);
+});
+
+test("a row goes on whose last worker died between recording its end and saying so", async () => {
+  const { submit, worker, desk, open, count, written } = await writers(numbered(1));
+  open();
+  const first = await worker();
+  expect((await submit(...BATCH).done).code).toBe(5);
+  await kill(first, "SIGTERM");
+  const [{ runId }] = rowsIn(desk);
+  const { type, taskQueue } = await services.client.workflow.getHandle(runId).describe();
+  await services.client.workflow.start(type, { workflowId: runId, taskQueue, args: [runId] });
+
+  const second = submit(...ALLOWED);
+  await count("toolhelm_attempts WHERE state = 'queued'", 1);
+  await worker();
+  expect([(await second.done).code, written()]).toEqual([0, ["t0"]]);
 });
 
 test("a dry worker's result does not stand for a real one", async () => {

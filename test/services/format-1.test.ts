@@ -1,25 +1,30 @@
 // What the release with format 1 stored, opened by today's build. This needs git, to build that release.
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createAgent } from "../../src/index.ts";
+import { BATCH, DOLLAR_REPLY, jsonl, PATIENT, PRICED, rowsIn, taskOf } from "../batch/support.ts";
 import { standIn, textOf, use } from "../support/api/vitest.ts";
-import { project } from "../support/cli.ts";
+import { BIN, project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
-import { scripted } from "../support/servers/index.ts";
+import { scripted, scriptedHttp } from "../support/servers/index.ts";
 import { guarded } from "../support/servers/oauth.ts";
+import { useServices } from "./cluster.ts";
 import { buildRelease } from "./release.ts";
-import { startPostgres } from "./servers.ts";
+import { sql } from "./servers.ts";
 
 const built = folder();
-let postgres: Awaited<ReturnType<typeof startPostgres>>;
+const services = useServices();
+vi.setConfig({ testTimeout: 150_000 });
 
-beforeAll(async () => {
+beforeAll(() => {
   buildRelease(built);
-  postgres = await startPostgres();
 });
-afterAll(() => postgres?.stop());
 
 /** Makes the call that the message spells out as JSON, and answers with its result. */
 function obedient({ messages }) {
@@ -31,8 +36,8 @@ function obedient({ messages }) {
 }
 const order = (...call) => JSON.stringify(call);
 
-async function site(config, options = {}) {
-  const api = await standIn(obedient);
+async function site(config, options = {}, script = obedient) {
+  const api = await standIn(script);
   const place = project(config, { api, ...options });
   const old = (...args) =>
     new Promise((done) => {
@@ -53,7 +58,7 @@ const server = () =>
   scripted({ tools: { write: () => "Written.", big: () => `${"x".repeat(30_000)} needle` } });
 
 test.each(["files", "PostgreSQL"])("runs, results, notes and logins, with runs in %s", async (where) => {
-  const env = where === "files" ? {} : { TOOLHELM_DATABASE_URL: await postgres.database() };
+  const env = where === "files" ? {} : { TOOLHELM_DATABASE_URL: await services.postgres.database() };
   const mcpServers = { s: server().entry, m: { builtin: "memory" }, web: (await guarded({})).entry };
   const { old, cli, api } = await site(
     { mcpServers, permissions: { allow: ["s.big", "m.*", "web.*"] } },
@@ -103,6 +108,128 @@ test("a batch that ran out of its total goes on, and repeats nothing", async () 
   expect((await old(...batch, "0.009")).code).toBe(4);
   expect((await cli(...batch, "5", "--json")).json).toMatchObject({ exitCode: 0, counts: { done: 6 } });
   expect(tools.calls()).toHaveLength(6);
+});
+
+/** A batch whose rows each write their task once, for two dollars. The API holds a reply while `held` says so. */
+async function writers(where, tasks) {
+  const tools = await scriptedHttp({ tools: { write: () => "Written." } });
+  const gate = { held: (_turn) => false };
+  const script = async (body, { turn }) => {
+    while (gate.held(turn)) await sleep(20);
+    return { ...DOLLAR_REPLY, content: turn === 0 ? use("s__write", { task: taskOf(body) }) : "Done." };
+  };
+  const database = where === "files" ? undefined : await services.postgres.database();
+  const config = { ...PRICED, mcpServers: { s: { ...tools.entry, shared: true } } };
+  const here = await site(config, { env: database && { TOOLHELM_DATABASE_URL: database } }, script);
+  const setTasks = (...all) =>
+    writeFileSync(join(here.dir, "in.jsonl"), jsonl(all.map((task, id) => ({ id, task }))));
+  setTasks(...tasks);
+  /** Gives the way to kill it. */
+  const begin = (bin, ...args) => {
+    const child = spawn(process.execPath, [bin, ...args], { cwd: here.dir, env: here.env, stdio: "ignore" });
+    const closed = once(child, "close");
+    const kill = () => child.kill("SIGKILL") && closed;
+    onTestFinished(kill);
+    return kill;
+  };
+  const written = () => tools.calls().map((call) => call.arguments.task);
+  const asked = (n) => vi.waitFor(() => expect(here.api.requests).toHaveLength(n), PATIENT);
+  return { ...here, database, gate, setTasks, begin, written, asked };
+}
+
+const OLD = join(built, "dist/bin.cjs");
+const ALLOWED = [...BATCH, "--allow", "s.write", "--max-cost", "50"];
+
+describe.each(["files", "PostgreSQL"])("a batch in %s", (where) => {
+  test("that was finished stays so, and keeps its limit and spending for new rows", async () => {
+    const { old, cli, read, setTasks, written } = await writers(where, ["a", "b"]);
+    const { batch } = JSON.parse((await old(...ALLOWED, "--max-total-cost", "6.5")).stdout);
+    const results = read("out.jsonl");
+    expect((await cli(...ALLOWED)).json).toMatchObject({ exitCode: 0, batch, costUsd: 4 });
+    expect(read("out.jsonl")).toBe(results);
+    expect((await cli("runs", "--json")).json.batches).toMatchObject([{ batch, runs: 2 }]);
+
+    setTasks("a", "b", "c", "d");
+    const { json } = await cli(...ALLOWED, "--concurrency", "1");
+    expect(json).toMatchObject({ exitCode: 4, costUsd: 6, counts: { done: 3 }, left: 1 });
+    expect(written().sort()).toEqual(["a", "b", "c"]);
+  });
+
+  test("that was killed before its first result goes on, and counts the request that was cut off", async () => {
+    const { cli, read, begin, gate, asked, written, api } = await writers(where, ["a", "b"]);
+    gate.held = (turn) => turn === 1;
+    const kill = begin(OLD, ...ALLOWED, "--max-total-cost", "4.5", "--concurrency", "1");
+    await asked(2);
+    await kill();
+    gate.held = () => false;
+    expect(read("out.jsonl")).toBe("");
+
+    const { json } = await cli(...ALLOWED, "--concurrency", "1");
+    expect([json, api.requests.length]).toMatchObject([{ exitCode: 4, costUsd: 3, counts: { done: 1 } }, 4]);
+    expect((await cli(...ALLOWED, "--max-total-cost", "9")).json).toMatchObject({ exitCode: 0, costUsd: 4 });
+    expect(written()).toEqual(["a", "b"]);
+  });
+
+  test("with a row redone knows which attempt was the later", async () => {
+    const here = await writers(where, ["10", "12"]);
+    const { old, cli, setTasks, written } = here;
+    // The two rows have their attempts' ids in opposite orders.
+    await old(...ALLOWED, "--concurrency", "1");
+    setTasks("12", "10");
+    await old(...ALLOWED, "--concurrency", "1", "--redo-changed");
+    expect((await cli(...ALLOWED)).json).toMatchObject({ exitCode: 0, costUsd: 8 });
+
+    setTasks("10", "10");
+    expect((await cli(...ALLOWED)).json.reason).toContain("1 row has changed");
+    expect((await cli(...ALLOWED, "--redo-changed")).json).toMatchObject({ exitCode: 0, costUsd: 10 });
+    expect([written(), rowsIn(here).length]).toEqual([["10", "12", "12", "10", "10"], 2]);
+  });
+});
+
+describe("a batch that was queued on Temporal with no worker", () => {
+  async function queued() {
+    const here = await writers("PostgreSQL", ["a", "b"]);
+    const on = ["--temporal", services.temporal.address, "--queue", randomUUID()];
+    const kill = here.begin(OLD, ...ALLOWED, "--max-total-cost", "3.5", ...on);
+    await vi.waitFor(async () => {
+      const inbox = await sql(here.database, "TABLE toolhelm_inbox");
+      expect(inbox).toHaveLength(2);
+      for (const { run } of inbox) await services.client.workflow.getHandle(run).describe();
+    }, PATIENT);
+    await kill();
+    /** Returns once its flags hold. One row at a time, so the second stays as it was queued. */
+    const rerun = async (...args) => {
+      const stamp = () => statSync(join(here.dir, "out.jsonl")).size;
+      const started = here.start([...args, "--concurrency", "1", ...on]);
+      await vi.waitFor(() => expect(stamp()).toBeGreaterThan(0), PATIENT);
+      return started;
+    };
+    const ended = () =>
+      vi.waitFor(async () => {
+        const ends = await sql(here.database, `SELECT FROM toolhelm_facts WHERE fact LIKE '%"type":"end"%'`);
+        expect(ends).toHaveLength(2);
+      }, PATIENT);
+    return { ...here, on, rerun, ended, worker: () => here.begin(BIN, "worker", ...on) };
+  }
+
+  test("is carried out by today's workers, within its limit", async () => {
+    const { worker, ended, cli, on, written, api } = await queued();
+    worker();
+    await ended();
+    expect(api.requests).toHaveLength(3);
+    const { json } = await cli(...ALLOWED, "--max-total-cost", "9", ...on);
+    expect([json, written().sort()]).toMatchObject([{ exitCode: 0, costUsd: 4 }, ["a", "b"]]);
+  });
+
+  test.each(["queued", "in flight"])("loses a permission that a rerun leaves out, while %s", async (when) => {
+    const { worker, rerun, gate, asked, written } = await queued();
+    gate.held = () => true;
+    if (when === "in flight") worker() && (await asked(2));
+    const { done } = await rerun(...BATCH, "--max-cost", "50");
+    if (when === "queued") worker() && (await asked(2));
+    gate.held = () => false;
+    expect([(await done).json.counts, written()]).toEqual([{ paused: 2 }, []]);
+  });
 });
 
 test("eval recordings and baselines", async () => {

@@ -31,8 +31,8 @@ export interface Plan {
   counts: Counts;
   /** Results whose row is no longer in the input. They are kept. */
   strays: number;
-  /** The runs that wait for a worker. */
-  queued: Set<string>;
+  /** The runs that wait for a worker, each with its journal's length. */
+  queued: Map<string, number>;
   /** Read from disk as they are wanted. */
   jobs: Iterable<Job>;
 }
@@ -79,7 +79,7 @@ export async function plan(
 ): Promise<Plan> {
   const lines = await linesIn(output, options.dryRun);
   const attempts = await latestAttempts(record, store);
-  const queued = new Set((await store.queued(record.id)).map(({ id }) => id));
+  const queued = new Map((await store.queued(record.id)).map(({ id, at }) => [id, at]));
 
   /** A line holds unless its run should go on, or someone has since resumed it by hand. */
   async function holds(line: Line, attempt: Attempt): Promise<boolean> {

@@ -6,7 +6,7 @@ import type { BatchRecord, BatchStore } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
 import type { Store } from "../../store/store.ts";
 import type { Drive, Runner } from "../shared/runner.ts";
-import { type Job, stands, wasLeftDry } from "./plan.ts";
+import { type Job, type Plan, stands, wasLeftDry } from "./plan.ts";
 
 export interface RowContext {
   runner: Runner;
@@ -16,8 +16,8 @@ export interface RowContext {
   drive: Drive & { signal: AbortSignal };
   retry?: boolean;
   dryRun: boolean;
-  /** The runs that were waiting for a worker when this command began. */
-  queued: Set<string>;
+  /** As they were when this command began. */
+  queued: Plan["queued"];
 }
 
 const POLL_MS = 250;
@@ -43,13 +43,14 @@ export async function carryOut(
       `The journal of run ${runId} is gone, so it could only start over. Restore it, or take its row out of the input.`,
     );
   }
-  if (last?.type === "end" && stands(last.ending, context.retry) && !context.queued.has(runId)) {
+  const at = last ? last.n + 1 : 0;
+  if (last?.type === "end" && stands(last.ending, context.retry) && context.queued.get(runId) !== at) {
     const result = await storedResult(store, runId);
     if (!wasLeftDry(result, dryRun)) return result;
   }
   await record.put([{ run: runId, state: runner.remote ? "queued" : "started", dryRun }]);
   const message = last && (await hasTask(store, runId)) ? undefined : text;
-  return asRow(await runner.drive(runId, { ...drive, message, at: last ? last.n + 1 : 0 }), dryRun);
+  return asRow(await runner.drive(runId, { ...drive, message, at }), dryRun);
 }
 
 /** What is this row's own trouble is a failure of the row, which a rerun tries again. */

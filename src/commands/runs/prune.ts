@@ -2,7 +2,7 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { messageOf } from "../../core/errors.ts";
 import { plural } from "../../core/text.ts";
-import { type BatchRecord, type BatchStore, isBatchId } from "../../store/batches.ts";
+import { type BatchRecord, type BatchStore, batchOf, isBatchId } from "../../store/batches.ts";
 import { print, printJson, say } from "../../terminal/print.ts";
 import type { CommonOptions } from "../shared/options.ts";
 import { pruneUndo } from "./prune-undo.ts";
@@ -23,26 +23,27 @@ export async function prune(
   const before = Date.now() - olderThan;
 
   /** Whether the run is too recent, or else why it must stay, if it must. */
-  async function standing(runId: string, inBatch: boolean): Promise<{ recent?: true; why?: string }> {
+  async function standing(runId: string, replaced?: Set<string>): Promise<{ recent?: true; why?: string }> {
     // Lets Ctrl-C be heard.
     await breathe();
     signal.throwIfAborted();
     const last = named ? undefined : (await store.ends(runId))?.last;
     if (last && last.at > before) return { recent: true };
     if (await store.isOpen(runId)) return { why: "is open" };
+    if (replaced?.has(runId)) return {};
     const outcome = last?.type === "end" ? last.ending.outcome : last && "interrupted";
     if (outcome === "paused") return { why: "is waiting for approval" };
     // Without its record, the batch could not be finished.
-    return inBatch && outcome === "interrupted" ? { why: "was cut off" } : {};
+    return batchOf(runId) && outcome === "interrupted" ? { why: "was cut off" } : {};
   }
 
   const queued = new Set((await store.queued()).map(({ id }) => id));
   const removed: string[] = [];
   const spared: { runId: string; why: string }[] = [];
   /** False if any of these runs must stay. */
-  async function mayGo(id: string, runIds: string[]): Promise<boolean> {
+  async function mayGo(id: string, runIds: string[], replaced?: Set<string>): Promise<boolean> {
     for (const runId of runIds) {
-      const { recent, why } = await standing(runId, runId !== id);
+      const { recent, why } = await standing(runId, replaced);
       if (why) spared.push({ runId: id, why: `${runId === id ? "It" : "One of its runs"} ${why}.` });
       if (recent || why) return false;
     }
@@ -60,7 +61,10 @@ export async function prune(
   async function pruneBatch(id: string): Promise<void> {
     const record = await store.openBatch(id);
     try {
-      if (!record || !(await mayGo(id, await store.idsIn(id)))) return;
+      if (!record) return;
+      const replaced = new Set<string>();
+      for await (const { run, state } of record.attempts()) if (state === "replaced") replaced.add(run);
+      if (!(await mayGo(id, await store.idsIn(id), replaced))) return;
       if (await isWithWorkers(record, store))
         return void spared.push({ runId: id, why: "The workers still have some of its runs." });
       if (!dryRun) await store.removeBatch(id);

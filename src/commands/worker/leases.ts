@@ -48,7 +48,14 @@ export class Leases {
     if (leave.aborted) return "moved";
     return host.within({ id, isolate: true, operator: true }, async (session) => {
       const { length: at, state } = session.progress;
-      const opening = await this.#openingFor(id, at);
+      const opening = await waiting(store.database, id, at);
+      // A batch withdraws the task of a row that has changed, and the run then says so as it is opened.
+      if (!opening && at === 0 && !(await (await session.parts()).batch?.terms())?.replaced) {
+        throw new ToolhelmError(
+          "config",
+          `A worker found no run ${id} in ${store.database.name}. Give the workers and the submitter the same --database.`,
+        );
+      }
       // The last worker died between recording the end and saying so.
       if (!opening && state.ended) return state.ended.outcome;
       // A run that has only moved is resumed like any other, which counts a request that died with its worker.
@@ -69,15 +76,5 @@ export class Leases {
       else onLeased(run.state()).catch(resolve);
     });
     return run.until(left).finally(() => this.#runs.delete(leaseId));
-  }
-
-  async #openingFor(id: string, at: number): Promise<Opening | undefined> {
-    const { database } = this.#options.store;
-    const opening = await waiting(database, id, at);
-    if (opening || at > 0) return opening;
-    throw new ToolhelmError(
-      "config",
-      `A worker found no run ${id} in ${database.name}. Give the workers and the submitter the same --database.`,
-    );
   }
 }

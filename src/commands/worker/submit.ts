@@ -67,12 +67,14 @@ export class Submitter implements Pick<Runner, "drive"> {
     const workflow = this.#client.workflow.getHandle(id);
     // A malformed rule is named here, and never reaches Temporal's history in a worker's error.
     createRules(opening);
-    const at = known ?? ((await this.#store.ends(id))?.last.n ?? -1) + 1;
+    const length = async () => ((await this.#store.ends(id))?.last.n ?? -1) + 1;
+    const at = known ?? (await length());
     const [over, left] = [new AbortController(), new AbortController()];
     const leave = () => left.abort(abandon?.reason ?? signal?.reason);
     const cancel = () => (hasHungUp() ? leave() : void this.#cancel(workflow, over.signal).catch(() => {}));
     try {
-      if (at === 0 || !(await this.isRunning(id))) {
+      const joins = at > 0 && (await this.isRunning(id));
+      if (!joins) {
         if (known === undefined && at > 0 && (await this.#store.isOpen(id))) throw inUse(id);
         // With no task, this is a resume of a run that is still queued, and has its task there.
         if (at > 0 || opening.message) await post(database, id, at, opening);
@@ -88,7 +90,10 @@ export class Submitter implements Pick<Runner, "drive"> {
       if (abandon?.aborted) leave();
       else if (signal?.aborted) cancel();
       const ended = this.#failureOf(workflow, () => discard(database, id, at));
-      return await storedResult(this.#store, id, await abortable(ended, left.signal));
+      const failure = await abortable(ended, left.signal);
+      // A workflow outlasts its run's end, by seconds if the worker dies just then.
+      const wasOver = joins && !failure && !signal?.aborted && (await length()) === at;
+      if (!wasOver) return await storedResult(this.#store, id, failure);
     } catch (error) {
       throw this.#explained(error);
     } finally {
@@ -96,6 +101,7 @@ export class Submitter implements Pick<Runner, "drive"> {
       abandon?.removeEventListener("abort", leave);
       over.abort();
     }
+    return this.drive(id, options);
   }
 
   async isRunning(id: string): Promise<boolean> {

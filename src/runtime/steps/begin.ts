@@ -36,7 +36,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const terms = await parts.batch?.terms();
   if (terms?.replaced) throw new ToolhelmError("usage", `Run ${run.id} cannot go on. ${REPLACED}`);
   const given = withoutCallIds(run, opening);
-  run.given = given;
+  [run.given, run.batchFlags] = [given, terms?.flags];
   const flags = flagsFor(run, terms);
   const content = withEndOfDryRun(run, flags, await contentOf(run, opening, flags));
   if (!content && history.asked.length === 0) {

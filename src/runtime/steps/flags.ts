@@ -61,7 +61,10 @@ export function changeTo({ history, parts }: Run, next: Flags): FactBody[] {
 export async function followBatch(run: Run): Promise<void> {
   const terms = await run.parts.batch?.terms();
   if (terms?.replaced) return run.halt({ outcome: "interrupted", reason: REPLACED });
-  const facts = terms?.flags ? changeTo(run, flagsFor(run, terms)) : [];
+  if (!terms?.flags || canonical(terms.flags) === canonical(run.batchFlags ?? null)) return;
+  // What the run was opened with came from an earlier command.
+  [run.given, run.batchFlags] = [{}, terms.flags];
+  const facts = changeTo(run, flagsFor(run, terms));
   if (facts.length === 0) return;
   await run.record(facts);
   run.setAlarm();

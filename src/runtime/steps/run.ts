@@ -53,6 +53,8 @@ export class Run {
   readonly stall = new Stall();
   /** The flags that it was opened with. */
   given: Flags = {};
+  /** Its batch's, when it last looked. */
+  batchFlags: Flags | undefined;
   readonly openedAt = performance.now();
   /** For its latest request. */
   ticket: Ticket | undefined;
