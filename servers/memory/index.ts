@@ -30,16 +30,17 @@ export const recall = defineTool({
     limit: z.int().min(1).max(1000).default(10),
   }),
   readOnly: true,
-  run({ query, limit }) {
+  async run({ query, limit }) {
     const { notes } = load();
+    const { masked } = await import("../files/secrets.ts");
     if (!query?.trim()) {
       const latest = notes.slice(-limit).reverse().map(show);
-      return [...latest, `[${latest.length} of ${notes.length} notes, kept in ${file}]`].join("\n");
+      return masked([...latest, `[${latest.length} of ${notes.length} notes, kept in ${file}]`].join("\n"));
     }
     const matches = rank(notes, query);
     if (matches.length === 0) return `No note matches, of ${notes.length}.`;
     const more = matches.length > limit ? [`[${matches.length - limit} more match.]`] : [];
-    return [...matches.slice(0, limit).map(show), ...more].join("\n");
+    return masked([...matches.slice(0, limit).map(show), ...more].join("\n"));
   },
 });
 

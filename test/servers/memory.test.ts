@@ -128,3 +128,11 @@ test("runs at once, one of them killed as it writes, lose nothing that was confi
   const kept = new Set(textsIn(dir));
   expect([...old, ...confirmed].filter((text) => !kept.has(text))).toEqual([]);
 });
+
+test("a token in a note is masked, as it is in a file", async () => {
+  const memory = await start(
+    folder({ "notes.md": `- Deploy with ${["ghp", "a1B2".repeat(9)].join("_")}\n` }),
+  );
+  for (const args of [{}, { query: "deploy" }])
+    expect(await memory.text("recall", args)).toContain("Deploy with [toolhelm-redacted:github]");
+});
