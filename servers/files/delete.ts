@@ -13,9 +13,11 @@ import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
 import { contentsOf } from "./walk.ts";
 
+export const deleteInput = z.object({ path: z.string(), recursive: z.boolean().optional() });
+
 export const remove = fileTool({
   description: "Delete a file or an empty folder, or with recursive a folder and all it holds.",
-  input: z.object({ path: z.string(), recursive: z.boolean().optional() }),
+  input: deleteInput,
   run({ path, recursive }, context) {
     const reach = new Reach(context);
     const real = reach.require(movable(path));
@@ -36,7 +38,8 @@ export const remove = fileTool({
         if (isHidden(one)) throw new Error(`${shown(real)} is protected: it holds a hidden .env or .git.`);
         if (isConfigName(basename(one)))
           throw new Error(`${shown(real)} is protected: it holds ${shown(one)}.`);
-        if (isCredential(one) && !isSensitive(real))
+        // What a package ships, such as a key for its tests, is not the user's.
+        if (isCredential(one) && !isSensitive(real) && !shown(one).split("/").includes("node_modules"))
           throw new Error(
             `${shown(real)} holds ${shown(one)}, which needs approval. Give that path a call of its own.`,
           );

@@ -1,7 +1,7 @@
 // The edit tool.
 import { z } from "toolhelm/server";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
-import { existing, wholeText } from "./open.ts";
+import { wholeText } from "./open.ts";
 import { Reach } from "./reach.ts";
 import { shown, writable } from "./scope.ts";
 import type { Secret } from "./secrets.ts";
@@ -22,15 +22,14 @@ export const edit = fileTool({
   run(args, context) {
     const reach = new Reach(context);
     const real = reach.requireContent(writable(args.path));
-    existing(real);
+    new Seen(context).requirePresent(real);
     const changes = changesOf(context);
     return changes.locking([real], async () => {
       const old = await wholeText(real, reach, context.signal);
       // Unlike TextDecoder, toString keeps a byte-order mark.
       const { text, count } = await edited(old.toString(), args, reach.opens(real));
       const bytes = Buffer.from(text);
-      await changes.write(real, bytes, old);
-      new Seen(context).edited(real, old, bytes);
+      await new Seen(context).editing(real, old, bytes, () => changes.write(real, bytes, old));
       return `Edited ${shown(real)} in ${count} ${count === 1 ? "place" : "places"}.`;
     });
   },

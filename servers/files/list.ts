@@ -8,6 +8,7 @@ import { opener } from "./open.ts";
 import { matching } from "./patterns.ts";
 import { Reach } from "./reach.ts";
 import { readable, shown } from "./scope.ts";
+import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
 import { type Entry, survey } from "./walk.ts";
 
@@ -36,6 +37,7 @@ export const list = fileTool({
     const { signal } = context;
     const [reach, content] = [new Reach(context), new Reach(context, "content")];
     const folder = reach.require(readable(path));
+    new Seen(context).look(folder, recursive);
     const open = opener(signal, content);
     const [omitted, unhashed] = [new Omissions(), new Omissions()];
     const hashOf = (file: string) =>

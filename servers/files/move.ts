@@ -1,5 +1,5 @@
 // The move tool.
-import { lstatSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
 import type { Action } from "../../src/undo/changes.ts";
@@ -32,6 +32,8 @@ export const move = fileTool({
       const respelled = isRespelling(source, target) || undefined;
       const old = respelled ? undefined : entryAt(target);
       requireFree(args, [source, target], isFolder, old);
+      if (old && existsSync(source) && realpathSync.native(source) === target)
+        throw new Error(`${shown(source)} is a link to ${shown(target)}, and cannot replace it.`);
       if (old) await seen.requireUnchanged(target);
       const removal = respelled ? undefined : await changes.removal(target);
       const step = { type: "move", from: source, path: target, moved: existing(source), respelled } as const;

@@ -23,10 +23,12 @@ import { walk } from "./walk.ts";
 
 export const MAX_BYTES = 32 * 1024 * 1024;
 
+export const missing = (path: string) => Object.assign(new Error(), { code: "ENOENT", path });
+
 export function existing(path: string): Entry {
   const entry = entryAt(path);
   if (entry) return entry;
-  throw Object.assign(new Error(), { code: "ENOENT", path });
+  throw missing(path);
 }
 
 export function requireRegular(path: string, stats: Stats | BigIntStats): void {

@@ -28,17 +28,19 @@ export const read = fileTool({
     const { signal } = context;
     const [reach, seen] = [new Reach(context), new Seen(context)];
     const real = reach.requireContent(readable(path));
+    seen.requirePresent(real);
     const mimeType = MEDIA_TYPES[extname(real).toLowerCase()];
     const shownOf = async (bytes: Buffer) => (reach.opens(real) ? bytes : maskedBytes(bytes));
     return opener(signal, reach)(real, async (file, size) => {
       const inPart = !mimeType && (offset || limit);
-      if (inPart || size > MAX_BYTES) await seen.note(real);
+      // No more than a part of such a file can ever be read.
+      if (size > MAX_BYTES) await seen.note(real);
       if (inPart) {
         const { withWholeKeys } = await import("./secrets.ts");
-        return toText(
-          await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit),
-          real,
-        );
+        const noteAll = await seen.notePart(real);
+        const lines = await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit);
+        if (lines.isAll) noteAll();
+        return toText(lines.bytes, real);
       }
       if (size > MAX_BYTES) {
         const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
@@ -78,6 +80,7 @@ async function readLines(
   const kept: Buffer[] = [];
   let bytes = 0;
   let line = 0;
+  let isAll = first === 1;
   for await (const raw of blocks) {
     // Whole, since the lines that are asked for may be from the middle of a key.
     const block = await shownOf(raw);
@@ -89,8 +92,10 @@ async function readLines(
     if (to > from) kept.push(block.subarray(from, to));
     bytes += to - from;
     if (bytes > MAX_BYTES) throw new Error("Those lines come to more than 32 MB. Give a smaller limit.");
-    if (line === last) break;
+    if (to === block.length) continue;
+    isAll = false;
+    break;
   }
   if (line < first && first > 1) throw new Error(`The file ends at line ${line}. Give a smaller offset.`);
-  return Buffer.concat(kept);
+  return { bytes: Buffer.concat(kept), isAll };
 }

@@ -3,7 +3,12 @@ import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "no
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { hostPaths } from "toolhelm/server";
-import { credentialPaths, foldPath as fold, sensitivePaths } from "../../src/policy/sensitive-paths.ts";
+import {
+  credentialPaths,
+  foldPath as fold,
+  originalOf,
+  sensitivePaths,
+} from "../../src/policy/sensitive-paths.ts";
 import { isScratch } from "../../src/undo/scratch.ts";
 import { withImports } from "./imports.ts";
 
@@ -21,7 +26,11 @@ function isWithin(folder: string, path: string): boolean {
 }
 
 /** Windows ignores a name's closing dots and spaces, and reads what follows a colon as a stream. */
-const isSecretName = (name: string) => /^(.*\.env|\.env\..*|\.git)[. ]*(:.*)?$/s.test(fold(name));
+const SECRET_NAME = /^(.*\.env|\.env[-_.].*|\.git)[. ]*(:.*)?$/s;
+/** These are made to be committed, with no values in them. */
+const TEMPLATE_NAME = /^\.env(\.\w+)?[-_.](example|sample|template)$/;
+const isSecretName = (name: string) =>
+  !TEMPLATE_NAME.test(name) && [fold(name), originalOf(fold(name))].some((one) => SECRET_NAME.test(one));
 export const isConfigName = (name: string) => /^agent\.config\.json[. ]*(:.*)?$/s.test(fold(name));
 
 /** Where `path` leads, even if nothing is there yet. `trail` collects every name passed on the way. */

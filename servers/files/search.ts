@@ -8,6 +8,7 @@ import { blocksOf, opener } from "./open.ts";
 import { inTime, matching, SlowPattern } from "./patterns.ts";
 import { Reach } from "./reach.ts";
 import { readable, shown } from "./scope.ts";
+import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
 import { LINKS, leadsToFolder, survey } from "./walk.ts";
 
@@ -47,6 +48,7 @@ export const search = fileTool({
     const regex = new RegExp(pattern, (matchCase ? "" : "i") + (/\\[pPu]\{/.test(pattern) ? "u" : ""));
     const reach = new Reach(context);
     const start = reach.requireContent(readable(path));
+    new Seen(context).look(start);
     const open = opener(signal, reach);
     const whole = isScript(context);
     const limit = given ?? (whole ? Number.POSITIVE_INFINITY : LIMIT);

@@ -1,4 +1,4 @@
-// Masks private keys and well-known tokens in what the model is shown. The host refuses to send a mark back.
+// Masks private keys, well-known tokens and passwords in what the model is shown. The host refuses to send a mark back.
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
 
 export interface Secret {
@@ -12,6 +12,22 @@ const KEY_END = /-----END [A-Z\d ]{0,30}PRIVATE KEY/;
 const MOST_KEY_LENGTH = 64 * 1024;
 /** Common shapes that secretlint has no rule for. */
 const MORE_TOKENS = { stripe: /\b[rs]k_live_[A-Za-z\d]{20,250}/g, google: /\bAIza[\w-]{35}(?![\w-])/g };
+const LABEL = "(?:password|passwd|secret|(?:secret|api)[_-]?key|(?:access|auth|api|refresh)[_-]?token)";
+const VALUE = String.raw`[^\s"'\x60\\$<>()[\]{}]{8,200}`;
+/** Values that only their names give away: in quotes, as a shell's variable, and alone on a line of YAML or INI. */
+const LABELLED = [
+  new RegExp(String.raw`${LABEL}["']?[ \t]{0,40}[=:][ \t]{0,40}["'](${VALUE})["']`, "dgi"),
+  new RegExp(
+    String.raw`(?:PASSWORD|SECRET|_(?:PASS|PWD|TOKEN|API_KEY|SECRET_KEY))=["']?(${VALUE})(?=[\s"']|$)`,
+    "dg",
+  ),
+  new RegExp(
+    String.raw`${LABEL}[ \t]{0,40}[=:][ \t]{0,40}([A-Za-z\d!#%&*+/=@^~-]{8,200})[ \t]{0,40}$`,
+    "dgim",
+  ),
+];
+/** A digit inside it tells a secret from a placeholder or a name in code. A path only says where one is. */
+const looksMadeUp = (value: string) => /\d\D/.test(value) && !/^[~.]{0,2}\//.test(value);
 const AWS_KEY_ID = /^(AKIA\w+|ASIA(?=.*\d)[A-Z2-7]+)$/;
 /** Keys are found here, also when indented or cut. No comment in a file may switch masking off. */
 const UNUSED_RULES = /privatekey|filter-comments/;
@@ -32,7 +48,9 @@ const scanners = rules
 /** In order, and apart. None holds a line end, so masking moves no line. */
 export function secretsIn(text: string): Secret[] {
   const apart: Secret[] = [];
-  for (const secret of [...keysIn(text), ...tokensIn(text)].sort((a, b) => a.start - b.start)) {
+  for (const secret of [...keysIn(text), ...tokensIn(text), ...labelledIn(text)].sort(
+    (a, b) => a.start - b.start,
+  )) {
     const last = apart.at(-1);
     if (last && secret.start < last.end) last.end = Math.max(last.end, secret.end);
     else apart.push(secret);
@@ -81,6 +99,14 @@ function* keysIn(text: string): Generator<Secret> {
     for (const { index: at, 0: line } of body.matchAll(/\S(?:.*\S)?/g))
       yield { start: from + at, end: from + at + line.length, kind: "private-key" };
   }
+}
+
+function* labelledIn(text: string): Generator<Secret> {
+  for (const pattern of LABELLED)
+    for (const { indices, 1: value = "" } of text.matchAll(pattern)) {
+      const [start, end] = indices?.[1] ?? [0, 0];
+      if (looksMadeUp(value)) yield { start, end, kind: "secret" };
+    }
 }
 
 function* tokensIn(text: string): Generator<Secret> {

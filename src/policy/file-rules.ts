@@ -20,8 +20,8 @@ const BOUND_BY: Record<string, Record<string, string[]>> = {
   list: { path: [], content: ["read.path"] },
   read: { path: [] },
   search: { path: SHOWS },
-  write: { path: [], content: ["read.path"] },
-  edit: { path: ["read.path"], content: ["read.path"] },
+  write: { path: ["edit.path"], content: ["read.path"] },
+  edit: { path: ["read.path", "write.path"], content: ["read.path"] },
   delete: { path: [...CHANGES, "move.from"] },
   copy: { from: SHOWS, to: [...CHANGES, "move.to"] },
   // Under another name, a file would be out of any rule's sight.
@@ -58,7 +58,10 @@ export function restrictionsOn(call: FileCall, rules: readonly Rule[]): Restrict
   );
   if (candidates.length === 0) return [];
   const ground = groundOf(server);
-  return Object.entries(BOUND_BY[tool] ?? {}).flatMap(([argument, others]) =>
+  const bound = { ...BOUND_BY[tool] };
+  // What a move or a copy replaces is deleted.
+  if (bound.to && args.overwrite) bound.to = [...bound.to, "delete.path"];
+  return Object.entries(bound).flatMap(([argument, others]) =>
     candidates.flatMap(({ names, conditions, match }) =>
       conditions.flatMap((condition) => {
         const { pattern } = condition;

@@ -11,11 +11,18 @@ const CREDENTIALS = [
   ".netrc _netrc .git-credentials .config/git/credentials .pgpass .my.cnf .htpasswd .envrc .dev.vars .*_history",
   ".mcp.json mcp.json mcp_config.json *mcp_settings.json claude_desktop_config.json opencode.json opencode.jsonc",
   ".claude.json .credentials.json .codex/auth.json .codex/config.toml .gemini/*.json",
-  ".huggingface/token .cache/huggingface/token",
+  ".huggingface/token .cache/huggingface/token .kaggle .databrickscfg .dbt/profiles.yml .snowflake .snowsql",
+  ".config/hub .config/github-copilot .config/doctl .config/stripe .fly .wrangler/config .pulumi/credentials.json",
+  ".composer/auth.json composer/auth.json opencode/auth.json containers/auth.json .nuget/nuget/nuget.config",
+  ".msmtprc .mbsyncrc .offlineimaprc .fetchmailrc .authinfo .smbcredentials .mylogin.cnf fish_history .viminfo",
+  ".mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/bravesoftware",
+  "credentials.json client_secret*.json token.json secrets.json secrets.toml secrets.yaml secrets.yml",
+  "sftp.json wp-config.php local.settings.json *accesskeys.csv *_credentials.csv *passwords.csv bitwarden_export*",
 ];
 
 const RUN_BY_OTHERS = [
   ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .kshrc .cshrc .tcshrc",
+  ".bashrc.d .oh-my-zsh .zshrc.d .zsh .tmux.conf .config/tmux .screenrc .vim .config/environment.d",
   ".zshrc .zshenv .zprofile .zlogin .zlogout .config/fish *_profile.ps1 .local/bin",
   ".xprofile .xinitrc .xsession .config/autostart .config/systemd library/launchagents programs/startup",
   ".gitconfig .gitmodules .config/git .husky .githooks .pre-commit-config.yaml lefthook.yml .lefthook.yml",
@@ -32,6 +39,12 @@ export function foldPath(path: string): string {
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
     .toUpperCase()
     .toLowerCase();
+}
+
+/** The name of the file that an editor or a person made this copy of, such as `.netrc` for `.netrc~`. */
+export function originalOf(name: string): string {
+  const saved = /^#(.+)#$|^\.(.+)\.sw[op]$/s.exec(name);
+  return saved?.[1] ?? saved?.[2] ?? name.replace(/(?<=.)(~|\.(bak|backup|old|orig|save))$/s, "");
 }
 
 class PathList {
@@ -55,10 +68,11 @@ class PathList {
   }
 }
 
-/** Windows ignores a name's closing dots and spaces, and takes NAME::$DATA for NAME. */
+/** Windows ignores a name's closing dots and spaces, and takes NAME::$DATA for NAME. A backup counts as its original. */
 function plain(path: string): string {
   const names = foldPath(path).split(/[/\\]/).filter(Boolean);
-  return names.map((name) => `/${name.replace(/::\$data$/, "").replace(/(?<=[^. ])[. ]+$/, "")}`).join("");
+  const bare = (name: string) => name.replace(/::\$data$/, "").replace(/(?<=[^. ])[. ]+$/, "");
+  return names.map((name) => `/${originalOf(bare(name))}`).join("");
 }
 
 export const credentialPaths = new PathList(CREDENTIALS);

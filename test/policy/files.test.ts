@@ -335,3 +335,51 @@ test("a script gets every entry and every match as data, or an error", async () 
     expect.stringContaining("all or none"),
   ]);
 });
+
+test("a path rule on write or edit binds the other, and one on delete binds what would replace the file", async () => {
+  const { call } = await caller(
+    { "fixed/a": "a", "asked/a": "a", "unedited/a": "a", "kept/a": "a", b: "b" },
+    {
+      deny: ["files.write(path=fixed/*)", "files.edit(path=unedited/*)", "files.delete(path=kept/*)"],
+      ask: ["files.write(path=asked/*)"],
+    },
+  );
+  const edit = (path) => call("edit", { path, oldText: "a", newText: "" });
+  expect(await edit("fixed/a")).toContain("the deny rule");
+  expect(await edit("asked/a")).toBe("asked");
+  expect(await call("write", { path: "unedited/a", content: "" })).toContain("the deny rule");
+  for (const tool of ["move", "copy"])
+    expect(await call(tool, { from: "b", to: "kept/a", overwrite: true })).toContain("the deny rule");
+  expect(await call("move", { from: "b", to: "kept/b" })).toContain("Moved");
+});
+
+test("backups of closed files, and the logins of browsers and other programs, are closed too", async () => {
+  const names = `.env~ .env-prod .env_local #.env# prod.env.bak .netrc~ .npmrc.bak id_rsa.old ..pgpass.swp
+    .ssh.bak/work .mozilla/firefox/a/logins.json .kaggle/kaggle.json client_secret_1.json .streamlit/secrets.toml`;
+  const { call } = await caller({
+    ...Object.fromEntries(names.split(/\s+/).map((name) => [name, "SECRET"])),
+    "notes.md~": "SECRET santa",
+  });
+  expect(await call("search", { pattern: "SECRET" })).toMatch(/^notes.md~:1:SECRET santa\n\[Not searched/);
+});
+
+test("a template for .env is an ordinary file, and a package's keys do not keep node_modules", async () => {
+  const { call } = await caller(
+    { ".env.example": "A=", "node_modules/p/test.pem": "" },
+    { allow: ["files.*", "files.delete"] },
+  );
+  expect(await call("read", { path: ".env.example" })).toBe("A=");
+  expect(await call("copy", { from: ".env.example", to: "app/.env.local.sample" })).toContain("Copied");
+  expect(await call("copy", { from: ".env.example", to: ".env" })).toContain("out of reach");
+  expect(await call("delete", { path: "node_modules", recursive: true })).toContain("Deleted");
+});
+
+test("a value that is named as a secret is masked, and code that only names one is not", async () => {
+  const value = "Zq81hhLw0p";
+  const given = `export DB_PASSWORD=@\nAPP_TOKEN="@" run\n{"client_secret": "@"}\n  password: @\r\napi_key = '@'\n`;
+  const code = `password = config.v2.password\napiKey: process.env.S3_API_KEY,\nDB_PASSWORD=$S3_PASSWORD
+    password: changeme123\nSECRET=/run/k8s/db\n{"nextPageToken": "${value}", "key": "${value}"}\nsecret = b64decode(text)`;
+  const { call } = await caller({ given: given.replaceAll("@", value), code });
+  expect(await call("read", { path: "given" })).toBe(given.replaceAll("@", "[toolhelm-redacted:secret]"));
+  expect(await call("read", { path: "code" })).toBe(code);
+});

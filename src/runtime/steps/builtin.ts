@@ -34,13 +34,21 @@ export function dataOf({ server }: CatalogTool, result: unknown): unknown {
   return server.builtin && isObject(result) && isObject(result._meta) ? result._meta[DATA_KEY] : undefined;
 }
 
-/** What a write or an edit would change. There is none for a call that would fail as things stand. */
-export async function diffOf(run: Run, id: string, vetted: Vetted): Promise<string | undefined> {
+/** What a call would change once those `ahead` of it have run. There is none for a call that would fail. */
+export async function diffOf(
+  run: Run,
+  id: string,
+  vetted: Vetted,
+  ahead: Vetted[],
+): Promise<string | undefined> {
   const { tool, args } = vetted;
-  if (tool.server.builtin !== "files" || !["write", "edit"].includes(tool.name)) return undefined;
+  if (tool.server.builtin !== "files" || tool.readOnly) return undefined;
+  const earlier = ahead
+    .filter((one) => one.tool.server.name === tool.server.name && ["write", "edit"].includes(one.tool.name))
+    .map((one) => one.args);
   const answer = await run.parts.servers
     .server(tool.server)
-    .call("preview", { call: args }, { signal: run.signal, meta: metaOf(run, { id }, vetted) });
+    .call("preview", { call: args, earlier }, { signal: run.signal, meta: metaOf(run, { id }, vetted) });
   const diff = answer.kind === "result" && dataOf(tool, answer.result);
   return typeof diff === "string" ? diff : undefined;
 }

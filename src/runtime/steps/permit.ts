@@ -11,12 +11,13 @@ import type { Vetted } from "./vet.ts";
 
 export type Permit = { allowedBy: string } | { refused: Outcome } | { pending: PendingCall };
 
-export async function permit(run: Run, id: string, vetted: Vetted): Promise<Permit> {
+/** `ahead` are the calls of the same reply that are to run first. */
+export async function permit(run: Run, id: string, vetted: Vetted, ahead: Vetted[] = []): Promise<Permit> {
   await carryApproval(run, id, vetted);
   const first = await rule(run, id, vetted);
   const { approve } = run.hooks;
   if (!("pending" in first)) return first;
-  const withDiff = async (call: PendingCall) => ({ ...call, diff: await diffOf(run, id, vetted) });
+  const withDiff = async (call: PendingCall) => ({ ...call, diff: await diffOf(run, id, vetted, ahead) });
   if (!approve) return { pending: await withDiff(first.pending) };
   const answered = await run.askPerson(async () => {
     // An answer about another call may have settled this one while it waited its turn.

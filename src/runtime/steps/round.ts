@@ -16,7 +16,7 @@ import { permit } from "./permit.ts";
 import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
-import { vet } from "./vet.ts";
+import { type Vetted, vet } from "./vet.ts";
 
 const WAITING_MS = 2000;
 
@@ -28,13 +28,15 @@ export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { en
   const { calls, records } = run.history.conversation;
   const open = calls.filter(({ id }) => !records.get(id)?.result);
   const pending: PendingCall[] = [];
+  const ahead: Vetted[] = [];
   for (const call of open) {
     const theirs =
       run.history.tools.get(call.name)?.source !== undefined || !run.history.tools.has(call.name);
     if (run.halted || !run.catalog || !theirs || records.get(call.id)?.intent) continue;
     if (run.hooks.recorded?.(call.id)) continue;
     const vetted = await vet(run, run.catalog, call);
-    const permission = "tool" in vetted && (await permit(run, call.id, vetted));
+    const permission = "tool" in vetted && (await permit(run, call.id, vetted, ahead));
+    if (permission && !("refused" in permission)) ahead.push(vetted);
     if (permission && "pending" in permission) pending.push(permission.pending);
   }
   if (pending.length > 0 && !run.halted) {
