@@ -4,6 +4,8 @@ import { canonical, type JsonObject } from "./json.ts";
 
 /** A result's `session`, where the server keeps none. */
 export const NO_SESSION = "none";
+/** Begins the name of a session that consists of cookies alone. */
+export const COOKIE_SESSION = "cookies-";
 /** Who turned a call down, when the session that it was meant for had ended. */
 export const BY_RESTART = "a restart of the server";
 

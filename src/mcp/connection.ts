@@ -83,7 +83,7 @@ export class Connection {
 
   /** Our own name for it, since the server's session id is a credential. */
   get session(): string {
-    return this.#link.hasSession ? this.#id : NO_SESSION;
+    return this.#link.hasSession ? this.#id : (this.#link.cookieSession ?? NO_SESSION);
   }
 
   /** Why it can carry no more requests, once that is so. */

@@ -18,6 +18,8 @@ export interface Link {
   readonly lost: string | undefined;
   /** Whether the server could hold state for this link. */
   readonly hasSession: boolean;
+  /** Names the cookies that the server has set, if it has. */
+  readonly cookieSession?: string | undefined;
   /** The latest error that named no request. */
   readonly unnamedError: UnnamedErrors["last"];
   /** Told of each call's request just before it is sent. */

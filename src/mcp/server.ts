@@ -3,6 +3,7 @@
 import type { ServerConfig } from "../config/types.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
+import { NO_SESSION } from "../core/server-sessions.ts";
 import { abortable } from "../platform/abort.ts";
 import { Exchange } from "./exchange.ts";
 import { Dropped, Rejected, Unsent } from "./link.ts";
@@ -110,7 +111,10 @@ async function perform(supervisor: Supervisor, options: CallOptions, request: Re
     about.session = connection.session;
     const exchange = new Exchange(connection, options, notes);
     try {
-      const { resultType, ...result } = await request.send(exchange, offer);
+      const { resultType, ...result } = await request.send(exchange, offer).finally(() => {
+        // The reply may have brought the first cookie.
+        if (about.session === NO_SESSION) about.session = connection.session;
+      });
       if (connection.modern && resultType !== undefined && resultType !== "complete") {
         throw new Error(`The server answered with an unknown kind of result, ${JSON.stringify(resultType)}.`);
       }

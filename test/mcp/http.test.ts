@@ -3,7 +3,8 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { describe, expect, test } from "vitest";
 import { MAX_MESSAGE_BYTES } from "../../src/mcp/link.ts";
 import { agentWith, resultsIn } from "../support/agent.ts";
-import { use } from "../support/api/vitest.ts";
+import { standIn, use } from "../support/api/vitest.ts";
+import { project } from "../support/cli.ts";
 import { listen, scriptedHttp } from "../support/servers/index.ts";
 import { names, open, overHttp, textOf } from "./support.ts";
 
@@ -185,6 +186,20 @@ describe("cookies", () => {
       notes: [],
       result: { content: [{ text: "mine=1; node=1; who=me" }] },
     });
+  });
+
+  test("a write that counted on them is not sent without them after a resume", async () => {
+    const server = await scriptedHttp({ era: "modern", tools });
+    const [enter, write] = [() => use("s__enter", { name: "prod" }), () => use("s__cookies")];
+    const api = await standIn([enter(), write(), enter(), write(), "Done."]);
+    const { cli } = project(
+      { mcpServers: { s: server.entry }, permissions: { allow: ["s.enter"] } },
+      { api },
+    );
+    expect((await cli("run", "go")).code).toBe(5);
+    expect((await cli("resume", "--allow", "s.cookies")).code).toBe(0);
+    expect(resultsIn(api.requests[2])[0].text).toContain("restarted after you last used it");
+    expect(resultsIn(api.requests[4])[0].text).toBe("who=prod");
   });
 
   test.each([

@@ -1,6 +1,8 @@
 // The cookies of one connection, in memory. Users who share the connection each have their own.
+import { randomBytes } from "node:crypto";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { CookieJar } from "tough-cookie";
+import { COOKIE_SESSION } from "../../core/server-sessions.ts";
 import { reach } from "../reach.ts";
 
 /** Past this, the jar that has gone unused the longest is dropped. */
@@ -8,6 +10,8 @@ const MOST_JARS = 10_000;
 const MOST_COOKIES_AT_ONCE = 50;
 
 export class Cookies {
+  /** Names them, once there are any: they may hold what a call set up, as a session does. */
+  session: string | undefined;
   readonly #url: string;
   /** By user. The host's own requests, and those of runs that are no user's, have the jar `undefined`. */
   readonly #jars = new Map<string | undefined, CookieJar>();
@@ -26,6 +30,7 @@ export class Cookies {
   }
 
   clear(): void {
+    this.session = undefined;
     this.#jars.clear();
     this.#opening = [];
   }
@@ -40,7 +45,10 @@ export class Cookies {
       if (ours) headers.set("cookie", [headers.get("cookie") ?? [], ours].flat().join("; "));
       const response = await reach(url, { ...init, headers });
       const set = response.headers.getSetCookie().slice(0, MOST_COOKIES_AT_ONCE);
-      if (set.length > 0) put(await this.#jarOf(user), set, String(url));
+      if (set.length > 0) {
+        put(await this.#jarOf(user), set, String(url));
+        this.session ??= COOKIE_SESSION + randomBytes(8).toString("hex");
+      }
       if (!this.#opened) this.#opening = [...this.#opening, ...set].slice(-MOST_COOKIES_AT_ONCE);
       return response;
     };

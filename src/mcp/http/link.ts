@@ -72,6 +72,10 @@ export class HttpLink implements Link {
     return this.#sse || this.#transport?.sessionId !== undefined;
   }
 
+  get cookieSession(): string | undefined {
+    return this.#cookies.session;
+  }
+
   transport(): Transport {
     const url = new URL(this.#launch.url);
     const requestInit = { headers: this.#launch.headers };

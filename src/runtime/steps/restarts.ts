@@ -2,7 +2,7 @@
 // before it next chooses, and what it chose before it knew is not sent.
 import type { ServerConfig } from "../../config/types.ts";
 import { notStarted, type Outcome } from "../../core/outcomes.ts";
-import { BY_RESTART, NO_SESSION } from "../../core/server-sessions.ts";
+import { BY_RESTART, COOKIE_SESSION, NO_SESSION } from "../../core/server-sessions.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
 
@@ -22,7 +22,10 @@ function serverOf({ parts, catalog }: Run, tool: string): string | undefined {
 
 /** Whether `server` is, in `session`, as the model left it. */
 export function isAsLeft(run: Run, server: ServerConfig, session: string): boolean {
-  return session === NO_SESSION || endedSessions(run, server, session).length === 0;
+  // A new connection has no cookies yet, and so looks like one to a server that keeps nothing.
+  return endedSessions(run, server, session).every(
+    (ended) => session === NO_SESSION && !ended.startsWith(COOKIE_SESSION),
+  );
 }
 
 export function heldBack({ name }: ServerConfig): Outcome {
