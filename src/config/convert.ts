@@ -1,19 +1,19 @@
 // Makes a config for one folder out of another host's file: paths still right, and secrets set aside.
 import { existsSync } from "node:fs";
-import { basename, isAbsolute, relative, sep } from "node:path";
+import { basename, dirname, isAbsolute, relative, sep } from "node:path";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { withoutFlag } from "./code.ts";
 import { objectAt } from "./dialects/hosts.ts";
 import { translate } from "./dialects/translate.ts";
 import { type Path, readDocument } from "./document.ts";
-import type { Variables } from "./env-file.ts";
+import { envFilesIn, readEnvFile, type Variables } from "./env-file.ts";
 import { MIN_SECRET_LENGTH, secretsAt } from "./secrets.ts";
 import { validate } from "./validate.ts";
 import { mapStrings, REFERENCE, resolvePath, variableIn, variableName } from "./variables.ts";
 
 export interface Conversion {
   config: JsonObject;
-  /** The variables that now stand for its secrets, and are not in `known` yet. */
+  /** The variables that now stand for its secrets or came from its own .env, and are not in `known` yet. */
   secrets: Variables;
   warnings: string[];
 }
@@ -39,10 +39,19 @@ export function convert(source: string, dir: string, known: Variables): Conversi
   }
   const secrets: Variables = new Map();
   const setAside = (name: string, value: string) => `\${${freeName(name, value, known, secrets)}}`;
-  const converted = mapStrings(config, (text, at, before) => {
+  const theirs = new Map(envFilesIn([home, dirname(source)]).flatMap((file) => [...readEnvFile(file, [])]));
+  // The new config does not read that .env, so a variable would fall back to its default or to another value.
+  const carry = (name: string) => {
+    const value = theirs.get(name);
+    if (value === undefined || known.get(name) === value) return name;
+    if (known.has(name)) return freeName(name, value, known, secrets);
+    secrets.set(name, value);
+    return name;
+  };
+  const respelled = mapStrings(config, (text) => ourForms(text, home, dir, carry));
+  const converted = mapStrings(respelled, (text, at, before) => {
     const isPath = at[0] === "mcpServers" && PATH_SETTING.test(at.slice(2).join("."));
-    const ours = ourForms(text, home, dir);
-    return isPath ? rebased(ours, home, dir) : withoutSecrets(ours, at, before, setAside);
+    return isPath ? rebased(text, home, dir) : withoutSecrets(text, at, before, setAside);
   });
   return { config: converted, secrets, warnings };
 }
@@ -55,7 +64,8 @@ function usesRelativePath(server: JsonObject, home: string): boolean {
   });
 }
 
-function ourForms(text: string, home: string, dir: string): string {
+function ourForms(text: string, home: string, dir: string, carry: (name: string) => string): string {
+  const inner = (part: string) => ourForms(part, home, dir, carry);
   return text.replace(REFERENCE, (whole, body: string | undefined) => {
     if (body === undefined) return whole;
     if (body === "workspaceFolder" || body === "workspaceRoot") {
@@ -63,10 +73,10 @@ function ourForms(text: string, home: string, dir: string): string {
       return isAbsolute(path) ? path : `\${workspaceFolder}${path === "." ? "" : `/${path}`}`;
     }
     if (body === "workspaceFolderBasename") return home === dir ? whole : basename(home);
-    if (/^file:(?!-)/.test(body)) return `\${file:${rebased(ourForms(body.slice(5), home, dir), home, dir)}}`;
+    if (/^file:(?!-)/.test(body)) return `\${file:${rebased(inner(body.slice(5)), home, dir)}}`;
     const { name, fallback } = variableIn(body) ?? {};
     if (name === undefined) return whole;
-    return fallback === undefined ? `\${${name}}` : `\${${name}:-${ourForms(fallback, home, dir)}}`;
+    return fallback === undefined ? `\${${carry(name)}}` : `\${${carry(name)}:-${inner(fallback)}}`;
   });
 }
 

@@ -3,7 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { getNodeValue, type Node, type ParseError, parseTree, visit } from "jsonc-parser";
+import { findNodeAtLocation, getNodeValue, type Node, type ParseError, parseTree, visit } from "jsonc-parser";
 import { parse as parseToml, TomlError } from "smol-toml";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { clip, firstLine, plural } from "../core/text.ts";
@@ -19,6 +19,8 @@ export interface Document {
   text: string;
   value: unknown;
   comments: string;
+  /** The value at `at` with each number as the text that spells it, where the parser tells. */
+  asWritten?(at: Path): unknown;
   report: Report;
   /** Throws every mistake reported so far, if there is any. */
   finish(): void;
@@ -73,6 +75,14 @@ export function readDocument(file: string): Document {
     text,
     value: tree && getNodeValue(tree),
     comments: comments.join("\n"),
+    asWritten(at) {
+      const spelled = (node: Node): Node =>
+        node.type === "number"
+          ? { ...node, value: text.slice(node.offset, node.offset + node.length) }
+          : { ...node, children: node.children?.map(spelled) };
+      const node = tree && findNodeAtLocation(tree, [...at]);
+      return node && getNodeValue(spelled(node));
+    },
     report(at, message, onKey) {
       const offset = mistakes.length < MAX_SHOWN ? offsetOf(tree, at, onKey) : 0;
       mistakes.push({ offset, message: labelled(at, message) });

@@ -77,7 +77,7 @@ export function initConfig(
     }
     const names = [...secrets.keys()].join(", ");
     warnings.push(
-      `${plural(secrets.size, "secret")} went into ${envFile} (${names}), which .gitignore keeps out of git.`,
+      `${plural(secrets.size, "value")} went into ${envFile} (${names}), which .gitignore keeps out of git.`,
     );
   }
   // What is left to do, such as a variable to set.

@@ -1,12 +1,11 @@
 // Fills in a config's variables, and notes on the way what is secret and where the Anthropic credential would go.
-import { existsSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { messageOf } from "../core/errors.ts";
 import { CLOUD_SECRETS, CREDENTIAL_VARIABLES, findCredential } from "./credential.ts";
 import { BARE_VARIABLE } from "./dialects/hosts.ts";
 import type { Translation } from "./dialects/translate.ts";
 import { labelled, nameOf, type Path, type Report } from "./document.ts";
-import { readEnvFile, type Variables } from "./env-file.ts";
+import { envFilesIn, readEnvFile, type Variables } from "./env-file.ts";
 import { reachOf, secretsAt, secretsIn } from "./secrets.ts";
 import type { Config } from "./types.ts";
 import { expand, mapStrings, resolvePath, type Scope } from "./variables.ts";
@@ -33,10 +32,7 @@ export interface Expander {
 /** `folders` may each hold a `.env`. A later one wins, and the real environment wins over all. */
 export function createExpander(translation: Translation, dir: string, folders: string[]): Expander {
   const { home, warnings, passwords } = translation;
-  // Python users often have a folder named .env.
-  const files = [...new Set(folders)]
-    .map((folder) => join(folder, ".env"))
-    .filter((file) => existsSync(file) && !statSync(file).isDirectory());
+  const files = envFilesIn(folders);
   const dotenv: Variables = new Map(files.flatMap((file) => [...readEnvFile(file, warnings)]));
   const env: Variables = new Map([...dotenv, ...(Object.entries(process.env) as [string, string][])]);
   const credential = findCredential(dotenv);

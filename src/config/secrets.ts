@@ -17,7 +17,7 @@ const LOOKALIKE = new RegExp(
   [
     " (file|path|dir|url|uri|endpoint|host|port|domain|name|type|mode|method|provider|prefix|region|user|username|id|md)$",
     " (limit|ttl|expiry|timeout|length|size|count|ms|seconds|minutes|hours|days|column|field|table|issuer|audience|email)$",
-    String.raw`\b(sort|cache|partition|primary|foreign|public|project) key|^(max|no|use|enable|disable) `,
+    String.raw`\b(sort|cache|partition|primary|foreign|public|project|issue|confluence space) key|^(max|no|use|enable|disable) `,
   ].join("|"),
 );
 const ORDINARY_HEADER =
@@ -33,8 +33,22 @@ const PATH =
 // Tokens that say what they are, whatever they are called.
 const KNOWN_TOKEN =
   /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|ntn_|hf_|AIza)(?=[\w-]*\d)[\w-]{16,}|(?<=\bBearer )[\w.~+/=-]{16,}/g;
-// scheme://user:PASSWORD@host, Go's user:PASSWORD@tcp(host), and https://TOKEN@host.
-const LOGIN = /:\/\/[^\s/:@]*:([^\s/"]+)@|^[\w.-]+:(\S+)@(?:tcp|unix)\(|https?:\/\/([\w-]{20,})@/g;
+const LOGIN = new RegExp(
+  [
+    // scheme://user:PASSWORD@host. People leave a / in it unescaped, which only a port's digits would explain.
+    /:\/\/[^\s/:@]*:([^\s/"]+)@/,
+    /:\/\/[\w.%-]*:(?!\d+[/?#])([^\s"@]{0,200}\/[^\s/"]{0,200})@/,
+    // Go's user:PASSWORD@tcp(host), Oracle's thin:user/PASSWORD@host, and https://TOKEN@host.
+    /^[\w.-]+:(\S+)@(?:tcp|unix)\(/,
+    /\boracle:(?:thin|oci):\w+\/([^\s"]{1,200})@/,
+    /https?:\/\/([\w-]{20,})@/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+// --name value in a command line, as `sh -c` takes one.
+const FLAG_PAIR = /(?<!\S)--([\w-]+) +["']?([^\s"'$<-][^\s"';]*)/g;
 const PARAMETER = /[?&;]([\w-]+)=(?!\{)([^\s&#;"']+)/g;
 // "name": "value" in JSON, name = "value" in TOML, and name=value in a connection string.
 const QUOTED_PAIR =
@@ -92,10 +106,15 @@ export function reachOf(secret: string): "labelled" | "whole" | "anywhere" {
   return secret.length < 16 ? "whole" : "anywhere";
 }
 
+/** "test" or "live", if a key in `text` says which data it opens, as sk_live_… does. */
+export function modeOf(text: string): string {
+  return /\b[a-z]{2,8}_(test|live)_\w{8}/.exec(text)?.[1] ?? "";
+}
+
 /** The secrets, of any length, in the value of a variable, flag or setting. */
 export function secretsIn(name: string, value: string): string[] {
   const bare = value.trim().replace(AUTH_SCHEME, "");
-  const logins = [...value.matchAll(LOGIN)].map((match) => match[1] ?? match[2] ?? match[3] ?? "");
+  const logins = [...value.matchAll(LOGIN)].map((match) => match.slice(1).join(""));
   const found = [
     // Of an address with a login, only the password is secret, whatever the whole is called.
     ...(isSecret(name, bare) && !(logins.length > 0 && URL.canParse(bare)) ? [bare] : []),
@@ -119,7 +138,11 @@ function namedIn(text: string): string[] {
       return !/^keys?$/i.test(name) && isSecret(name, value) ? value : webhookKeys(name, value);
     },
   );
-  return [...parameters, ...pairs];
+  // In prose, the word after a flag is not its value.
+  const flags = [...text.matchAll(FLAG_PAIR)].flatMap(([, name = "", value = ""]) =>
+    isSecret(name, value) && reachOf(value) === "anywhere" ? value : [],
+  );
+  return [...parameters, ...pairs, ...flags];
 }
 
 function opaqueSegments(path: string): string[] {
@@ -153,6 +176,11 @@ export function secretsAt(at: Path, value: string, before = ""): { name: string;
   const flag = /^--?([\w-]+)$/.exec(before)?.[1];
   if (flag && (namedLikeSecret(flag) || /hook/i.test(flag)) && !value.startsWith("--"))
     return { name: flag, secrets: secretsIn(flag, value) };
+  // curl's --user name:PASSWORD, but not docker's user:group.
+  if (/^(u|user)$/.test(flag ?? "")) {
+    const password = /^[\w.@-]+:(?!\/\/)(.+)$/.exec(value)?.[1];
+    if (password && reachOf(password) === "anywhere") return { name: "password", secrets: [password] };
+  }
   // A connection string has several names, each with its own value.
   if (!key || !rest || /[\s;]\w+=/.test(rest)) return { name, secrets: secretsIn(name, value) };
   return {

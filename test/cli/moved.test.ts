@@ -103,6 +103,8 @@ test.for([
     false,
   ],
   ["args", (value) => ({ args: ["--password", value] }), "inventory", "abc", false],
+  ["env.PAY_KEY", (value) => ({ env: { PAY_KEY: value } }), "sk_test_Zq81k4Lm", "sk_test_77XwZq81", false],
+  ["env.PAY_KEY", (value) => ({ env: { PAY_KEY: value } }), "sk_test_Zq81k4Lm", "sk_live_77XwZq81", true],
   ["env.LOG_LEVEL", (value) => ({ env: { LOG_LEVEL: value } }), "info", "debug", false],
   [
     "env.DB_SECRET",

@@ -98,6 +98,22 @@ describe("initConfig", () => {
     expect(statSync(join(dir, ".env")).mode & 0o777).toBe(0o600);
   });
 
+  test("the variables of the source's own .env come along, and numbers keep their digits", () => {
+    const args = '["${STAGE:-dev}", "${DB}", 1234567890123456789]';
+    const dir = folder({
+      "old/.mcp.json": `{"mcpServers": {"s": {"command": "x", "args": ${args}, "env": {"V": 3.10}}}}`,
+      "old/.env": "STAGE=prod\nDB=orders\nUNUSED=1",
+      "new/.env": "DB=other\n",
+    });
+    const [path, from] = [join(dir, "new/agent.config.json"), join(dir, "old/.mcp.json")];
+    initConfig(path, { from });
+    for (const file of [path, from]) {
+      const expected = { args: ["prod", "orders", "1234567890123456789"], env: { V: "3.10" } };
+      expect(loadConfig(file).servers[0].launch).toMatchObject(expected);
+    }
+    expect(read(join(dir, "new/.env"))).toBe("DB=other\nSTAGE='prod'\nDB_2='orders'\n");
+  });
+
   describe("in a git repository", () => {
     const source = { mcpServers: { s: { command: "x", env: { TOKEN: "hidden-0123" } } } };
     const repository = (files) => {

@@ -25,6 +25,9 @@ describe("secrets", () => {
     { command: "x", env: { DSN: `db:6379,password=${VALUE},ssl=true` } },
     { command: "x", env: { DSN: `me:${VALUE}@tcp(db:3306)/x` } },
     { command: "x", env: { OPTIONS: `{"user": "me", "apiKey": "${VALUE}"}` } },
+    { command: "x", env: { DSN: `jdbc:oracle:thin:me/${VALUE}@db:1521/x` } },
+    { command: "sh", args: ["-c", `server --port 80 --token ${VALUE} && true`] },
+    { command: "x", args: ["--user", `me@example.com:${VALUE}`] },
     { url: "https://h/${MY_KEY}/mcp" },
     { url: `https://h/mcp?a=1&apiKey=${VALUE}` },
     { url: "https://h", headers: { Authorization: "Bearer ${PLAIN}" } },
@@ -57,6 +60,11 @@ describe("secrets", () => {
     ]);
   });
 
+  test("a password with an unescaped slash is found whole", () => {
+    const env = { DB: "postgres://me:Zq81/k4#Lm@77Xw@db/x" };
+    expect(secretsOf({ command: "x", env })).toEqual(["Zq81/k4#Lm@77Xw"]);
+  });
+
   test("ordinary values are not secrets", () => {
     const env = {
       DEBUG: "1",
@@ -68,6 +76,9 @@ describe("secrets", () => {
       KEYBOARD: "us-international",
       AUTHOR: "Somebody Somewhere",
       SORT_KEY: "created_at",
+      CONFLUENCE_SPACE_KEY: "ENGINEERING2",
+      REGISTRY: "http://host:4873/@scope/name",
+      START: "server --token $TOKEN_OF_MINE, or see the --password option",
       MAX_TOKENS: "100000000",
       TOKEN_FILE: "tokens/github",
       AUTH_URL: "https://example.com/login",
@@ -77,7 +88,11 @@ describe("secrets", () => {
       HERE: "${PWD}",
     };
     expect(
-      secretsOf({ command: "x", env, args: ["--no-auth", "some-folder", "@scope/some-long-package"] }),
+      secretsOf({
+        command: "x",
+        env,
+        args: ["--no-auth", "some-folder", "-u", "www-data:www-data", "@scope/some-long-package"],
+      }),
     ).toEqual([]);
     const headers = {
       "Content-Type": "application/json",

@@ -151,8 +151,9 @@ function translateOauth(theirs: JsonObject, warn: Context["warn"]): JsonObject |
 }
 
 function withCommandLine(server: JsonObject, { home }: Context): JsonObject {
+  // Any other number is from TOML, whose parser has lost its spelling. The schema asks for quotes.
   const asText = (value: unknown) =>
-    typeof value === "number" || typeof value === "boolean" ? `${value}` : value;
+    Number.isSafeInteger(value) || typeof value === "boolean" ? `${value}` : value;
   if (isObject(server.env)) {
     const set = Object.entries(server.env).filter(([, value]) => value !== null);
     server.env = Object.fromEntries(set.map(([name, value]) => [name, asText(value)]));

@@ -2,7 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 import { PROVIDERS } from "../../core/facts.ts";
-import { isObject, type JsonObject } from "../../core/json.ts";
+import { findLeaf, isContainer, isObject, type JsonObject } from "../../core/json.ts";
 import { nearest } from "../../core/text.ts";
 import { type Document, labelled, type Path, type Report } from "../document.ts";
 import { configSchema } from "../schema.ts";
@@ -56,7 +56,9 @@ export function translate(document: Document, path: string | undefined, current:
       if (servers[name]) unused.push(servers[name]);
       const context = { host, file, root, home, warn: (text: string) => warnings.push(labelled(at, text)) };
       const isForeign = host !== "toolhelm" && isObject(entry);
-      const { server, spelled } = withSynonyms(isForeign ? respell(entry, context) : objectAt(entry));
+      const { server, spelled } = withSynonyms(
+        isForeign ? respell(withDigits(entry, at, document), context) : objectAt(entry),
+      );
       origins.set(name, { at, spelled });
       servers[name] = isForeign ? translateServer(server, context) : isObject(entry) ? server : entry;
       if (!isForeign || servers[name]) continue;
@@ -96,6 +98,15 @@ export function translate(document: Document, path: string | undefined, current:
   };
   const { comments } = document;
   return { host, input, home, report, warnings, passwords: passwordsOf(root), unused, comments };
+}
+
+/** A number for a server's process is text to it, so 3.10 and a long id keep their digits. */
+function withDigits(entry: JsonObject, at: Path, document: Document): JsonObject {
+  const isNumber = (leaf: unknown): leaf is number => typeof leaf === "number";
+  const spelled = ["command", "args", "env", "environment"]
+    .filter((key) => isContainer(entry[key]) && findLeaf(entry[key], isNumber) !== undefined)
+    .map((key) => [key, document.asWritten?.([...at, key]) ?? entry[key]]);
+  return { ...entry, ...Object.fromEntries(spelled) };
 }
 
 function entriesAt({ value, report }: Document, list: Path): [string, unknown][] {

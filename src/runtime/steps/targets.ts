@@ -1,5 +1,6 @@
 // Keeps a run from going on with a server that now points somewhere else: another folder, database or address.
 import { nameOf } from "../../config/document.ts";
+import { modeOf } from "../../config/secrets.ts";
 import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
@@ -33,7 +34,10 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   const digest = await keyedDigest(store.records);
   const digestsOf = (server: ServerConfig) =>
     Object.fromEntries(
-      settingsOf(server).map(([name, text]) => [name, digest(withoutMarks(redactor.clean(text)))]),
+      settingsOf(server).map(([name, text]) => [
+        name,
+        digest(withoutMarks(redactor.clean(text)) + modeOf(text)),
+      ]),
     );
   const key = digest("");
   const now = Object.fromEntries(config.servers.map((server) => [server.name, digestsOf(server)]));
