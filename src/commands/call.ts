@@ -14,7 +14,7 @@ import { personHooks } from "../terminal/person.ts";
 import { print, printJson, say } from "../terminal/print.ts";
 import { readPiped } from "../terminal/stdin.ts";
 import { typedArguments } from "./shared/arguments.ts";
-import { catalogOf, withHost } from "./shared/host.ts";
+import { catalogOf, onWarning, withHost } from "./shared/host.ts";
 import type { CommonOptions } from "./shared/options.ts";
 
 const EXIT_CODES: Record<CallStatus, number> = {
@@ -29,6 +29,7 @@ const EXIT_CODES: Record<CallStatus, number> = {
 
 export function call([name = "", ...words]: string[], options: CommonOptions): Promise<number> {
   const whole = loadConfig(options.config);
+  for (const warning of whole.warnings) onWarning(warning);
   // Only the named server starts. If none is named, all do, to find what was meant.
   const named = whole.servers.filter((server) => name.startsWith(`${server.name}.`));
   const config = named.length > 0 ? { ...whole, servers: named } : whole;

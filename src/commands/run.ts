@@ -9,7 +9,7 @@ import { newRunId } from "../store/store.ts";
 import { personHooks } from "../terminal/person.ts";
 import { say } from "../terminal/print.ts";
 import { report, showEvents } from "../terminal/report.ts";
-import { readPiped } from "../terminal/stdin.ts";
+import { inputFor, readPiped } from "../terminal/stdin.ts";
 import { pairsOf } from "./shared/arguments.ts";
 import { catalogOf, configOf, withHost } from "./shared/host.ts";
 import { type AgentFlagOptions, flagsOf } from "./shared/options.ts";
@@ -80,7 +80,7 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
   return withStore(options, async (store) => {
     const header = await runNamed(store, wanted, options);
     const config = configOf(header, options);
-    const input = message ? await readPiped(options) : undefined;
+    const input = await inputFor(message, options);
     const go = async (host: Host) =>
       finish(await host.drive(header.id, { ...driveOptions(options), message, input }), options);
     return withHost(options, go, { config, store });
@@ -92,7 +92,7 @@ async function onTemporal(
   idIn: (store: BatchStore) => Promise<string>,
   opening: Opening,
 ) {
-  const input = opening.message ? await readPiped(options) : undefined;
+  const input = await inputFor(opening.message, options);
   const { follow } = await import("./worker/follow.ts");
   return finish(await follow(options, idIn, { ...driveOptions(options), ...opening, input }), options);
 }

@@ -30,6 +30,18 @@ export async function readPiped({
   );
 }
 
+/** Input belongs to a message. Without one it is left unread, since it may be a `while read` loop's. */
+export async function inputFor(
+  message: unknown,
+  options: Parameters<typeof readPiped>[0],
+): Promise<string | undefined> {
+  if (message) return readPiped(options);
+  const stat = fstatSync(0);
+  if (options.stdin !== false && (stat.isFIFO() || (stat.isFile() && stat.size > 0)))
+    say("! Piped input is not read without a message. Give one to attach it, or add --no-stdin.", "yellow");
+  return undefined;
+}
+
 /**
  * A shell's pipe is waited for. A program often leaves a socket open with nothing to send, which looks the same
  * as input that is late. To go on could give an answer that ignores its input, so that ends in a refusal.

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, openSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
@@ -177,4 +177,17 @@ test("resume does not let a variable fall back to its default, which could be an
   });
   expect((await start(resume, { env }).done).code).toBe(0);
   expect(["a.txt", "inbox/a.txt"].map((path) => existsSync(`${dir}/${path}`))).toEqual([false, true]);
+});
+
+test("resume says that it leaves piped input unread without a message", async () => {
+  const { cli, dir, env } = project({}, { api: await standIn(["Done."]) });
+  await cli("run", "go");
+  const line = ["-c", 'echo more | "$0" "$1" resume', process.execPath, BIN];
+  expect(spawnSync("sh", line, { cwd: dir, env, encoding: "utf8" }).stderr).toContain("is not read");
+});
+
+test("call warns of lines in .env that could be misread", async () => {
+  const files = { ".env": "A=a#b\nB=${A}/c\nC=\"C:\\new\"\nD='${A}'\n" };
+  const { stderr } = await project({}, { files }).cli("call", "s.t");
+  expect(stderr.match(/(?<=\.env:)\d/g)).toEqual(["1", "2", "3"]);
 });
