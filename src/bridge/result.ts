@@ -39,6 +39,8 @@ interface Part {
   file?: ResultFile;
   /** It is a text file, which has no meaning joined to other text. */
   isDocument?: boolean;
+  /** Its text is only our description of a link. */
+  isLink?: boolean;
 }
 
 export async function bridgeResult(raw: unknown): Promise<BridgedResult> {
@@ -80,7 +82,7 @@ export async function bridgeResult(raw: unknown): Promise<BridgedResult> {
     if (type === "text" && !block.uri && "text" in block) return textPart(block.text ?? "");
     if (type === "resource_link") {
       const about = details(block, ["uri", "name", "title", "mimeType", "size", "description"]);
-      return textPart(`[Link: ${about.join(" | ")}]`);
+      return { ...textPart(`[Link: ${about.join(" | ")}]`), isLink: true };
     }
     if (typeof resource.text === "string") {
       const shown = titled(["resource", ...details(resource, ["uri"])].join(" "), resource.text);
@@ -147,6 +149,7 @@ function ownValue(parts: Part[], json: string | undefined, dataFlaw: string | un
   if (json !== undefined) own.mixed = "structured content beside its text";
   else if (documents > 0 && texts.length > 1)
     own.mixed = `${plural(documents, "text file")} among ${texts.length} parts`;
+  else if (parts.some((part) => part.isLink)) own.mixed = "a link in place of its content";
   return own;
 }
 

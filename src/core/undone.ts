@@ -6,7 +6,10 @@ import { clip } from "./text.ts";
 /** The host's tool with which the model says that it could not do the task. */
 export const REPORT_FAILURE = "report_failure";
 
+const RUN_CODE = "run_code";
+
 const WORDS: Partial<Record<CallStatus, string>> = {
+  error: "failed, and no call came after it",
   denied: "was denied",
   not_started: "never started",
   invalid: "was not a valid call",
@@ -34,6 +37,10 @@ export class Undone {
   /** By tool, the reads that did not happen. They matter only if no call at all reached a server. */
   readonly #reads = new Map<string, CallStatus>();
   #reached = false;
+  /** The latest script failed, and nothing has been done since. What it was meant to change is not known. */
+  #scriptFailed = false;
+  /** The last script of which a call did not succeed. That call is judged in its place. */
+  #excused: string | undefined;
   /** The model's own reason. After a resume, a call that succeeds takes it back. */
   #reported: { reason: string; resumed?: boolean } | undefined;
 
@@ -44,7 +51,7 @@ export class Undone {
     this.endRound();
   }
 
-  add({ tool, status, readOnly, by }: ResultFact, args: JsonObject, isHosts: boolean): void {
+  add({ id, parent, tool, status, readOnly, by }: ResultFact, args: JsonObject, isHosts: boolean): void {
     const owe = () =>
       this.#latest.push({
         tool,
@@ -52,6 +59,9 @@ export class Undone {
         args: canonical(args),
         forbidden: status === "denied" && by !== "the user",
       });
+    if (parent && status !== "ok") this.#excused = parent;
+    if (tool === RUN_CODE) this.#scriptFailed = status === "error" && id !== this.#excused;
+    else if (["ok", "error", "skipped"].includes(status)) this.#scriptFailed = false;
     if (isHosts) {
       if (tool === REPORT_FAILURE && status === "ok") this.#reported = { reason: String(args.reason) };
       if (status === "unknown") owe();
@@ -82,6 +92,7 @@ export class Undone {
     const calls = [
       ...this.#owed.map(({ tool, status }) => [tool, status] as const),
       ...(this.#reached ? [] : this.#reads),
+      ...(this.#scriptFailed ? [[RUN_CODE, "error"] as const] : []),
     ];
     const words = new Set(calls.map(([tool, status]) => `${clip(tool, 100)} ${WORDS[status]}`));
     if (words.size === 0) return undefined;

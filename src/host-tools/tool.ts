@@ -36,6 +36,9 @@ export interface ToolContext {
   valueOfResult(id: string): Promise<KeptValue | undefined>;
   /** Puts on record that the call has begun, for a tool with effects. */
   begin(args: JsonObject): Promise<void>;
-  /** Calls a server's tool on this call's behalf, by the same path as the model's own calls. */
-  callServer(name: string, input: unknown): Promise<Outcome & { value: KeptValue }>;
+  /**
+   * Calls a server's tool on this call's behalf, by the same path as the model's own calls. One with a `flaw` is
+   * only put on record as invalid.
+   */
+  callServer(name: string, input: unknown, flaw?: string): Promise<Outcome & { value: KeptValue }>;
 }

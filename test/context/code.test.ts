@@ -24,7 +24,7 @@ describe.concurrent("a script", () => {
       console.log("seen", new Map([["k", new Set([1n])]]), prose.data);
       return [structured.data.n, json.data.n, prose.text, empty.text, caught, (await readResult("r1")).data] // end`;
     const text = 'seen {"k":[1]} undefined\n[2,3,"a\\u0000😀","","It broke.",["r1"]]';
-    expect(await run(code)).toEqual({ text, isError: false });
+    expect(await run(code)).toEqual({ text, isError: false, mixed: true });
   });
 
   test("makes calls in parallel, and waiting for them is not computing", async () => {

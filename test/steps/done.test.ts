@@ -20,6 +20,8 @@ const [read, write, other] = ["read", "write", "other"].map(
       use(`s__${name}`, { v }),
 );
 
+const script = (code) => use("run_code", { code });
+
 async function agentFor(script, more = {}) {
   const server = await scriptedHttp({ tools });
   const permissions = { allow: ["s.*"], deny: ["s.*(v=no)"] };
@@ -44,6 +46,13 @@ test.each([
     [use("run_code", { code: 'await call("s.write", {v: "no"}).catch(() => {})' })],
     "s.write",
   ],
+  ["the last script does not compile", [read(), script('await call("s.write", {v:)')], "run_code failed"],
+  ["a script breaks off between writes", [script('await call("s.write"); null.x')], "run_code failed"],
+  [
+    "a script hides a write that was refused for its arguments",
+    [read(), script('await call("s.write", {v: NaN}).catch(() => {})')],
+    "s.write was not a valid",
+  ],
   ["the model says that it failed", [read(), use("report_failure", { reason: "No access." })], "No access."],
 ])("not done: %s", async (_, calls, words) => {
   const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });
@@ -59,6 +68,9 @@ test.each([
   ["a bad write that is put right with another tool", [use("s__write", { v: "{{result:none}}" }), other()]],
   ["a bad call that is put right", [use("s__nope"), other()]],
   ["an unknown outcome that is checked", [use("s__hang"), read()]],
+  ["a script that ends on a tool's error", [script('await call("s.fail")')]],
+  ["a script that is put right", [script("null.x"), script("return 1")]],
+  ["a script that is given up for a direct call", [script("null.x"), read()]],
   ["a tool's error, which may be the answer", [use("s__fail")]],
 ])("done: %s", async (_, calls) => {
   const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });

@@ -26,14 +26,18 @@ test("a handle that cannot stand for one whole value is refused, and nothing is 
     { content: [text("A chart:"), image(await noise(4))] },
     { content: [text("2 rows")], structuredContent: { rows: [1, 2] } },
     { content: [resource("n:1"), resource("n:2")] },
+    { content: [{ type: "resource_link", uri: "file:///a", name: "a" }] },
   ];
   const server = await mirror(
     "stdio",
     given.map((it) => JSON.stringify(it)),
   );
   const calls = given.map((_, n) => use("s__give", { n }));
+  calls.push(use("run_code", { code: 'console.log("checking"); return "body"' }));
   const page = use("read_result", { id: calls[0].id });
-  const [plain, chart, rows, files, part] = [...calls, page].map(({ id }) => `{{result:${id}}}`);
+  const [plain, chart, rows, files, link, logged, part] = [...calls, page].map(
+    ({ id }) => `{{result:${id}}}`,
+  );
   const cases = [
     [`Title\n${plain}`, "not inside other text"],
     [`${plain}\n`, "not inside other text"],
@@ -42,7 +46,10 @@ test("a handle that cannot stand for one whole value is refused, and nothing is 
     [chart, "a file (image/png"],
     [rows, "structured content beside its text"],
     [files, "2 text files"],
+    [link, "a link"],
+    [logged, "logged lines"],
     [part, "only a part"],
+    [`{{result:${calls[0].id}.rows[0]}}`, "asks for a part"],
   ];
   const code = `await call("s.take", { n: 0, v: "{{result:ID}} is the form" });
     const { text, data } = await readResult("${calls[2].id}");

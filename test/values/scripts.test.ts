@@ -28,9 +28,16 @@ describe.concurrent("a script", () => {
       `// ${LONG}\nreturn (await call("s.t", { id: "${LONG}", tags: new Set([1]), none: undefined })).text`,
       `{"id":"${LONG}","tags":[1]}`,
     ],
+    [`return (await call("s.t", { id: ${LONG}n + 11n })).text`, '{"id":1234567890123456800}'],
+    [`return (await call("s.t", { a: ["${LONG}", "1234567890123456800"] })).data.a.length`, "2"],
     ["return [0 / 0, -1 / 0, -0]", '["NaN","-Infinity",-0]'],
   ])("keeps values: %s", async (code, expected) => {
     expect(await run(code)).toMatchObject({ text: expected, isError: false });
+  });
+
+  test("that returns an id which it has rounded is told so", async () => {
+    const { notes } = await run('return Number((await readResult("r")).data.id)');
+    expect(notes).toContainEqual(expect.stringContaining(`${LONG} rounded`));
   });
 
   test("computes with a long decimal, and the model is told that it was rounded", async () => {
@@ -49,6 +56,9 @@ describe.concurrent("a script", () => {
       '"id" is 1234567890123456800, which may have been rounded',
     ],
     ['await call("s.t", { to: (await readResult("r")).data.rate })', `rounded from ${DECIMAL}`],
+    [`await call("s.t", { id: String(+"${LONG}") })`, `1234567890123456800, which is ${LONG} rounded`],
+    ['await call("s.t", { url: "/a/" + Number((await readResult("r")).data.id) })', `${LONG} rounded`],
+    [`await call("s.t", { id: BigInt(parseInt("${LONG}")) })`, `${LONG} rounded`],
     ['await call("s.t", { sum: 0 / 0 })', '"sum" is NaN'],
     ['await call("s.t", { ids: [1, undefined] })', "item 1 is undefined"],
     ['await call("s.t", { day: new Date("soon") })', "an invalid Date"],

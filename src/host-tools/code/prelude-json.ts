@@ -88,7 +88,7 @@ export const PRELUDE_JSON = String.raw`({ emit, mark, markLongNumbers }) => {
     show: (value) => typeof value !== "object" || value instanceof Error ? String(value) : write(value, shown),
     sendable: (request) => write(request, (value, key, holder, kept) => {
       const loss = kept ? undefined : lossIn(value, key, holder);
-      if (loss) throw new TypeError("The call was not made: " + (Array.isArray(holder) ? "item " + key : stringify(key)) + " is " + loss + ".");
+      if (loss) throw new TypeError((Array.isArray(holder) ? "item " + key : stringify(key)) + " is " + loss + ".");
       return opened(value);
     }),
   };

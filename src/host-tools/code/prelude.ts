@@ -43,7 +43,10 @@ export const PRELUDE = `(host) => {
     // Made now, so that its stack has the script's line.
     const failure = new Error();
     const id = ++lastId;
-    emit(type, sendable(request), id);
+    let json;
+    // The host is told of a call that cannot be made, or a script that caught the error would hide it.
+    try { json = sendable(request); } catch (error) { json = stringify([request[0], {}, String(error?.message)]); }
+    emit(type, json, id);
     const reply = revive(await new Promise((resolve) => waiting.set(id, resolve)));
     if (reply.error === undefined) return result(reply);
     failure.message = reply.error;

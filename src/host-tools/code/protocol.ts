@@ -14,7 +14,7 @@ export type ToRunner =
   | { type: "reply"; id: number; json: string };
 
 export type FromRunner =
-  /** `json` is `[name, args]` for a call and `[id]` for a read. */
+  /** `json` is `[name, args]` for a call, `[name, {}, why]` for one that cannot be made, and `[id]` for a read. */
   | { type: "call" | "read"; id: number; json: string }
   /** A note is for the model, and is no part of the output. */
   | { type: "log" | "note"; text: string }

@@ -7,11 +7,16 @@ import { parseExact } from "../../core/json-text.ts";
 import { type KeptValue, whyNoText } from "../../core/result-value.ts";
 import { clip, plural } from "../../core/text.ts";
 import { packageFile } from "../../platform/paths.ts";
+import { LongIds } from "./long-ids.ts";
 import { CODE_LIMITS, type FromRunner, type ToRunner } from "./protocol.ts";
 
 export interface CodeHost {
   /** Throws if the call failed or was refused. The script sees the message. */
   call(name: string, args: JsonObject): Promise<KeptValue>;
+  /** Told of a call that is not made, since its arguments would not arrive as the script meant them. */
+  refuse?(name: string, why: string): Promise<unknown>;
+  /** Why these arguments cannot be sent, if the host knows a reason of its own. */
+  flawIn?(args: JsonObject): string | undefined;
   readResult(id: string): Promise<KeptValue>;
   signal?: AbortSignal;
   computeMs?: number;
@@ -21,6 +26,8 @@ interface Outcome {
   text: string;
   isError: boolean;
   notes?: string[];
+  /** `text` holds a returned value, and other lines too. */
+  mixed?: boolean;
 }
 
 /** Never rejects, and resolves only when every call that the script started has settled. */
@@ -43,14 +50,28 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   let [returned, ended] = [false, false];
   let calls = 0;
 
+  const ids = new LongIds(code);
+
+  async function call(json: string): Promise<KeptValue> {
+    const [name, given, unsendable] = parseExact(json) as [string, unknown, string?];
+    const args = mapOf(given);
+    const rounded = ids.roundedIn(json);
+    const flaw = unsendable ?? (rounded && `an argument holds ${rounded}`) ?? host.flawIn?.(args);
+    if (flaw === undefined) {
+      calls++;
+      return host.call(name, args);
+    }
+    await host.refuse?.(name, flaw);
+    throw new Error(`The call was not made: ${flaw}`);
+  }
+
   async function answer({ type, id, json }: Extract<FromRunner, { id: number }>): Promise<void> {
-    if (type === "call") calls++;
     try {
-      const [name, args] = parseExact(json) as unknown[];
-      const value = await (type === "call"
-        ? host.call(String(name), mapOf(args))
-        : host.readResult(String(name)));
-      if (!ended) send({ type: "reply", id, json: stringifyExact(forScript(value)) });
+      const value = await (type === "call" ? call(json) : host.readResult(JSON.parse(json)[0]));
+      if (ended) return;
+      const reply = stringifyExact(forScript(value));
+      ids.note(reply);
+      send({ type: "reply", id, json: reply });
     } catch (error) {
       if (returned || ended) lateFailures.push(messageOf(error));
       if (!ended) send({ type: "reply", id, json: JSON.stringify({ error: messageOf(error) }) });
@@ -88,7 +109,10 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
     parts.push(`${count} failed after the script had ended. The first: ${clip(lateFailures[0], 500)}`);
   }
   const text = parts.filter(Boolean).join("\n");
-  return { text, isError: outcome.isError, ...(notes.length > 0 && { notes }) };
+  const rounded = outcome.isError ? undefined : ids.roundedIn(text);
+  if (rounded) notes.push(`The output holds ${rounded}`);
+  const mixed = !outcome.isError && outcome.text !== "" && outcome.text !== text;
+  return { text, isError: outcome.isError, ...(notes.length > 0 && { notes }), ...(mixed && { mixed }) };
 }
 
 /** What the prelude makes a result of. */

@@ -33,16 +33,21 @@ export const runCode: HostTool<{ code: string }> = {
       if (value.damage) damage.add(`${source}: ${value.damage}`);
       return value;
     };
+    const callServer: typeof context.callServer = (...call) =>
+      context.callServer(...call).catch((error) => {
+        // Broken storage is not the script's to catch.
+        fault ??= error;
+        throw error;
+      });
     const ran = await sandbox.runCode(code, {
       signal,
+      flawIn: (input) =>
+        damage.size > 0 && findLeaf(input, isMended)
+          ? `it would pass on U+FFFD from ${[...damage][0]}`
+          : undefined,
+      refuse: (name, why) => callServer(name, {}, why),
       async call(name, input) {
-        if (damage.size > 0 && findLeaf(input, isMended))
-          throw new Error(`The call was not made, since it would pass on U+FFFD from ${[...damage][0]}`);
-        const outcome = await context.callServer(name, input).catch((error) => {
-          // Broken storage is not the script's to catch.
-          fault ??= error;
-          throw error;
-        });
+        const outcome = await callServer(name, input);
         if (outcome.status !== "ok") throw new Error(outcome.text);
         return noted(name, outcome.value);
       },
@@ -57,6 +62,7 @@ export const runCode: HostTool<{ code: string }> = {
     const notes = [...(ran.notes ?? []), ...(hasMark ? [BYTE_ORDER_MARK] : []), ...damage];
     if (!isError) {
       const outcome = withOwnText(isVisible(text) ? text : NOTHING, text);
+      if (ran.mixed) outcome.own = { text, ...outcome.own, mixed: "logged lines beside what was returned" };
       // What the script returns could otherwise carry the damage on by a handle.
       if (damage.size > 0 && isMended(text)) outcome.own = { text, damage: notes.pop() };
       return { status: "ok", ...outcome, notes };

@@ -4,7 +4,7 @@ import { whyNotWhole } from "../../core/result-value.ts";
 import type { Run } from "./run.ts";
 import { resultValue } from "./values.ts";
 
-const HANDLES = /\{\{ ?result: ?([\w-]{1,200}) ?\}\}/g;
+const HANDLES = /\{\{ ?result: ?([\w-]{1,200})([^{}\w-][^{}]{0,200})?\}\}/g;
 
 /**
  * The arguments, or what is wrong with a handle. A model that writes a handle means one. A script or a person may
@@ -16,11 +16,13 @@ export async function fillHandles(
   byModel: boolean,
 ): Promise<JsonObject | string> {
   const texts = new Map<string, string>();
-  for (const { handle, id, alone } of handlesIn(args)) {
+  for (const { handle, id, part, alone } of handlesIn(args)) {
     if (alone && texts.has(handle)) continue;
     if (run.history.failedIds.has(id)) return `${handle} names a call that failed.`;
     const value = await resultValue(run, id);
-    if (!value && !byModel) continue;
+    if (!value && (part || !byModel)) continue;
+    if (part)
+      return `${handle} asks for a part of a result, and a handle is all of one. Pick the part in run_code.`;
     if (!alone)
       return `${handle} stands for a result only as an argument's whole value, and not inside other text. Build the text in run_code, or pass the result by itself.`;
     if (!value) return `${handle} names no result of this run.`;
@@ -35,7 +37,7 @@ export async function fillHandles(
 function* handlesIn(
   value: unknown,
   isKey = false,
-): Generator<{ handle: string; id: string; alone: boolean }> {
+): Generator<{ handle: string; id: string; part: string; alone: boolean }> {
   if (Array.isArray(value)) for (const item of value) yield* handlesIn(item);
   else if (isObject(value)) {
     for (const [key, item] of Object.entries(value)) {
@@ -43,7 +45,7 @@ function* handlesIn(
       yield* handlesIn(item);
     }
   } else if (typeof value === "string") {
-    for (const [handle, id = ""] of value.matchAll(HANDLES))
-      yield { handle, id, alone: handle === value && !isKey };
+    for (const [handle, id = "", rest = ""] of value.matchAll(HANDLES))
+      yield { handle, id, part: rest.trim(), alone: handle === value && !isKey };
   }
 }

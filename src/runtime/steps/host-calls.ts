@@ -64,8 +64,8 @@ function contextOf(run: Run, { id, name: tool }: Call): ToolContext {
       await run.record({ type: "intent", id, tool, args, by: "the host" });
       run.emit({ type: "call", id, tool, args });
     },
-    async callServer(name, input) {
-      const inner = { id: `${id}-${++count}`, parent: id, name, input };
+    async callServer(name, input, flaw) {
+      const inner = { id: `${id}-${++count}`, parent: id, name, input, flaw };
       const outcome = await lanes.run(placeOf(run, name), () =>
         atOnce(() => settle(run, inner, () => callServer(run, inner))),
       );

@@ -22,6 +22,8 @@ export interface Call {
   input: unknown;
   /** The run_code call that is making this one. */
   parent?: string;
+  /** Why that script could not hand over the arguments. */
+  flaw?: string;
 }
 
 export function resultFact(

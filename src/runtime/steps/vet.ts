@@ -39,8 +39,8 @@ export async function vet(run: Run, catalog: Catalog, call: Call): Promise<Vette
 }
 
 /** Why the call's arguments could not reach a tool as they were written. */
-export function flawOfCall({ history }: Run, { id, input }: Call): string | undefined {
-  return history.lastReply?.flaws?.find((one) => one.id === id)?.flaw ?? flawOf(input);
+export function flawOfCall({ history }: Run, { id, input, flaw }: Call): string | undefined {
+  return flaw ?? history.lastReply?.flaws?.find((one) => one.id === id)?.flaw ?? flawOf(input);
 }
 
 async function vetInput(run: Run, tool: CatalogTool, { id, input }: Call): Promise<Vetted | Outcome> {
