@@ -181,6 +181,10 @@ export function secretsAt(at: Path, value: string, before = ""): { name: string;
     const password = /^[\w.@-]+:(?!\/\/)(.+)$/.exec(value)?.[1];
     if (password && reachOf(password) === "anywhere") return { name: "password", secrets: [password] };
   }
+  // mysql's -pPASSWORD, but not docker's -p8080:80 or a -path=… flag.
+  const attached = /^-p(?![\d.:-]+(?:\/\w+)?$)([^\s=/]+)$/.exec(value)?.[1];
+  if (attached && reachOf(attached) === "anywhere" && !isWords(attached))
+    return { name: "password", secrets: [attached] };
   // A connection string has several names, each with its own value.
   if (!key || !rest || /[\s;]\w+=/.test(rest)) return { name, secrets: secretsIn(name, value) };
   return {

@@ -28,6 +28,7 @@ describe("secrets", () => {
     { command: "x", env: { DSN: `jdbc:oracle:thin:me/${VALUE}@db:1521/x` } },
     { command: "sh", args: ["-c", `server --port 80 --token ${VALUE} && true`] },
     { command: "x", args: ["--user", `me@example.com:${VALUE}`] },
+    { command: "x", args: ["-p127.0.0.1:8080:80", "-permission-mode", `-p${VALUE}`] },
     { url: "https://h/${MY_KEY}/mcp" },
     { url: `https://h/mcp?a=1&apiKey=${VALUE}` },
     { url: "https://h", headers: { Authorization: "Bearer ${PLAIN}" } },

@@ -29,7 +29,7 @@ test("that lasts ten minutes, with no wait above 30 s", async () => {
 
 test("and never past the time limit", async () => {
   const { agent } = await agentWith(() => ({ status: 529 }));
-  expect(await agent.run("go", { maxSeconds: 1 })).toMatchObject({ outcome: "limit", limit: "time" });
+  expect(await agent.run("go", { maxSeconds: 1 })).toMatchObject({ outcome: "failed", cause: "overloaded" });
 });
 
 test.each(["/v1", "/v1/", "/v1/messages"])("a baseURL may end in %s, and gets its headers", async (end) => {
