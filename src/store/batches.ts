@@ -1,6 +1,7 @@
 // A batch's one record: its rows' attempts, its current flags and its budget. Its runs stay out of `ids`, so a
 // large batch buries no other run.
 import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import type { SharedBudget } from "../core/budget.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { Ending, Flags } from "../core/facts.ts";
@@ -106,6 +107,9 @@ export function isBatchId(text: string): boolean {
 export function batchOf(runId: string): string | undefined {
   return BATCH_RUN.exec(runId)?.[1];
 }
+
+/** Of a batch that is kept in a folder. */
+export const recordLock = (folder: string) => join(folder, "record.lock");
 
 export function batchInUse(batch: string): ToolhelmError {
   return new ToolhelmError(

@@ -4,7 +4,14 @@ import { basename, join } from "node:path";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { Flags } from "../core/facts.ts";
 import { type Release, tryLock } from "../platform/lock.ts";
-import { type Attempt, type BatchRecord, batchInUse, type Membership, type Spending } from "./batches.ts";
+import {
+  type Attempt,
+  type BatchRecord,
+  batchInUse,
+  type Membership,
+  recordLock,
+  type Spending,
+} from "./batches.ts";
 import { FileLedger } from "./file-ledger.ts";
 import { lines } from "./lines.ts";
 
@@ -27,7 +34,7 @@ export class FileBatch implements BatchRecord {
   /** `wanted` names a run whose attempt is kept even if it is done. */
   static async open(folder: string, onClose: () => void, wanted?: string): Promise<FileBatch | undefined> {
     if (!existsSync(folder)) return undefined;
-    const release = await tryLock(join(folder, "record.lock"));
+    const release = await tryLock(recordLock(folder));
     if (!release) throw batchInUse(basename(folder));
     const batch = new FileBatch(folder, () => {
       onClose();

@@ -32,9 +32,10 @@ export class FileStore implements Store {
     [this.#dir, this.records] = [dir, records];
   }
 
-  async open(id: string): Promise<Journal> {
+  /** `held` is the release of a lock that the caller has in place of the run's own. */
+  async open(id: string, held?: Release): Promise<Journal> {
     const path = this.#path(id, "jsonl");
-    const release = await this.#lock(id);
+    const release = held ?? (await this.#lock(id));
     let fd: number | undefined;
     let wholeBytes = 0;
     // After a failed write the file may end in half a line, so nothing more may follow it.

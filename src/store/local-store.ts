@@ -1,13 +1,15 @@
 // This machine's runs: single ones in runs/, and each batch's in a folder of its own under batches/.
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { isLocked } from "../platform/lock.ts";
 import { stateDir } from "../platform/paths.ts";
 import { UndoLog } from "../undo/log.ts";
 import { discard, undoRoot } from "../undo/logs.ts";
-import { type BatchStore, batchOf, isBatchId, newBatchId, noBatch } from "./batches.ts";
+import { type BatchStore, batchOf, isBatchId, newBatchId, noBatch, recordLock } from "./batches.ts";
 import type { FileBatch } from "./file-batch.ts";
 import { FileStore } from "./file-store.ts";
 import { fileRecords } from "./records.ts";
+import { inUse } from "./store.ts";
 
 export function batchesDir(root = stateDir()): string {
   return join(root, "batches");
@@ -28,6 +30,8 @@ export function localStore(dir?: string): BatchStore {
     (statSync(ledgerOf(batch), { throwIfNoEntry: false }) ?? statSync(folderOf(batch))).mtimeMs;
   /** The batches that this process is running, whose runs share the one record. */
   const open = new Map<string, FileBatch>();
+  /** Their open runs. The record's lock keeps other writers out, and one for each run would slow a batch down. */
+  const running = new Set<string>();
   async function openBatch(batch: string, forRun?: string) {
     const { FileBatch } = await import("./file-batch.ts");
     const record = await FileBatch.open(folderOf(batch), () => open.delete(batch), forRun);
@@ -38,11 +42,21 @@ export function localStore(dir?: string): BatchStore {
     dir,
     local: true,
     records,
-    open: (id) => home(id).open(id),
+    async open(id) {
+      if (!open.has(batchOf(id) ?? "")) return home(id).open(id);
+      if (running.has(id)) throw inUse(id);
+      running.add(id);
+      return home(id).open(id, () => running.delete(id));
+    },
     read: (id) => home(id).read(id),
     ends: (id) => home(id).ends(id),
     getResult: (id, key) => home(id).getResult(id, key),
-    isOpen: (id) => home(id).isOpen(id),
+    async isOpen(id) {
+      if (running.has(id) || (await home(id).isOpen(id))) return true;
+      const batch = batchOf(id);
+      if (!batch || open.has(batch) || !(await isLocked(recordLock(folderOf(batch))))) return false;
+      return (await home(id).ends(id))?.last.type !== "end";
+    },
     async remove(id) {
       await home(id).remove(id);
       dropUndo([id]);
@@ -72,8 +86,8 @@ export function localStore(dir?: string): BatchStore {
     async joinBatch(id) {
       const batch = batchOf(id);
       if (!batch) return undefined;
-      const running = open.get(batch);
-      if (running) return running.member(id, async () => {});
+      const record = open.get(batch);
+      if (record) return record.member(id, async () => {});
       const own = await openBatch(batch, id);
       if (!own) throw noBatch(id);
       try {

@@ -49,8 +49,12 @@ test("after kill -9 and a torn line, repeats no write and leaves one row for eac
   const first = here.start(BATCH);
   await vi.waitFor(() => expect([here.rows().length, server.calls().length]).toEqual([3, 4]), PATIENT);
   expect((await here.batch()).json.reason).toContain("Another batch is writing");
+  const listed = async () => (await here.cli("runs", here.rows()[0].runId.slice(0, 18), "--json")).json.runs;
+  const { runId } = (await listed()).find(({ outcome }) => outcome === "running");
+  expect((await here.cli("resume", runId)).stderr).toContain("Another process is at work");
   first.child.kill("SIGKILL");
   await first.done;
+  expect((await listed()).map(({ outcome }) => outcome).sort()).toEqual(["done", "done", "done", "killed"]);
   appendFileSync(join(here.dir, "out.jsonl"), '{"id":"r1","outc');
 
   expect((await here.batch()).json).toMatchObject({ counts: { done: 3, incomplete: 1 }, left: 0 });
