@@ -220,7 +220,7 @@ export interface ResultFact {
   args?: JsonObject;
   /** The rule or person that turned it down. */
   by?: string;
-  /** Whether its tool says that it changes nothing. Missing if there is no such tool. */
+  /** Whether its tool says that it changes nothing. Missing where that is not known. */
   readOnly?: boolean;
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */

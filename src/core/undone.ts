@@ -9,7 +9,7 @@ export const REPORT_FAILURE = "report_failure";
 const RUN_CODE = "run_code";
 
 const WORDS: Partial<Record<CallStatus, string>> = {
-  error: "failed, and no call came after it",
+  error: "failed, and was not put right",
   denied: "was denied",
   not_started: "never started",
   invalid: "was not a valid call",
@@ -66,8 +66,10 @@ export class Undone {
       if (tool === REPORT_FAILURE && status === "ok") this.#reported = { reason: String(args.reason) };
       if (status === "unknown") owe();
       if (status === "not_started") this.#reads.set(tool, status);
-    } else if (status === "error") this.#reached = true;
-    else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true);
+    } else if (status === "error") {
+      this.#reached = true;
+      if (readOnly === false) owe();
+    } else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true);
     // A name that is no tool's says nothing of what was meant.
     else if (readOnly || (status === "invalid" && readOnly === undefined)) this.#reads.set(tool, status);
     else owe();
@@ -110,7 +112,7 @@ export class Undone {
     this.#owed = this.#owed.filter((call) => {
       // The model is told to check on an unknown outcome, and may put a bad call right with another tool.
       if (call.status === "unknown") return call.tool.includes(".") && serverOf(call.tool) !== serverOf(tool);
-      return call !== made && !(call.status === "invalid" && !readOnly);
+      return call !== made && (readOnly || (call.status !== "invalid" && call.status !== "error"));
     });
   }
 }

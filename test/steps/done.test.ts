@@ -6,11 +6,13 @@ import { serverToolResult, serverToolUse, standIn, use } from "../support/api/vi
 import { project } from "../support/cli.ts";
 import { scriptedHttp } from "../support/servers/index.ts";
 
+const NO_FILE = { isError: true, content: [{ type: "text", text: "No such file." }] };
 const tools = {
   read: { annotations: { readOnlyHint: true }, run: () => "data" },
   write: () => "written",
   other: () => "fine",
-  fail: () => ({ isError: true, content: [{ type: "text", text: "No such file." }] }),
+  fail: { annotations: { readOnlyHint: true }, run: () => NO_FILE },
+  save: () => NO_FILE,
   hang: (_, { never }) => never,
   poll: () => sleep(2050, "running"),
 };
@@ -46,6 +48,7 @@ test.each([
     [use("run_code", { code: 'await call("s.write", {v: "no"}).catch(() => {})' })],
     "s.write",
   ],
+  ["the only write fails", [use("s__save"), read()], "s.save failed"],
   ["the last script does not compile", [read(), script('await call("s.write", {v:)')], "run_code failed"],
   ["a script breaks off between writes", [script('await call("s.write"); null.x')], "run_code failed"],
   [
@@ -71,9 +74,16 @@ test.each([
   ["a script that ends on a tool's error", [script('await call("s.fail")')]],
   ["a script that is put right", [script("null.x"), script("return 1")]],
   ["a script that is given up for a direct call", [script("null.x"), read()]],
+  ["a failed write that is put right", [use("s__save"), write()]],
   ["a tool's error, which may be the answer", [use("s__fail")]],
 ])("done: %s", async (_, calls) => {
   const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });
+  expect((await agent.run("go")).outcome).toBe("done");
+});
+
+test("an error from a server that marks no reads may be the answer", async () => {
+  const server = await scriptedHttp({ tools: { find: () => NO_FILE } });
+  const { agent } = await agentWith([use("s__find"), "There is none."], { mcpServers: { s: server.entry } });
   expect((await agent.run("go")).outcome).toBe("done");
 });
 

@@ -26,6 +26,13 @@ export interface Call {
   flaw?: string;
 }
 
+/** An error may be a lookup's answer, so it counts as a failed write only where the server marks its reads. */
+function readOnlyOf({ catalog }: Run, id: string, status: Outcome["status"]): boolean | undefined {
+  const tool = catalog?.named(id);
+  const marksReads = () => catalog?.tools.some((one) => one.server === tool?.server && one.readOnly);
+  return status === "error" && !marksReads() ? undefined : tool?.readOnly;
+}
+
 export function resultFact(
   run: Run,
   call: Call,
@@ -49,7 +56,7 @@ export function resultFact(
     args: intent ? undefined : isObject(call.input) ? call.input : {},
     status,
     by,
-    readOnly: run.catalog?.named(tool)?.readOnly,
+    readOnly: readOnlyOf(run, tool, status),
     content,
     stored: shown !== outcome.text || undefined,
     session: outcome.session,
