@@ -89,6 +89,7 @@ export class History {
         for (const name of fact.servers ?? []) this.broughtServers.add(name);
         break;
       case "flags":
+        if (fact.flags.model !== this.flags.model) this.refused.clear();
         this.flags = fact.flags;
         break;
       case "endpoint":

@@ -11,8 +11,9 @@ import type { Store } from "./store.ts";
 /** One try at a row's task, which is one run. A row gets another only when its task changes. */
 export interface Attempt {
   run: string;
-  /** "queued" is with the workers, and "started" with the batch's own process. */
-  state: "queued" | "started" | "replaced" | Ending["outcome"];
+  /** "queued" is with the workers, and "started" with a process of this machine. A "withdrawn" one was queued
+   * when its row left the input, and goes on if the row comes back. */
+  state: "queued" | "started" | "replaced" | "withdrawn" | Ending["outcome"];
   /** Unknown for an attempt of format 1. */
   dryRun?: boolean;
 }
@@ -41,8 +42,14 @@ export interface BatchRecord {
 /** What a batch asks of one of its runs. `flags` is missing until a batch of format 1 is run again. */
 export interface Terms extends Pick<Attempt, "dryRun"> {
   flags?: Flags;
-  replaced: boolean;
+  /** Differs for each command that has set them. */
+  revision?: string;
+  /** It may not go on. */
+  stopped: boolean;
 }
+
+export const isStopped = (state: Attempt["state"] | undefined) =>
+  state === "replaced" || state === "withdrawn";
 
 /** A run's tie to its batch, for as long as the run is open. */
 export interface Membership {

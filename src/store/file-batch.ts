@@ -8,6 +8,7 @@ import {
   type Attempt,
   type BatchRecord,
   batchInUse,
+  isStopped,
   type Membership,
   recordLock,
   type Spending,
@@ -76,9 +77,12 @@ export class FileBatch implements BatchRecord {
   }
 
   member(run: string, leave: () => Promise<void>): Membership {
+    // One that is resumed by hand may end otherwise.
+    const attempt = this.#attempts.get(run);
+    if (attempt?.state === "done") this.#append([{ ...attempt, state: "started" }]);
     const terms = async () => {
       const { state, dryRun } = this.#attempts.get(run) ?? {};
-      return { flags: this.#flags, replaced: state === "replaced", dryRun };
+      return { flags: this.#flags, stopped: isStopped(state), dryRun };
     };
     return { budget: this.#budget, terms, leave };
   }

@@ -1,16 +1,16 @@
 // A batch's record in PostgreSQL: its row in toolhelm_budgets, and toolhelm_attempts.
 import type { Flags } from "../core/facts.ts";
-import { type Attempt, type BatchRecord, noBatch, type Spending, type Terms } from "./batches.ts";
+import { type Attempt, type BatchRecord, isStopped, noBatch, type Spending, type Terms } from "./batches.ts";
 import type { Database } from "./postgres-database.ts";
 
 const PAGE = 5000;
 
 const ATTEMPTS = `
   SELECT run, state, dry FROM toolhelm_attempts WHERE batch = $1 AND run > $2 ORDER BY run LIMIT ${PAGE}`;
-// An attempt that is replaced also leaves the queue.
+// An attempt that is stopped also leaves the queue.
 const PUT = `
   WITH given AS (SELECT * FROM unnest($2::text[], $3::text[], $4::boolean[]) AS g (run, state, dry)),
-    withdrawn AS (DELETE FROM toolhelm_inbox WHERE run IN (SELECT run FROM given WHERE state = 'replaced'))
+    withdrawn AS (DELETE FROM toolhelm_inbox WHERE run IN (SELECT run FROM given WHERE state IN ('replaced', 'withdrawn')))
   INSERT INTO toolhelm_attempts SELECT $1, run, state, dry FROM given
   ON CONFLICT (batch, run) DO UPDATE SET state = excluded.state, dry = excluded.dry`;
 const QUEUED = "SELECT run, at, opening FROM toolhelm_inbox WHERE starts_with(run, $1)";
@@ -26,7 +26,7 @@ const SPENDING = `
     WHERE batch = $1 AND id NOT IN (SELECT id FROM toolhelm_live_holds)
   ) AS "lostUsd" FROM toolhelm_budgets WHERE batch = $1`;
 const TERMS = `
-  SELECT total, flags, state, dry FROM toolhelm_budgets b
+  SELECT total, flags, ran_at::text AS revision, state, dry FROM toolhelm_budgets b
   LEFT JOIN toolhelm_attempts a ON a.batch = b.batch AND a.run = $2 WHERE b.batch = $1`;
 
 interface AttemptRow extends Omit<Attempt, "dryRun"> {
@@ -73,8 +73,18 @@ export async function termsOf(
   batch: string,
   run: string,
 ): Promise<Terms & { totalUsd: number }> {
-  const [row] = await database.query<AttemptRow & { total: number; flags: string | null }>(TERMS, batch, run);
+  const [row] = await database.query<AttemptRow & { total: number; flags: string | null; revision: string }>(
+    TERMS,
+    batch,
+    run,
+  );
   if (!row) throw noBatch(run);
   const flags: Flags | undefined = JSON.parse(row.flags ?? "null") ?? undefined;
-  return { flags, replaced: row.state === "replaced", dryRun: row.dry ?? undefined, totalUsd: row.total };
+  return {
+    flags,
+    revision: row.revision,
+    stopped: isStopped(row.state),
+    dryRun: row.dry ?? undefined,
+    totalUsd: row.total,
+  };
 }

@@ -21,7 +21,11 @@ export class Ledgers {
     this.#database = database;
   }
 
-  shareOf(batch: string, runId: string, totalUsd: number): Pick<Membership, "budget" | "leave"> {
+  /** The caller keeps `totalUsd` up to date. It is for messages, and the database enforces its own. */
+  shareOf(
+    batch: string,
+    runId: string,
+  ): Pick<Membership, "budget" | "leave"> & { budget: { totalUsd: number } } {
     const database = this.#database;
     const left = new AbortController();
     const holds: string[] = [];
@@ -41,7 +45,7 @@ export class Ledgers {
 
     return {
       budget: {
-        totalUsd,
+        totalUsd: Infinity,
         hold: (wantUsd) => this.#inTurn(batch, () => hold(wantUsd)),
         // If this is lost, the hold stays counted, and it is never less than the cost.
         settle: (_, costUsd, lostUsd = 0) =>

@@ -192,8 +192,18 @@ export class PostgresStore implements BatchStore {
   async joinBatch(id: string): Promise<Membership | undefined> {
     const batch = batchOf(id);
     if (!batch) return undefined;
-    const terms = () => termsOf(this.database, batch, id);
-    return { terms, ...this.#ledgers.shareOf(batch, id, (await terms()).totalUsd) };
+    const share = this.#ledgers.shareOf(batch, id);
+    const terms = async () => {
+      const now = await termsOf(this.database, batch, id);
+      share.budget.totalUsd = now.totalUsd;
+      return now;
+    };
+    await terms();
+    // One that is resumed by hand may end otherwise.
+    const sql =
+      "UPDATE toolhelm_attempts SET state = 'started' WHERE batch = $1 AND run = $2 AND state = 'done'";
+    await this.database.query(sql, batch, id);
+    return { terms, ...share };
   }
 
   async removeBatch(batch: string): Promise<void> {

@@ -139,7 +139,8 @@ export function report(result: RunResult, options: ReportOptions): number {
     say("Give a call's id in place of a tool's name to decide that call alone.", "dim");
   } else if (resume) say(`To go on: ${resume}${result.outcome === "refused" ? ' "a new message"' : ""}`);
   const flag = result.limit && LIMIT_FLAGS[result.limit];
-  if (flag) say(`That grants the same allowance again. Add ${flag} for a larger one.`, "dim");
+  if (result.cause === "shared_budget") say("First run its batch with a higher --max-total-cost.", "dim");
+  else if (flag) say(`That grants the same allowance again. Add ${flag} for a larger one.`, "dim");
   say(footer(result), "dim");
   return exitCode;
 }

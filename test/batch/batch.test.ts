@@ -265,3 +265,30 @@ test.each(["sed -i s/first/FIRST/", "sed -i 1d", "rm", "truncate -s 0"])(
     ]);
   },
 );
+
+test("a results file that has lost its only line starts no new batch", async () => {
+  const here = await setUp((body) => (taskOf(body) === "t0" ? { status: 422 } : "ok"), numbered(1));
+  await here.batch();
+  const [out, line] = [join(here.dir, "out.jsonl"), here.read("out.jsonl")];
+  const { runId } = JSON.parse(line);
+  for (const text of ["", line.slice(0, 10)]) {
+    writeFileSync(out, text);
+    expect((await here.batch()).json).toMatchObject({
+      exitCode: 2,
+      reason: expect.stringContaining(runId.slice(0, 18)),
+    });
+  }
+  writeFileSync(out, line.slice(0, line.indexOf(runId) + 30));
+  await here.batch();
+  expect(here.rows()).toMatchObject([{ runId }]);
+});
+
+test("a rerun takes the model that is named now, and what a resume by hand made of a done row", async () => {
+  const script = ({ model }, { turn }) => (model === "claude-typo" ? { status: 404 } : `${model} ${turn}`);
+  const { batch, rows, cli } = await setUp(script, numbered(1));
+  expect((await batch("--model", "claude-typo")).code).toBe(1);
+  expect((await batch()).code).toBe(0);
+  await cli("resume", rows()[0].runId, "more");
+  await batch();
+  expect(rows()).toMatchObject([{ answer: "claude-sonnet-5-6 1" }]);
+});

@@ -189,3 +189,57 @@ test("a queued run is listed, and resume waits for it", async () => {
   await worker();
   expect([(await second.done).code, written()]).toEqual([0, ["Later"]]);
 });
+
+test("a rerun with the same flags withdraws what a resume by hand allowed", async () => {
+  const server = scripted({ tools: { write: () => "written" } });
+  let held = true;
+  const script = async (_, { turn }) => {
+    while (turn > 0 && held) await sleep(20);
+    return use("s__write", { turn });
+  };
+  const config = { mcpServers: { s: { ...server.entry, stateless: true } } };
+  const { submit, worker, desk, api } = await cluster(services, script, config, {
+    files: { "in.jsonl": numbered(1) },
+  });
+  await worker();
+  await submit(...BATCH).done;
+  const byHand = submit("resume", rowsIn(desk)[0].runId, "--allow", "s.write");
+  await vi.waitFor(() => expect(api.requests).toHaveLength(2), PATIENT);
+  await kill(byHand);
+  const rerun = submit(...BATCH);
+  await vi.waitFor(() => expect(rowsIn(desk)).toEqual([]), PATIENT);
+  held = false;
+  expect([(await rerun.done).code, server.calls().length]).toEqual([5, 1]);
+});
+
+test("a rerun stops the runs of rows that are gone, and on Ctrl-C those that it had not come to", async () => {
+  const { submit, worker, desk, open, asked, written } = await writers(numbered(3));
+  await worker();
+  const first = submit(...ALLOWED);
+  await asked(3);
+  await kill(first);
+  writeFileSync(join(desk.dir, "in.jsonl"), numbered(2));
+  const second = submit(...ALLOWED, "--concurrency", "1");
+  await vi.waitFor(() => expect(second.seen.stderr).toContain("Stopping 1 submitted run"), PATIENT);
+  expect((await kill(second, "SIGINT")).code).toBe(130);
+  open();
+  await vi.waitFor(async () => {
+    const { runs } = (await desk.cli("runs", JSON.parse(desk.read("out.jsonl")).batch, "--json")).json;
+    expect(runs.map(({ outcome }) => outcome)).toEqual(Array(3).fill("interrupted"));
+  }, PATIENT);
+  expect(written()).toEqual([]);
+
+  writeFileSync(join(desk.dir, "in.jsonl"), numbered(3));
+  expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0", "t1", "t2"]]);
+});
+
+test("a rerun on another queue moves the runs that no worker has", async () => {
+  const { submit, worker, desk, open, count, written } = await writers(numbered(1));
+  const first = desk.start([...ALLOWED, "--queue", "typo"]);
+  await count("toolhelm_inbox", 1);
+  await sleep(1000);
+  await kill(first);
+  open();
+  await worker();
+  expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0"]]);
+});

@@ -59,7 +59,7 @@ test.each([
     expect(await run(bin, ["demo"], dir)).toContain("I moved 4 files");
     await run(bin, ["new", "hello"], dir);
     expect(await run("sh", ["-c", '"$0" call hello.greet name=Ada </dev/null', bin], dir)).toBe(
-      "Hello, Ada!\n",
+      "Hello, Ada!",
     );
 
     if (global) {

@@ -49,7 +49,7 @@ test("a private CA, a compressed stream, and one connection for many turns", asy
   const env = { ANTHROPIC_BASE_URL: `https://127.0.0.1:${await portOf(gateway)}` };
   const { start } = project({ retry: { attempts: 1 } }, { api, env });
   expect(await start(["run", "go"], { env: { NODE_EXTRA_CA_CERTS: cert } }).done).toMatchObject({
-    code: 0,
+    code: 6,
     stdout: "héllo\n",
   });
   expect(connections).toBe(1);

@@ -6,11 +6,12 @@ import type { AgentEvent } from "../../core/events.ts";
 import { canonical } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { createRules } from "../../policy/rules.ts";
-import { type BatchRecord, type BatchStore, rowKey } from "../../store/batches.ts";
+import { type Attempt, type BatchRecord, type BatchStore, rowKey } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
+import { hasHungUp } from "../../terminal/exit.ts";
 import { say } from "../../terminal/print.ts";
 import { type AgentFlagOptions, flagsOf } from "../shared/options.ts";
-import { type Capacity, type Runner, withLocalRunner } from "../shared/runner.ts";
+import { type Capacity, type Runner, type Workers, withLocalRunner } from "../shared/runner.ts";
 import { withStore } from "../shared/store.ts";
 import type { TemporalOptions } from "../worker/sdk.ts";
 import { latestAttempts } from "./attempts.ts";
@@ -49,13 +50,18 @@ export async function batch(file: string, options: BatchOptions): Promise<number
       const named = await output.batch();
       record = await (named ? store.openBatch(named) : store.createBatch());
       if (!record) {
-        const counts = await countsWithoutRecord(spool, output, options);
-        const figures = { total: spool.count, counts, left: 0, spentUsd: 0, lostUsd: 0, elapsedMs: 0 };
+        const found = await countsWithoutRecord(spool, output, options);
+        const figures = { ...found, total: spool.count, left: 0, lostUsd: 0, elapsedMs: 0 };
         return summarise({ ...figures, batch: named as string, out: output.name }, options.json);
       }
       const work = await plan(spool, output, record, store, { ...options, flags });
       if (work.strays > 0)
         say(`! Keeping ${plural(work.strays, "result")} whose id is no longer in ${file}.`, "yellow");
+      if (work.withdrawn > 0)
+        say(
+          `! Stopping ${plural(work.withdrawn, "submitted run")} whose id is no longer in ${file}.`,
+          "yellow",
+        );
       const context = {
         ...{ runner, store, record, retry: options.retry, dryRun: dryRun === true },
         drive: { outputSchema, acceptChanges, signal: options.signal },
@@ -73,7 +79,11 @@ export async function batch(file: string, options: BatchOptions): Promise<number
   const { withSubmitter } = await import("../worker/submit.ts");
   return withSubmitter(options, (submitter, store) =>
     go(
-      { remote: true, concurrency: options.concurrency, drive: (id, drive) => submitter.drive(id, drive) },
+      {
+        remote: submitter,
+        concurrency: options.concurrency,
+        drive: (id, drive) => submitter.drive(id, drive),
+      },
       store,
     ),
   );
@@ -89,11 +99,22 @@ async function runAll(work: Plan, spool: Spool, output: Output, context: RowCont
     output.append(job.id, result);
     progress.onResult(job, result);
   }).finally(() => progress.stop());
+  if (context.runner.remote && drive.signal.aborted && !hasHungUp())
+    await cancelRest(context.runner.remote, record);
   output.check();
   if (output.disturbed) await restore(spool, output, context);
   const { counts, finished, elapsedMs } = progress;
   const figures = { ...(await record.spending()), total, counts, left: total - finished, elapsedMs };
+  if (counts.done === total) output.finish();
   return { ...figures, batch: record.id, out: output.name, stop };
+}
+
+/** An earlier command may have submitted runs that this one had not come to yet. */
+async function cancelRest(workers: Workers, record: BatchRecord): Promise<void> {
+  const rest: Attempt[] = [];
+  for await (const attempt of record.attempts()) if (attempt.state === "queued") rest.push(attempt);
+  await Promise.all(rest.map(({ run }) => workers.cancel(run)));
+  await record.put(rest.map((attempt) => ({ ...attempt, state: "interrupted" })));
 }
 
 /** Puts back, from the record, any line that the results file has lost. */
@@ -103,7 +124,11 @@ async function restore(spool: Spool, output: Output, { record, store, dryRun }: 
   const attempts = await latestAttempts(record, store);
   for (const { id } of spool) {
     const { run = "", state = "queued" } = attempts.get(rowKey(id)) ?? {};
-    if (present.has(rowKey(id)) || ["queued", "started", "replaced", "interrupted"].includes(state)) continue;
+    if (
+      present.has(rowKey(id)) ||
+      ["queued", "started", "replaced", "withdrawn", "interrupted"].includes(state)
+    )
+      continue;
     const ended = (await store.ends(run))?.last.type === "end";
     const ending = ended
       ? undefined

@@ -18,7 +18,7 @@ import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { stringifyExact } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
-import { Draft, readTextIfThere } from "../../platform/files.ts";
+import { Draft, readText, readTextIfThere, writePrivate } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
 import { batchOf, isBatchId } from "../../store/batches.ts";
@@ -65,15 +65,31 @@ export class Output {
 
   private constructor(name: string, path: string, release: Release) {
     [this.name, this.#path, this.#release] = [name, path, release];
-    this.spoolPath = join(batchesDir(), `${digest(path)}.tasks`);
+    this.spoolPath = this.#note("tasks");
   }
 
-  /** The batch that this file is a view of. Undefined if it is missing or empty. */
+  /** The batch that this file is a view of. Undefined if it is missing, or was emptied after its batch was done. */
   async batch(): Promise<string | undefined> {
     for await (const { batch } of this.#entries()) return batch;
-    // Format 1 named the batch of an empty file in the state folder.
-    const marker = join(batchesDir(), `${digest(this.#path)}.batch`);
-    return (existsSync(this.#path) && readTextIfThere(marker)) || undefined;
+    if (!existsSync(this.#path)) return undefined;
+    // Its only line may be torn. Format 1 named the batch of an empty file in the state folder.
+    const text = readText(this.#path);
+    const named = /"runId":"(batch-[\da-f]{12})/.exec(text)?.[1] ?? readTextIfThere(this.#note("batch"));
+    if (named) return named;
+    const unfinished = readTextIfThere(this.#note("unfinished"));
+    if (!unfinished && !text.trim()) return undefined;
+    const way = unfinished
+      ? `To go on with ${unfinished}, make its one line {"batch":"${unfinished}"}. `
+      : "";
+    throw new ToolhelmError(
+      "usage",
+      `${this.name} names no batch, and a new one could repeat writes, so it was left alone.\n${way}To start a new batch, delete it.`,
+    );
+  }
+
+  /** Every row is done, so emptying the file may start a new batch, as deleting it does. */
+  finish(): void {
+    rmSync(this.#note("unfinished"), { force: true });
   }
 
   async *rows(): AsyncGenerator<ResultRow> {
@@ -93,7 +109,8 @@ export class Output {
       draft.discard();
     }
     this.disturbed = false;
-    rmSync(join(batchesDir(), `${digest(this.#path)}.batch`), { force: true });
+    writing(this.name, () => writePrivate(this.#note("unfinished"), batch));
+    rmSync(this.#note("batch"), { force: true });
   }
 
   append(id: ResultRow["id"], { outcome, answer, ...rest }: RunResult): void {
@@ -158,6 +175,11 @@ export class Output {
       );
       if (entry !== undefined || !ROW_START.startsWith(text.slice(0, ROW_START.length))) throw unreadable;
     }
+  }
+
+  /** A file of the state folder that is about this one. */
+  #note(kind: string): string {
+    return join(batchesDir(), `${digest(this.#path)}.${kind}`);
   }
 
   /** Results are as private as journals, unless the user has made the file otherwise. */

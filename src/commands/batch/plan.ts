@@ -31,6 +31,8 @@ export interface Plan {
   counts: Counts;
   /** Results whose row is no longer in the input. They are kept. */
   strays: number;
+  /** Runs that the workers had, and whose row is no longer in the input. */
+  withdrawn: number;
   /** The runs that wait for a worker, each with its journal's length. */
   queued: Map<string, number>;
   /** Read from disk as they are wanted. */
@@ -43,7 +45,7 @@ interface Options {
   dryRun?: boolean;
 }
 
-type Line = Pick<ResultRow, "runId" | "outcome" | "turns"> & { dry: boolean };
+type Line = Pick<ResultRow, "runId" | "outcome" | "turns" | "costUsd"> & { dry: boolean };
 
 export function isTotalLimit({ cause }: { outcome: string; cause?: Cause }): boolean {
   return cause === "shared_budget";
@@ -64,8 +66,10 @@ export function wasLeftDry({ skipped = [] }: Pick<RunResult, "skipped">, dryRun 
 async function linesIn(output: Output, dryRun?: boolean): Promise<Map<string, Line>> {
   const lines = new Map<string, Line>();
   for await (const row of output.rows()) {
-    const { runId, outcome, turns } = row;
-    lines.set(rowKey(row.id), { runId, outcome, turns, dry: wasLeftDry(row, dryRun) });
+    const { runId, outcome, turns, costUsd } = row;
+    // A line whose id was edited is no other row's result.
+    if (partsOf(runId).row !== rowKey(row.id)) continue;
+    lines.set(rowKey(row.id), { runId, outcome, turns, costUsd, dry: wasLeftDry(row, dryRun) });
   }
   return lines;
 }
@@ -92,6 +96,9 @@ export async function plan(
     return stands(last.ending, options.retry) && last.totals.turns === line.turns;
   }
 
+  /** Attempts that the workers have, until their row is met in the input. */
+  const unwanted = new Map([...attempts].filter(([, { state }]) => state === "queued"));
+  const withWorkers = unwanted.size > 0;
   const finished = new Uint8Array(spool.count);
   const counts: Counts = {};
   const [updates, changed]: [Attempt[], Spooled[]] = [[], []];
@@ -101,6 +108,7 @@ export async function plan(
     const row = rowKey(task.id);
     const line = lines.get(row);
     if (line) strays--;
+    unwanted.delete(row);
     const attempt = attempts.get(row) ?? (line && { run: line.runId, state: line.outcome });
     if (!attempt) continue;
     attempts.set(row, attempt);
@@ -122,9 +130,10 @@ export async function plan(
     const named = changed.map(({ line, id }) => `line ${line} (id ${clip(String(id), 80)})`).join(", ");
     throw new ToolhelmError(
       "usage",
-      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it was started: ${named}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
+      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it was started: ${named}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.${withWorkers ? "\nRuns that the workers have go on, under the earlier flags." : ""}`,
     );
   }
+  for (const attempt of unwanted.values()) updates.push({ ...attempt, state: "withdrawn" });
   await record.put(updates);
   await record.configure(options.flags, options.maxTotalCost);
   // Deleting as it goes keeps one line for each id.
@@ -145,12 +154,13 @@ export async function plan(
       yield { ...task, earlier, runId: goesOn ? earlier.run : attemptId(record.id, row, work, number) };
     }
   }
-  return { total: spool.count, counts, strays, queued, jobs: jobs() };
+  return { total: spool.count, counts, strays, withdrawn: unwanted.size, queued, jobs: jobs() };
 }
 
 /** With the record gone, nothing may run: nobody knows what was begun, or what was spent. */
-export async function countsWithoutRecord(spool: Spool, output: Output, options: Options): Promise<Counts> {
+export async function countsWithoutRecord(spool: Spool, output: Output, options: Options) {
   const lines = await linesIn(output, options.dryRun);
+  let spentUsd = 0;
   const counts: Counts = {};
   for (const { id, work } of spool) {
     const line = lines.get(rowKey(id));
@@ -161,6 +171,7 @@ export async function countsWithoutRecord(spool: Spool, output: Output, options:
       );
     }
     counts[line.outcome] = (counts[line.outcome] ?? 0) + 1;
+    spentUsd += line.costUsd;
   }
-  return counts;
+  return { counts, spentUsd };
 }

@@ -48,6 +48,7 @@ export async function carryOut(
     const result = await storedResult(store, runId);
     if (!wasLeftDry(result, dryRun)) return result;
   }
+  if (earlier?.run === runId) await runner.remote?.reclaim(runId);
   await record.put([{ run: runId, state: runner.remote ? "queued" : "started", dryRun }]);
   const message = last && (await hasTask(store, runId)) ? undefined : text;
   return asRow(await runner.drive(runId, { ...drive, message, at }), dryRun);

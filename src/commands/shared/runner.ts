@@ -18,9 +18,16 @@ export interface Drive extends Opening, CallerHooks {
   abandon?: AbortSignal;
 }
 
+export interface Workers {
+  /** Waits until it has stopped. */
+  cancel(id: string): Promise<void>;
+  /** Takes it off any other queue that it waits on. */
+  reclaim(id: string): Promise<void>;
+}
+
 export interface Runner {
-  /** Its runs are elsewhere, and outlive this process. */
-  remote?: boolean;
+  /** Set if its runs are elsewhere, and outlive this process. */
+  remote?: Workers;
   concurrency: number;
   /** Starts the run, or goes on with it. */
   drive(id: string, options: Drive): Promise<RunResult>;

@@ -50,7 +50,7 @@ export class Leases {
       const { length: at, state } = session.progress;
       const opening = await waiting(store.database, id, at);
       // A batch withdraws the task of a row that has changed, and the run then says so as it is opened.
-      if (!opening && at === 0 && !(await (await session.parts()).batch?.terms())?.replaced) {
+      if (!opening && at === 0 && !(await (await session.parts()).batch?.terms())?.stopped) {
         throw new ToolhelmError(
           "config",
           `A worker found no run ${id} in ${store.database.name}. Give the workers and the submitter the same --database.`,

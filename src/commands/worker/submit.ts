@@ -11,7 +11,7 @@ import { storedResult } from "../../store/result.ts";
 import { inUse } from "../../store/store.ts";
 import { hasHungUp } from "../../terminal/exit.ts";
 import { say } from "../../terminal/print.ts";
-import type { Drive, Runner } from "../shared/runner.ts";
+import type { Drive, Runner, Workers } from "../shared/runner.ts";
 import { withDatabase } from "../shared/store.ts";
 import { discard, post } from "./inbox.ts";
 import { WORKFLOW } from "./protocol.ts";
@@ -47,7 +47,7 @@ export async function withSubmitter<T>(
   });
 }
 
-export class Submitter implements Pick<Runner, "drive"> {
+export class Submitter implements Pick<Runner, "drive">, Workers {
   readonly #sdk: Sdk;
   readonly #client: Client;
   readonly #store: PostgresStore;
@@ -105,10 +105,36 @@ export class Submitter implements Pick<Runner, "drive"> {
   }
 
   async isRunning(id: string): Promise<boolean> {
+    return (await this.#queueOf(id)) !== undefined;
+  }
+
+  async cancel(id: string): Promise<void> {
+    const [workflow, over] = [this.#client.workflow.getHandle(id), new AbortController()];
+    if (await this.isRunning(id)) {
+      this.#cancel(workflow, over.signal).catch(() => {});
+      await workflow.result().catch(() => {});
+      over.abort();
+    }
+    await discard(this.#store.database, id, 2 ** 31 - 1);
+  }
+
+  async reclaim(id: string): Promise<void> {
+    const queue = await this.#queueOf(id);
+    if (queue === undefined || queue === this.#options.queue || (await this.#store.isOpen(id))) return;
+    // It may have ended just now.
+    await this.#client.workflow
+      .getHandle(id)
+      .terminate("Moved to another queue.")
+      .catch(() => {});
+  }
+
+  /** Undefined unless its workflow is running. */
+  async #queueOf(id: string): Promise<string | undefined> {
     try {
-      return (await this.#client.workflow.getHandle(id).describe()).status.name === "RUNNING";
+      const { status, taskQueue } = await this.#client.workflow.getHandle(id).describe();
+      return status.name === "RUNNING" ? taskQueue : undefined;
     } catch (error) {
-      if (error instanceof this.#sdk.WorkflowNotFoundError) return false;
+      if (error instanceof this.#sdk.WorkflowNotFoundError) return undefined;
       throw this.#explained(error);
     }
   }

@@ -34,9 +34,14 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const { history, parts } = run;
   const { config } = parts;
   const terms = await parts.batch?.terms();
-  if (terms?.replaced) throw new ToolhelmError("usage", `Run ${run.id} cannot go on. ${REPLACED}`);
+  if (terms?.stopped) throw new ToolhelmError("usage", `Run ${run.id} cannot go on. ${REPLACED}`);
+  if (terms?.dryRun && opening.dryRun === false)
+    throw new ToolhelmError(
+      "usage",
+      `Run ${run.id} is of a dry batch. Run that without --dry-run, and with --redo-changed.`,
+    );
   const given = withoutCallIds(run, opening);
-  [run.given, run.batchFlags] = [given, terms?.flags];
+  [run.given, run.revision] = [given, terms?.revision];
   const flags = flagsFor(run, terms);
   const content = withEndOfDryRun(run, flags, await contentOf(run, opening, flags));
   if (!content && history.asked.length === 0) {

@@ -6,12 +6,12 @@ import { canonical } from "../../core/json.ts";
 import type { Terms } from "../../store/batches.ts";
 import type { Run } from "./run.ts";
 
-export const REPLACED = "Its row's task has changed, and a later run takes its place.";
+export const REPLACED = "Its row has left the batch, or has changed and a later run takes its place.";
 
 /** A run keeps its flags, but a batch's run takes the batch's latest in their place. */
-export function flagsFor({ history, hooks, given }: Run, terms: Terms | undefined): Flags {
+export function flagsFor({ history, hooks, given, parts }: Run, terms: Terms | undefined): Flags {
   const base = terms?.flags
-    ? { ...terms.flags, dryRun: terms.dryRun ?? history.flags.dryRun }
+    ? { model: parts.config.model, ...terms.flags, dryRun: terms.dryRun ?? history.flags.dryRun }
     : history.flags;
   const flags = merged(base, given);
   const { ceilings = {} } = hooks;
@@ -50,20 +50,19 @@ export function limitsOf(base: Limits, flags: Flags): Limits {
 
 /** The fact that puts a batch's new rules and limits in place of the run's, if they differ. */
 export function changeTo({ history, parts }: Run, next: Flags): FactBody[] {
-  // These stay until the run is next opened.
-  const { model, provider, dryRun } = history.flags;
-  const flags = { ...next, model, provider, dryRun };
+  // A dry run ends only with a word to the model, when the run is opened.
+  const flags = { ...next, dryRun: history.flags.dryRun };
   if (canonical(flags) === canonical(history.flags)) return [];
   return [{ type: "flags", flags, limits: limitsOf(parts.config.limits, flags) }];
 }
 
-/** Before each call, since the batch may have been run again with other flags, or other tasks. */
+/** Before each request and call, since the batch may have been run again with other flags, or other tasks. */
 export async function followBatch(run: Run): Promise<void> {
   const terms = await run.parts.batch?.terms();
-  if (terms?.replaced) return run.halt({ outcome: "interrupted", reason: REPLACED });
-  if (!terms?.flags || canonical(terms.flags) === canonical(run.batchFlags ?? null)) return;
+  if (terms?.stopped) return run.halt({ outcome: "interrupted", reason: REPLACED });
+  if (!terms?.flags || terms.revision === run.revision) return;
   // What the run was opened with came from an earlier command.
-  [run.given, run.batchFlags] = [{}, terms.flags];
+  [run.given, run.revision] = [{}, terms.revision];
   const facts = changeTo(run, flagsFor(run, terms));
   if (facts.length === 0) return;
   await run.record(facts);

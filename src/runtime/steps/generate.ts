@@ -13,6 +13,7 @@ import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
 import { unfenced } from "../../core/text.ts";
 import { isCrowded } from "./compact.ts";
+import { followBatch } from "./flags.ts";
 import { generateEarly } from "./generate-early.ts";
 import { recover } from "./recover.ts";
 import { TextRelay } from "./relay.ts";
@@ -27,6 +28,7 @@ type Check = (value: unknown) => Promise<string | undefined>;
 
 export async function generate(run: Run): Promise<State> {
   if (run.history.state.next !== "ask") return run.state();
+  await followBatch(run);
   const relay = new TextRelay(
     (event) => run.emit(event),
     () => (thinkingShown(run) === "notes" ? "note" : "thinking"),

@@ -47,6 +47,8 @@ export class Retries {
       // Another process's wait may end sooner than it seems from here, so it is taken a piece at a time.
       const theirs = shared && (await unlessAborted(shared.leftMs(), this.#signal));
       if (theirs && theirs > 0) pace.hold(Math.min(theirs, FIRST_WAIT_MS));
+      if (theirs && theirs > QUIET_MS && !held)
+        this.#run.notice(`Another process met a 429, so requests wait ${Math.ceil(theirs / 1000)} s more.`);
       if (pace.heldMs <= 0) return held;
       await this.#wait(Math.min(pace.heldMs, clock.leftMs + 1000) + Math.random() * FIRST_WAIT_MS);
     }

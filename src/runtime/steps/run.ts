@@ -53,8 +53,8 @@ export class Run {
   readonly stall = new Stall();
   /** The flags that it was opened with. */
   given: Flags = {};
-  /** Its batch's, when it last looked. */
-  batchFlags: Flags | undefined;
+  /** Of the terms of its batch that it last took in. */
+  revision: string | undefined;
   readonly openedAt = performance.now();
   /** For its latest request. */
   ticket: Ticket | undefined;
@@ -108,8 +108,9 @@ export class Run {
 
   targetUnder({ model, provider }: Flags): Target {
     const { config } = this.parts;
+    // A run stays with its model once that has answered. Until then the name may be a slip that has been put right.
     return {
-      model: model ?? this.history.setup?.model ?? config.model,
+      model: model ?? this.history.lastReply?.model ?? config.model,
       provider: provider ?? config.provider,
     };
   }
@@ -153,9 +154,9 @@ export class Run {
       this.history.add(fact);
       return fact;
     });
-    if (facts.some(({ type }) => type === "open")) [this.#policy, this.connected] = [undefined, false];
-    if (facts.some(({ type }) => type === "flags")) this.#policy = undefined;
-    if (facts.some(({ type }) => type === "open" || type === "endpoint" || type === "setup"))
+    if (facts.some(({ type }) => type === "open" || type === "flags"))
+      [this.#policy, this.connected] = [undefined, false];
+    if (facts.some(({ type }) => ["open", "flags", "endpoint", "setup"].includes(type)))
       this.#endpoint = undefined;
     return this.journal.append(facts, durable);
   }
