@@ -83,13 +83,13 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
         `${request.model} cannot think in a reply of under ${THINKING_ROOM} tokens, so it does not. Raise ${grant.short ? "the cost limit" : "maxTokens"}.`,
       );
     // No setting caps a fetched PDF, so the stream is watched.
-    const tooDear = new AbortController();
+    const tooDear = run.parts.config.serverTools.length > 0 ? new AbortController() : undefined;
     const started = performance.now();
     const attempt = await run.parts.model.send(request, {
       ...listeners,
-      signal: AbortSignal.any([listeners.signal, tooDear.signal]),
+      signal: tooDear ? AbortSignal.any([listeners.signal, tooDear.signal]) : listeners.signal,
       onLimits: run.ticket?.answered,
-      onWebResult: (spent) => costOf(spent, price) > grant.mostUsd && tooDear.abort(),
+      onWebResult: (spent) => costOf(spent, price) > grant.mostUsd && tooDear?.abort(),
     });
     run.ticket?.close("reply" in attempt ? attempt.usage : undefined);
     costUsd = costOf(attempt, price);
@@ -98,7 +98,7 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     // A request that we cut off ourselves writes nothing more.
     if (failure?.kind === "aborted")
       lostUsd = Math.min(promptUsd, worstCase(request.endpoint, request.size.likely, []).fixedUsd);
-    return { ...attempt, costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear.signal.aborted };
+    return { ...attempt, costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear?.signal.aborted };
   } finally {
     run.hooks.budget?.settle(grant.heldUsd, costUsd, lostUsd);
   }
