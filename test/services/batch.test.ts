@@ -21,7 +21,10 @@ async function writers(rows) {
   const open = (task = "all") => opened.add(task);
   const script = async ({ messages }) => {
     while (!opened.has("all") && !opened.has(taskOf({ messages }))) await sleep(20);
-    const wrote = JSON.stringify(messages).includes("written") || messages.at(-1).content[0].is_error;
+    const last = JSON.stringify(messages.at(-1));
+    const wrote =
+      JSON.stringify(messages).includes("written") ||
+      (last.includes("is_error") && !last.includes("Not started"));
     return wrote ? "Done." : use("s__write", { task: taskOf({ messages }) });
   };
   const config = { mcpServers: { s: { ...server.entry, shared: true, stateless: true } } };
