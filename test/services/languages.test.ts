@@ -64,6 +64,7 @@ async function setUp(entry, calls, allow = ["s.*"]) {
   };
 }
 
+const NOT_MADE = { code: 6, stderr: expect.stringContaining("s.ship was not a valid call") };
 const ok = (text) => ({ isError: false, text });
 const failed = (pattern) => ({ isError: true, text: expect.stringMatching(pattern) });
 
@@ -234,7 +235,7 @@ describe.each([
         ["ship", { parcel: { label: LABEL, inside: [{ label: "é" }] }, speed: "fast", due: null }],
         ["ship", { parcel: { label: "a", inside: [{ label: "b", grams: 0 }] }, speed: "warp", due: 3 }],
       ]);
-      expect(await place.cli("run", "go")).toMatchObject({ code: 0 });
+      expect(await place.cli("run", "go")).toMatchObject(NOT_MADE);
       expect(place.schemaOf("ship")).toMatchObject({
         properties: {
           parcel: { $ref: "#/$defs/Parcel" },
@@ -304,7 +305,7 @@ describe("the Go SDK", () => {
       ["ship", parcel],
       ["ship", { ...parcel, grams: 65536, floor: "1", colour: "red" }],
     ]);
-    expect(await place.cli("run", "go")).toMatchObject({ code: 0 });
+    expect(await place.cli("run", "go")).toMatchObject(NOT_MADE);
     expect(place.schemaOf("ship")).toMatchObject({
       properties: {
         label: { description: "What the parcel 📦 says" },

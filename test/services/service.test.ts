@@ -20,6 +20,7 @@ afterAll(() => postgres?.stop());
 function model({ messages }) {
   const [last] = messages.at(-1).content;
   if (last.type === "tool_result") return `<b>${textOf(last)}</b>`;
+  if (last.text.startsWith("ada: List")) return use("shop__list_orders", { customer: "ada" });
   const [, user, order, other] = /^(\w+): Refund (\d+)(?: for (\w+))?/.exec(last.text);
   return use("shop__refund", { customer: other ?? user, order: Number(order) });
 }
@@ -103,7 +104,7 @@ test("1,000 open sessions on a shared server take under 300 MB", { timeout: 300_
     const sessions = await Promise.all(Array.from({ length: 1000 }, (_, n) => agent.session({ user: "u" + n })));
     let calls = 0;
     for (let at = 0; at < 1000; at += 50)
-      for (const result of await Promise.all(sessions.slice(at, at + 50).map((it) => it.send("ada: Refund 1"))))
+      for (const result of await Promise.all(sessions.slice(at, at + 50).map((it) => it.send("ada: List my orders"))))
         calls += result.outcome === "done" ? result.calls : 0;
     console.log(JSON.stringify({ calls, peakMb: process.resourceUsage().maxRSS / 1024 }));
     await agent.close();`;
