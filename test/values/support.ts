@@ -49,6 +49,7 @@ export const KNOWN = [
   "0.1234567890123456789012",
   `{"__proto__":{"id":${LONG}}}`,
   nested(200, LONG),
+  '"a\u2028b\\\\\u2029"',
 ];
 /** Values that cannot be carried, each with what its refusal must say. */
 export const UNFIT = [

@@ -136,7 +136,9 @@ export class StdioLink implements Link {
   }
 
   async #send(message: JSONRPCMessage): Promise<void> {
-    const line = Buffer.from(`${stringifyExact(message)}\n`);
+    // Some servers end a line at these two as well, such as any that uses Node 24's readline.
+    const json = stringifyExact(message).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
+    const line = Buffer.from(`${json}\n`);
     if (line.length > MAX_MESSAGE_BYTES) throw new Unsent(`The request ${TOO_LARGE}.`);
     // A server that could not be spawned may have no pipes, and is about to say why.
     if (!this.spawned) await this.#exited;
