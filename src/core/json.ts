@@ -45,8 +45,13 @@ export function markNumbers<T>(value: T): T {
   });
 }
 
-export function unmarkNumbers(json: string): string {
+function unmarkNumbers(json: string): string {
   return mark && json?.includes(mark) ? json.replace(new RegExp(`"${mark}([^"]*)"`, "g"), "$1") : json;
+}
+
+/** The same for a request that a library has made of such a value. */
+export function unmarkBody<T extends { body?: unknown } | undefined>(init: T): T {
+  return typeof init?.body === "string" ? { ...init, body: unmarkNumbers(init.body) } : init;
 }
 
 /** As JSON.parse and JSON.stringify would leave it, for code that takes only JavaScript's numbers. */

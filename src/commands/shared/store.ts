@@ -60,11 +60,9 @@ export function isOfProject(
 export async function queuedRun(store: BatchStore, wanted: string, options: CommonOptions) {
   const queued = await store.queued(batchOf(wanted));
   if (wanted !== "last") {
-    const [only, other] = queued.filter(({ id }) => id.startsWith(wanted) || id.endsWith(wanted));
-    return other ||
-      (await store.ids()).some((id) => id !== only?.id && (id.startsWith(wanted) || id.endsWith(wanted)))
-      ? undefined
-      : only?.id;
+    const fits = (id: string) => id.startsWith(wanted) || id.endsWith(wanted);
+    const [only, other] = queued.filter(({ id }) => fits(id));
+    return other || (await store.ids()).some((id) => id !== only?.id && fits(id)) ? undefined : only?.id;
   }
   const newest = queued.find(({ submittedIn }) => submittedIn === process.cwd())?.id;
   const last = newest && (await runNamed(store, wanted, options).catch(() => undefined));

@@ -14,7 +14,7 @@ import {
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
 import type { HttpLaunch, ServerConfig } from "../../config/types.ts";
-import { isObject, markNumbers, unmarkNumbers } from "../../core/json.ts";
+import { isObject, markNumbers, unmarkBody } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
 import { firstLine } from "../../core/text.ts";
 import { within } from "../clock.ts";
@@ -81,7 +81,7 @@ export class HttpLink implements Link {
     const requestInit = { headers: this.#launch.headers };
     let failure: unknown;
     const fetch: FetchLike = (address, init) => {
-      const exact = typeof init?.body === "string" ? { ...init, body: unmarkNumbers(init.body) } : init;
+      const exact = unmarkBody(init);
       const user = this.#users.size > 0 ? this.#users.get(requestIdIn(init)) : undefined;
       return this.#fetch(address, exact, user, {
         oversized: (error) => this.#oversized(init, error),

@@ -92,6 +92,10 @@ export async function afford(
 
   // Of a shared budget, only a hold that was cut short is known to be all that is left.
   const mostUsd = Math.min(leftUsd, limit.cause ? heldUsd : (budget?.totalUsd ?? Infinity));
+  const [binding, named] =
+    budget && mostUsd < leftUsd
+      ? [outOfTotal(budget.totalUsd), `total cost limit of $${budget.totalUsd}`]
+      : [outOfMoney(limits.maxCostUsd), `cost limit of $${limits.maxCostUsd}`];
   let { tools } = request;
   if (caps !== asked) {
     tools = tools.map((tool) => cappedAt(caps, tool));
@@ -107,8 +111,8 @@ export async function afford(
     usdPerOutputToken,
     mostUsd,
     limit: {
-      ...(mostUsd < leftUsd ? outOfTotal(budget?.totalUsd ?? 0) : outOfMoney(limits.maxCostUsd)),
-      reason: `By an estimate of its size, a fetched page or PDF costs more than is left of the ${mostUsd < leftUsd ? `total cost limit of $${budget?.totalUsd}` : `cost limit of $${limits.maxCostUsd}`}. The request was cut off.`,
+      ...binding,
+      reason: `By an estimate of its size, a fetched page or PDF costs more than is left of the ${named}. The request was cut off.`,
     },
     short: maxTokens < request.maxTokens ? limit : undefined,
   };
