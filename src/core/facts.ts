@@ -273,6 +273,8 @@ export type FactBody =
       /** The most that it may have been billed, where no answer came. It counts toward the limits. */
       lostUsd?: number;
     }
+  /** The model's word on whether the task was done, though some calls did not succeed. */
+  | { type: "confirmation"; said: "yes" | "no" | "neither"; next: Ending; usage: Usage; costUsd: number }
   | {
       type: "decision";
       id: string;

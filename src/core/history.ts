@@ -119,6 +119,9 @@ export class History {
         this.container = fact.container ?? this.container;
         for (const call of this.conversation.calls) this.callIds.add(call.id);
         break;
+      case "confirmation":
+        if (fact.said === "yes") this.undone.confirm();
+        break;
       case "decision":
         if (fact.choice === "run" || fact.choice === "always") {
           this.accepted.set(fact.tool, { hash: fact.hash, allowed: true });

@@ -69,6 +69,8 @@ export function advance(before: State, fact: Fact): State {
       const next = state.queued && !queued ? "ask" : fact.next;
       return { ...state, ...turn, next, queued, setbacks: next === "calls" ? 0 : state.setbacks + 1 };
     }
+    case "confirmation":
+      return { ...state, next: fact.next };
     case "answer": {
       const rounds = withRound(state.rounds, fact.digest);
       return { ...state, next: "ask", queued: state.queued && state.midTurn, rounds };

@@ -17,7 +17,7 @@ const WORDS: Partial<Record<CallStatus, string>> = {
   skipped: "was listed by the dry run, and not made",
 };
 
-/** A call that may have been meant to change something, and is not known to have. */
+/** A call that did not succeed, and has not been made again with success. */
 interface Owed {
   tool: string;
   /** In canonical form. */
@@ -25,7 +25,23 @@ interface Owed {
   status: CallStatus;
   /** By a rule, which no other call gets round. */
   forbidden?: boolean;
+  /** A later call may have made up for it. */
+  followed?: boolean;
+  /** It is not known to be a write, so its error may be an answer, as "no such file" is. */
+  mayBeAnswer?: boolean;
+  readOnly?: boolean;
 }
+
+/** Calls that did not succeed, where the task may have been done without them. */
+export interface Doubt {
+  /** One on each line. */
+  calls: string;
+  /** If it was not. */
+  ending: Ending;
+}
+
+const MOST_LISTED = 20;
+const FAILED_SCRIPT: Owed = { tool: RUN_CODE, args: "", status: "error" };
 
 const serverOf = (tool: string) => tool.split(".", 1)[0];
 
@@ -39,6 +55,8 @@ export class Undone {
   #reached = false;
   /** The latest script failed, and nothing has been done since. What it was meant to change is not known. */
   #scriptFailed = false;
+  /** An earlier one did, and may have left some of its calls unmade. */
+  #scriptBrokeOff = false;
   /** The last script of which a call did not succeed. That call is judged in its place. */
   #excused: string | undefined;
   /** The model's own reason. After a resume, a call that succeeds takes it back. */
@@ -52,23 +70,26 @@ export class Undone {
   }
 
   add({ id, parent, tool, status, readOnly, by }: ResultFact, args: JsonObject, isHosts: boolean): void {
-    const owe = () =>
+    const owe = (mayBeAnswer = false) =>
       this.#latest.push({
         tool,
         status,
         args: canonical(args),
         forbidden: status === "denied" && by !== "the user",
+        mayBeAnswer,
+        readOnly,
       });
     if (parent && status !== "ok") this.#excused = parent;
     if (tool === RUN_CODE) this.#scriptFailed = status === "error" && id !== this.#excused;
     else if (["ok", "error", "skipped"].includes(status)) this.#scriptFailed = false;
+    this.#scriptBrokeOff ||= this.#scriptFailed;
     if (isHosts) {
       if (tool === REPORT_FAILURE && status === "ok") this.#reported = { reason: String(args.reason) };
       if (status === "unknown") owe();
       if (status === "not_started") this.#reads.set(tool, status);
     } else if (status === "error") {
       this.#reached = true;
-      if (readOnly === false) owe();
+      owe(readOnly !== false);
     } else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true);
     // A name that is no tool's says nothing of what was meant.
     else if (readOnly || (status === "invalid" && readOnly === undefined)) this.#reads.set(tool, status);
@@ -85,21 +106,38 @@ export class Undone {
     if (this.#reported) this.#reported.resumed = true;
   }
 
-  /** How a run must end whose model has given its answer, if not as done. */
+  /** The model has said that the task is done without the calls in doubt. */
+  confirm(): void {
+    [this.#owed, this.#scriptBrokeOff] = [[], false];
+  }
+
+  /** How a run must end whose model has given its answer, unless it settles a `doubt`. Undefined for done. */
   get ending(): Ending | undefined {
     if (this.#reported) {
       const reason = `The model could not do the task: ${clip(this.#reported.reason, 2000)}`;
       return { outcome: "incomplete", cause: "reported_failure", reason };
     }
-    const calls = [
-      ...this.#owed.map(({ tool, status }) => [tool, status] as const),
-      ...(this.#reached ? [] : this.#reads),
-      ...(this.#scriptFailed ? [[RUN_CODE, "error"] as const] : []),
+    const sure = this.#surelyUndone();
+    const calls = sure.length > 0 ? sure : this.#owed.filter((call) => !call.mayBeAnswer);
+    return calls.length > 0 ? notAllDone(calls) : undefined;
+  }
+
+  /** Set only if the model's word would decide how the run ends. */
+  get doubt(): Doubt | undefined {
+    const calls = [...this.#owed, ...(this.#scriptBrokeOff ? [FAILED_SCRIPT] : [])];
+    if (this.#reported || this.#surelyUndone().length > 0 || calls.length === 0) return undefined;
+    const lines = calls.map(({ tool, args }) => `${clip(tool, 100)} ${clip(args, 200)}`.trimEnd());
+    if (lines.length > MOST_LISTED)
+      lines.splice(MOST_LISTED, Infinity, `and ${lines.length - MOST_LISTED} more`);
+    return { calls: lines.join("\n"), ending: notAllDone(calls) };
+  }
+
+  #surelyUndone(): Pick<Owed, "tool" | "status">[] {
+    return [
+      ...this.#owed.filter((call) => !call.followed && !call.mayBeAnswer),
+      ...(this.#reached ? [] : [...this.#reads].map(([tool, status]) => ({ tool, status }))),
+      ...(this.#scriptFailed ? [FAILED_SCRIPT] : []),
     ];
-    const words = new Set(calls.map(([tool, status]) => `${clip(tool, 100)} ${WORDS[status]}`));
-    if (words.size === 0) return undefined;
-    const reason = `Not all was done: ${clip([...words].join("; "), 2000)}.`;
-    return { outcome: "incomplete", cause: "call_not_made", reason };
   }
 
   #succeed(tool: string, args: JsonObject, readOnly: boolean): void {
@@ -108,11 +146,21 @@ export class Undone {
     if (this.#owed.length === 0) return;
     const key = canonical(args);
     const ofTool = this.#owed.filter((call) => call.tool === tool);
-    const made = ofTool.find((call) => call.args === key) ?? ofTool.find((call) => !call.forbidden);
-    this.#owed = this.#owed.filter((call) => {
+    const same = ofTool.find((call) => call.args === key);
+    const replaced = same ?? ofTool.find((call) => !call.forbidden && !call.followed);
+    // A failed read is of no account once the model has gone on.
+    this.#owed = this.#owed.filter((call) => call !== same && !call.readOnly);
+    for (const call of this.#owed) {
       // The model is told to check on an unknown outcome, and may put a bad call right with another tool.
-      if (call.status === "unknown") return call.tool.includes(".") && serverOf(call.tool) !== serverOf(tool);
-      return call !== made && (readOnly || (call.status !== "invalid" && call.status !== "error"));
-    });
+      if (call.status === "unknown")
+        call.followed ||= !call.tool.includes(".") || serverOf(call.tool) === serverOf(tool);
+      else call.followed ||= call === replaced || (!readOnly && ["invalid", "error"].includes(call.status));
+    }
   }
+}
+
+function notAllDone(calls: Pick<Owed, "tool" | "status">[]): Ending {
+  const words = new Set(calls.map(({ tool, status }) => `${clip(tool, 100)} ${WORDS[status]}`));
+  const reason = `Not all was done: ${clip([...words].join("; "), 2000)}.`;
+  return { outcome: "incomplete", cause: "call_not_made", reason };
 }

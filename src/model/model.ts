@@ -25,7 +25,7 @@ export interface PromptSize {
 
 export interface ModelRequest extends Prompt {
   runId: string;
-  purpose: "reply" | "summary";
+  purpose: "reply" | "summary" | "confirm";
   /** As the user names it. */
   model: string;
   endpoint: Endpoint;

@@ -83,6 +83,7 @@ const TYPES: Record<Fact["type"], string> = {
   request: "promptUsd",
   reply: "content",
   spent: "usage",
+  confirmation: "next",
   decision: "choice",
   intent: "id",
   result: "content",

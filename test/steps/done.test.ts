@@ -24,11 +24,11 @@ const [read, write, other] = ["read", "write", "other"].map(
 
 const script = (code) => use("run_code", { code });
 
-async function agentFor(script, more = {}) {
+async function agentFor(script, more = {}, api = {}) {
   const server = await scriptedHttp({ tools });
   const permissions = { allow: ["s.*"], deny: ["s.*(v=no)"] };
   const mcpServers = { s: { ...server.entry, stateless: true, ...more } };
-  return { server, ...(await agentWith(script, { mcpServers, permissions })) };
+  return { server, ...(await agentWith(script, { mcpServers, permissions }, { api })) };
 }
 
 test.each([
@@ -68,24 +68,71 @@ test.each([
 
 test.each([
   ["a denied read among others", [[read("no"), read()]]],
-  ["a bad write that is put right with another tool", [use("s__write", { v: "{{result:none}}" }), other()]],
   ["a bad call that is put right", [use("s__nope"), other()]],
-  ["an unknown outcome that is checked", [use("s__hang"), read()]],
-  ["a script that ends on a tool's error", [script('await call("s.fail")')]],
-  ["a script that is put right", [script("null.x"), script("return 1")]],
-  ["a script that is given up for a direct call", [script("null.x"), read()]],
-  ["a failed write that is put right", [use("s__save"), write()]],
-  ["a tool's error, which may be the answer", [use("s__fail")]],
-])("done: %s", async (_, calls) => {
-  const { agent } = await agentFor([...calls, "Done."], { timeoutSeconds: 0.3 });
-  expect((await agent.run("go")).outcome).toBe("done");
+  ["a failed read that the model got past", [use("s__fail"), read()]],
+])("done, with no question: %s", async (_, calls) => {
+  const { agent, api } = await agentFor([...calls, "Done."]);
+  expect([(await agent.run("go")).outcome, api.confirmations]).toEqual(["done", []]);
 });
 
-test("an error from a server that marks no reads may be the answer", async () => {
-  const server = await scriptedHttp({ tools: { find: () => NO_FILE } });
-  const { agent } = await agentWith([use("s__find"), "There is none."], { mcpServers: { s: server.entry } });
-  expect((await agent.run("go")).outcome).toBe("done");
+test("a write that succeeds at the second try needs no question", async () => {
+  let tries = 0;
+  const server = await scriptedHttp({ tools: { ...tools, write: () => (tries++ ? "written" : NO_FILE) } });
+  const { agent, api } = await agentWith([write(), write(), "Done."], { mcpServers: { s: server.entry } });
+  expect([(await agent.run("go")).outcome, api.confirmations]).toEqual(["done", []]);
 });
+
+const WORDS = [
+  "**Yes.**",
+  "No, one is missing.",
+  use("report_failure", { reason: "No." }),
+  "Done.",
+  { status: 400 },
+];
+
+test.each([
+  ["a failed write, and then another", [use("s__save"), write()], "incomplete"],
+  ["a bad write, and then another tool", [use("s__write", { v: "{{result:none}}" }), other()], "incomplete"],
+  ["an unknown outcome that is checked", [use("s__hang"), read()], "incomplete"],
+  ["a script that ends on a read's error", [script('await call("s.fail")')], "done"],
+  ["a failed script, and then another", [script("null.x"), script("return 1")], "done"],
+  ["a script that is given up for a direct call", [script("null.x"), read()], "done"],
+  ["a read's error, which may be the answer", [use("s__fail")], "done"],
+])("the model's word decides: %s", async (_, calls, withoutWord) => {
+  const outcomes = [];
+  for (const confirm of WORDS) {
+    const { agent, api } = await agentFor([...calls, "The answer."], { timeoutSeconds: 1 }, { confirm });
+    const result = await agent.run("go");
+    expect([result.answer, result.turns, api.confirmations.length]).toEqual([
+      "The answer.",
+      calls.length + 1,
+      1,
+    ]);
+    outcomes.push(result.outcome);
+  }
+  expect(outcomes).toEqual(["done", "incomplete", "incomplete", withoutWord, withoutWord]);
+});
+
+test.each([
+  ["NO", 6],
+  ["YES", 0],
+])(
+  "after an error from a server that marks no reads, %s is exit %d, and is on record",
+  async (confirm, code) => {
+    const server = await scriptedHttp({ tools: { drop: () => NO_FILE } });
+    const api = await standIn([use("s__drop", { id: 7 }), "It is not there.", "Hello."], { confirm });
+    const p = project({ mcpServers: { s: server.entry }, permissions: { allow: ["s.*"] } }, { api });
+    expect(await p.cli("run", "go")).toMatchObject({ code, stdout: "It is not there.\n" });
+    const [asked] = api.confirmations;
+    expect(asked.messages.at(-1).content[0].text).toContain('s.drop {"id":7}');
+    const fact = p.facts().find(({ type }) => type === "confirmation");
+    expect(fact.costUsd).toBeGreaterThan(0);
+    expect((await p.cli("show")).stdout).toContain(`It said ${confirm.toLowerCase()}.`);
+    expect((await p.cli("replay")).code).toBe(0);
+    expect((await p.cli("resume", "last", "hi")).code).toBe(0);
+    expect(JSON.stringify(api.requests.at(-1))).not.toContain("These calls");
+  },
+);
 
 test("a resume tries again, and a new message starts with nothing undone", async () => {
   const giveUp = use("report_failure", { reason: "Down." });

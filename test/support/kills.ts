@@ -24,7 +24,7 @@ export async function killAndResume(kills, seed) {
   const server = await scriptedHttp({
     tools: {
       write: async ({ key }) => {
-        onActivity();
+        await onActivity();
         await sleep(3);
         return `wrote ${key}`;
       },
@@ -49,13 +49,19 @@ export async function killAndResume(kills, seed) {
       const { child, done } = start([...args, "--json"]);
       const kill = plan[tally.kills];
       let seen = 0;
-      onActivity = () => ++seen === kill?.after && setTimeout(() => child.kill("SIGKILL"), kill.ms);
+      onActivity = () => {
+        if (++seen !== kill?.after) return;
+        setTimeout(() => child.kill("SIGKILL"), kill.ms);
+        // Some calls outlast the kill, however busy the machine is.
+        return kill.ms % 2 === 0 && done;
+      };
       const result = await done;
       for (const fact of facts())
         if (fact.type === "result" && !fact.parent) recorded.set(fact.id, fact.content[0].text);
       if (result.signal !== "SIGKILL") {
-        // The scripted model never checks on a call that a kill cut off.
-        const unchecked = result.json.callsByStatus.unknown > 0 && result.json.cause === "call_not_made";
+        // The scripted model never checks on a call that a kill cut off, nor repeats one that was held back.
+        const { unknown, not_started } = result.json.callsByStatus;
+        const unchecked = (unknown || not_started) && result.json.cause === "call_not_made";
         assert.equal(result.code, unchecked ? 6 : 0, result.stderr);
         assert.equal(result.json.turns, TURNS + 1);
         break;

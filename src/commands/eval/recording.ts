@@ -175,5 +175,5 @@ export function playbackOf(recording: Recording, trial: number, workspace: Works
       return undefined;
     },
   }));
-  return new Playback(replies, exchanges[0]?.endpoint);
+  return new Playback(replies, exchanges[0]?.endpoint, recording.version > 1);
 }

@@ -138,6 +138,13 @@ class StoryBuilder {
       case "spent":
         aside("spent", fact.on, fact.costUsd);
         break;
+      case "confirmation":
+        aside(
+          "spent",
+          `Asked whether the task was done, though calls failed. It said ${fact.said}.`,
+          fact.costUsd,
+        );
+        break;
       case "repair":
         aside("repair", `Went on without ${fact.name ?? `the ${fact.drop}`}. ${fact.reason}`);
         break;

@@ -14,6 +14,9 @@ const TIMER_SLACK_MS = 50;
 
 export async function checkReply(history: History, reply: FactOf<"reply">): Promise<void> {
   const { next, stop, content, note } = reply;
+  // Format 1 took the model's answer for its word on the calls in doubt.
+  const answered = typeof next === "object" && next.outcome === "done";
+  if (answered && history.header?.version === 1 && history.undone.doubt) history.undone.confirm();
   // The caps on a reply come from the config and the prices of the day, so the journal is believed on those.
   const outOfMoney = typeof next === "object" && next.outcome === "limit" ? next : undefined;
   const today = await verdictOn(

@@ -12,14 +12,18 @@ export interface RecordedReply {
 export class Playback implements Model {
   readonly #replies: RecordedReply[];
   readonly #endpoint: Discovered;
+  readonly #confirms: boolean;
   #used = 0;
   #mismatch: string | undefined;
 
-  constructor(replies: RecordedReply[], endpoint: Discovered = {}) {
-    [this.#replies, this.#endpoint] = [replies, endpoint];
+  /** `confirms` is whether the replies hold the model's word on failed calls. If not, its answer stands for that. */
+  constructor(replies: RecordedReply[], endpoint: Discovered = {}, confirms = true) {
+    [this.#replies, this.#endpoint, this.#confirms] = [replies, endpoint, confirms];
   }
 
   async send(request: ModelRequest): Promise<Attempt> {
+    if (request.purpose === "confirm" && !this.#confirms)
+      return { reply: { content: [{ type: "text", text: "YES" }], stop: "end_turn" }, usage: NO_USAGE };
     const next = this.#replies[this.#used++];
     this.#mismatch ??= next ? next.check?.(request) : "the run asks for more replies than were recorded.";
     if (next && !this.#mismatch) return next.got;

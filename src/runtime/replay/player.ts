@@ -79,8 +79,13 @@ class RecordedSteps implements Steps {
     if (next?.type === "compaction") return this.#state("compact");
     this.#add(this.#take((fact) => fact !== next));
     if (next?.type !== "reply" && next?.type !== "repair") return this.#cutShort("ask");
-    if (next.type === "reply") await checkReply(this.#history, next);
-    return this.#step(next);
+    if (next.type === "repair") return this.#step(next);
+    await checkReply(this.#history, next);
+    const state = this.#step(next);
+    const confirmation = this.#find((fact) => !INCIDENTAL.has(fact.type));
+    if (confirmation?.type !== "confirmation") return state;
+    this.#add(this.#take((fact) => fact !== confirmation));
+    return this.#step(confirmation);
   }
 
   async compact(): Promise<State> {

@@ -13,6 +13,7 @@ import type { State } from "../../core/state.ts";
 import { judge, type Stopped, type Verdict } from "../../core/stop-reasons.ts";
 import { unfenced } from "../../core/text.ts";
 import { isCrowded } from "./compact.ts";
+import { confirm } from "./confirm.ts";
 import { followBatch } from "./flags.ts";
 import { generateEarly } from "./generate-early.ts";
 import { recover } from "./recover.ts";
@@ -87,6 +88,7 @@ async function recordReply(
     if (failure) run.notice(`The API's ${block.type.replace(/_tool_result$/, "")} failed: ${failure}.`);
   }
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
+  await confirm(run);
   return history.state.next;
 }
 

@@ -32,7 +32,10 @@ const DEFAULTS = {
   rateLimits: undefined,
   /** Send the headers that tell of those limits. */
   limitHeaders: true,
+  /** The reply to the host's question on failed calls. Each is in `confirmations`, and takes none of the script's. */
+  confirm: "YES",
 };
+const CONFIRMING = /^\[toolhelm\] These calls did not succeed/;
 const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
 const UNBILLED = {
   input_tokens: 0,
@@ -74,6 +77,14 @@ function createHandler(script, options, log) {
       }
     }
 
+    if (CONFIRMING.test(body.messages.at(-1).content[0]?.text ?? "")) {
+      log.confirmations.push(body);
+      const reply = spellOut(options.confirm);
+      if (reply.status) return sendError(response, reply);
+      const sizes = { binding, inputUsage: bill(layout, traits), windowLeft: window - layout.tokens };
+      return sendMessage(response, compose(reply, body, sizes, options), body.stream);
+    }
+
     const index = log.usage.length;
     if (Array.isArray(script) && index >= script.length)
       refuse(`the script has no reply for request ${index + 1}`);
@@ -108,7 +119,15 @@ function createHandler(script, options, log) {
  * "drop", "eof", "stall", "error", "unknown-event", "bad-json" and "cut-json".
  */
 export async function startApi(script, options = {}) {
-  const log = { requests: [], headers: [], usage: [], refused: [], tooLong: [], limited: [] };
+  const log = {
+    requests: [],
+    headers: [],
+    usage: [],
+    refused: [],
+    tooLong: [],
+    limited: [],
+    confirmations: [],
+  };
   const handle = createHandler(script, { ...DEFAULTS, ...options }, log);
   const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
     const chunks = [];
