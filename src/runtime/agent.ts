@@ -14,11 +14,12 @@ import { Throttle } from "../model/throttle.ts";
 import { Pins } from "../policy/pins.ts";
 import { Policy } from "../policy/policy.ts";
 import { Redactor } from "../policy/redact.ts";
-import { headerOf, lastRun } from "../store/find.ts";
+import { headerOf, lastRun, storedId } from "../store/find.ts";
 import { agentDigest } from "../store/keyed-digest.ts";
 import { localStore } from "../store/local-store.ts";
 import { MemoryStore } from "../store/memory-store.ts";
 import { checkRunId, newRunId, type Store } from "../store/store.ts";
+import { userRunId } from "../store/user-ids.ts";
 import {
   AGENT_OPTIONS,
   type AgentOptions,
@@ -143,6 +144,17 @@ export function createAgent(config?: string | ConfigInput, options: AgentOptions
 
 const noRun = (id: string) => new ToolhelmError("usage", `There is no run "${id}". Give its whole id.`);
 
+async function idOf({ id, user, operator }: OpenOptions, store: Store, config: Config): Promise<string> {
+  if (id === undefined) return userRunId(newRunId(), user);
+  if (id !== "last") return operator ? checkRunId(id) : storedId(store, checkRunId(id), user);
+  const agent = await agentDigest(store.records, config.fingerprint);
+  const isOurs = (run: Header) =>
+    run.config === config.path && run.dir === config.dir && (user !== undefined || run.agent === agent);
+  const last = await lastRun(store, isOurs, user);
+  if (last) return last.id;
+  throw new ToolhelmError("usage", 'There is no recent run for "last" to name. Give an id, or start a run.');
+}
+
 /** An agent, with the further handles that the commands need. */
 export class Host {
   readonly parts: Parts;
@@ -233,29 +245,16 @@ export class Host {
       (name) => mcpServers?.[name]?.disabled && !this.parts.config.servers.some((one) => one.name === name),
     );
     if (stray) throw new ToolhelmError("usage", `The agent has no server "${stray}" to disable.`);
-    const agent = options.id === "last" ? await agentDigest(store.records, config.fingerprint) : undefined;
-    const isOurs = (run: Header) =>
-      run.user === options.user &&
-      run.config === config.path &&
-      run.dir === config.dir &&
-      (run.user !== undefined || run.agent === agent);
-    const id =
-      options.id === "last" ? (await lastRun(store, isOurs)).id : checkRunId(options.id ?? newRunId());
-
-    // Before the lock, so that a stranger neither holds up the owner nor learns that the run is in use.
-    const ownerOf = async () => {
-      const header = options.id === undefined ? undefined : await headerOf(store, id);
-      if (header && header.user !== options.user && !operator) throw noRun(id);
-      return header ? header.user : options.user;
-    };
-    await ownerOf();
+    const id = await idOf(options, store, config);
     const batch = await store.joinBatch?.(id);
     const journal = await store.open(id).catch(async (error) => {
       await batch?.leave();
       throw error;
     });
     try {
-      const user = await ownerOf();
+      const header = options.id === undefined ? undefined : await headerOf(store, id);
+      if (header && header.user !== options.user && !operator) throw noRun(id);
+      const user = header ? header.user : options.user;
       const personal = user !== undefined || brought.length > 0;
       const redactor = personal ? new Redactor(config.secrets, this.parts.redactor) : this.parts.redactor;
       const sharing = {

@@ -45,11 +45,7 @@ export class FileStore implements Store {
       try {
         await write();
       } catch (error) {
-        broken = cannotWrite(
-          path,
-          error,
-          ` What was recorded is safe: go on with \`toolhelm resume ${id}\`.`,
-        );
+        broken = cannotWrite(path, error, ` What was recorded is safe: resume ${id} to go on.`);
         throw broken;
       }
     };

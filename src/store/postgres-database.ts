@@ -29,7 +29,7 @@ export class Database {
       return database;
     } catch (error) {
       await database.close();
-      throw database.#failure(error, "Check --database or TOOLHELM_DATABASE_URL, and that the server is up.");
+      throw database.#failure(error, "Check its URL, and that the server is up.");
     }
   }
 

@@ -48,7 +48,7 @@ export function checkRunId(id: string): string {
   if (/^[\w-]{1,120}$/.test(id)) return id;
   throw new ToolhelmError(
     "usage",
-    `"${clip(id, 130)}" is not a run id, which has up to 120 letters, digits, "_" and "-". \`toolhelm runs\` lists them.`,
+    `"${clip(id, 130)}" is not a run id, which has up to 120 letters, digits, "_" and "-".`,
   );
 }
 

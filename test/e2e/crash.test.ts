@@ -87,7 +87,7 @@ test("a full disk stops the run before another call, and it resumes once there i
   const child = spawn("sh", ["-c", script, "sh", process.execPath, BIN, "run", "go"], { cwd: dir, env });
   child.stdin.end();
   const [stderr, [code]] = await Promise.all([readAll(child.stderr), once(child, "close")]);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/disk is full.*toolhelm resume/)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/disk is full.*resume \S+ to go on/)]);
   expect(server.calls().length).toBeLessThan(9);
   expect((await cli("resume")).stdout).toBe("done\n");
   expect(server.calls().map((call) => call.arguments.n)).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8]);

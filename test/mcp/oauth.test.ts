@@ -93,7 +93,7 @@ describe("logging in", () => {
     expect(grants("refresh_token")[0].headers.authorization).toBe(`Basic ${btoa("mine:hush-hush")}`);
     expect(readFileSync(loginPath(config), "utf8")).not.toContain("hush-hush");
     issuer.origin = (await guarded()).issuer.origin;
-    await expect(login(config, browser)).rejects.toThrow(/now points to.*toolhelm logout fixture/);
+    await expect(login(config, browser)).rejects.toThrow(/now points to.*log out of fixture/);
   });
 
   test.each([

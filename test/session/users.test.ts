@@ -1,5 +1,5 @@
 // What belongs to a user, or to one agent, stays theirs.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createAgent, fileStore, memoryStore } from "../../src/index.ts";
@@ -52,10 +52,63 @@ test("a run opens only for its user, and by its whole id", async () => {
   const newest = await as(agent, { user: "ada" }, REFUND);
   await as(agent, { user: "bo" }, REFUND);
   for (const options of [{ id: ada.runId, user: "bo" }, { id: ada.runId }, { id: nobody.runId, user: "ada" }])
-    await expect(agent.session(options)).rejects.toThrow(/There is no run/);
+    expect(await (await agent.session(options)).history()).toEqual([]);
   await expect(agent.resume(nobody.runId.slice(-8))).rejects.toThrow(/whole id/);
   expect((await agent.resume("last")).runId).toBe(nobody.runId);
   expect((await agent.session({ id: "last", user: "ada" })).id).toBe(newest.runId);
+});
+
+test("another's id is met as one that nobody has, even while its run is open or damaged", async () => {
+  const ada = { id: "chat", user: "ada" };
+  const seenBy = async (agent, { id, user }) => {
+    const failure = (error) => error.message;
+    const session = await agent.session({ id, user });
+    const opened = [session.id, await session.history(), await session.send().catch(failure)];
+    await session.close();
+    const last = await agent.session({ id: "last", user }).catch(failure);
+    return [...opened, last, await agent.resume(id).catch(failure)];
+  };
+  const dir = folder();
+  const [used, empty] = [await shop({ store: fileStore(dir) }), await shop({ store: memoryStore() })];
+  const open = await used.agent.session(ada);
+  await open.send(REFUND);
+  for (const state of ["open", "damaged"]) {
+    if (state === "damaged") writeFileSync(join(dir, "runs", `${open.id}.jsonl`), "torn\n");
+    for (const id of [ada.id, open.id])
+      for (const user of ["bo", undefined])
+        expect(await seenBy(used.agent, { id, user })).toEqual(await seenBy(empty.agent, { id, user }));
+  }
+});
+
+test.each(["chat", "c".repeat(120)])("users and the agent each have a run of the id %s", async (id) => {
+  const { agent } = await shop();
+  const users = ["ada", undefined, "bo"];
+  const started = [];
+  for (const user of users) started.push(await as(agent, { id, user }, order("s__refund", { user })));
+  for (const [n, user] of users.entries())
+    for (const form of [id, started[n].runId])
+      expect((await as(agent, { id: form, user })).pending).toEqual(started[n].pending);
+  expect(new Set(started.map(({ runId }) => runId)).size).toBe(3);
+});
+
+test("a user's run that is on record under a plain id is still theirs alone", async () => {
+  const dir = folder();
+  const { agent } = await shop({ store: fileStore(dir) });
+  const { runId, pending } = await as(agent, { id: "chat", user: "ada" }, REFUND);
+  const path = (id) => join(dir, "runs", `${id}.jsonl`);
+  writeFileSync(path("old"), readFileSync(path(runId), "utf8").replaceAll(runId, "old"));
+  for (const user of ["bo", undefined])
+    expect(await (await agent.session({ id: "old", user })).history()).toEqual([]);
+  expect(await as(agent, { id: "old", user: "ada" })).toMatchObject({ runId: "old", pending });
+});
+
+test("the library's errors name no command", async () => {
+  const { agent } = await shop({ store: memoryStore() });
+  for (const fail of [() => agent.resume("last"), () => agent.resume("a b"), () => agent.run("")])
+    await expect(fail()).rejects.toMatchObject({
+      code: "usage",
+      message: expect.not.stringContaining("toolhelm"),
+    });
 });
 
 test("two agents whose settings differ share no approval and no last run", async () => {
@@ -160,8 +213,9 @@ test("a file store inside the project is out of the files server's reach", async
   const dir = folder();
   const config = { mcpServers: { f: { builtin: "files", args: ["."], trust: true } } };
   const { agent } = await agentWith(obedient, config, { dir, store: fileStore(join(dir, "state")) });
-  await as(agent, { user: "ada", id: "adas" }, order("f__list", { path: "." }));
-  const { answer } = await as(agent, { user: "bo" }, order("f__read", { path: "state/runs/adas.jsonl" }));
-  expect(existsSync(join(dir, "state/runs/adas.jsonl"))).toBe(true);
+  const { runId } = await as(agent, { user: "ada" }, order("f__list", { path: "." }));
+  const path = `state/runs/${runId}.jsonl`;
+  const { answer } = await as(agent, { user: "bo" }, order("f__read", { path }));
+  expect(existsSync(join(dir, path))).toBe(true);
   expect(answer).not.toContain('"user":"ada"');
 });

@@ -227,13 +227,15 @@ test.each(["files", "memory"])(
       turn ? "Done." : callOf(["write", { path: taskOf(body), content: "new" }]);
     const { agent } = await agentWith(script, { mcpServers: { files: FILES } }, { dir, store });
     const undo = (id) => project(undefined, { env: { TOOLHELM_HOME: home } }).cli("undo", id);
+    const ids = [];
     for (const name of ["a", "b"]) {
-      const session = await agent.session({ id: `chat-${name}`, user: name });
+      const session = await agent.session({ id: "chat", user: name });
+      ids.push(session.id);
       await session.send(name);
       if (kind === "files") expect((await undo(session.id)).stderr).toContain("is in use");
       await session.close();
     }
-    expect((await undo("chat-a")).code).toBe(0);
+    expect((await undo(ids[0])).code).toBe(0);
     expect(treeOf(dir)).toEqual({ a: "644 old a", b: "644 new" });
     if (kind === "memory") return;
     for (const id of await store.ids()) await store.remove(id);

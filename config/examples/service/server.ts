@@ -54,7 +54,7 @@ async function respond(request: IncomingMessage, response: ServerResponse): Prom
   if (!user || !chat) return response.writeHead(user ? 404 : 401).end();
 
   const { message, call, choice } = request.method === "POST" ? await bodyOf(request) : ({} as Body);
-  const session = await agent.session({ id: `${hash(user).slice(0, 16)}-${chat}`, user });
+  const session = await agent.session({ id: `chat-${chat}`, user });
   try {
     if (request.method !== "POST") return response.end(JSON.stringify(await session.history()));
     const events = session.stream(message ? `${user}: ${message}` : undefined, {

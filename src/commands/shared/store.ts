@@ -37,8 +37,16 @@ export async function withDatabase<T>(
 }
 
 /** The run that a command's argument names. "last" is one of --config, or else of this folder. */
-export function runNamed(store: Store, wanted: string, options: CommonOptions) {
-  return wanted === "last" ? lastRun(store, (run) => isOfProject(run, options)) : findRun(store, wanted);
+export async function runNamed(store: Store, wanted: string, options: CommonOptions) {
+  if (wanted !== "last") return findRun(store, wanted);
+  const last = await lastRun(store, (run) => isOfProject(run, options));
+  if (last) return last;
+  throw new ToolhelmError(
+    "usage",
+    (await store.ids()).length > 0
+      ? "This project has no recent run. Give an id; `toolhelm runs` lists them."
+      : 'There are no runs yet. Start one with `toolhelm run "task"`.',
+  );
 }
 
 export function isOfProject(

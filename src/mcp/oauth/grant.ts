@@ -192,7 +192,7 @@ function vetted(
     throw new Error(`oauth.issuer is ${oauth.issuer}, but the metadata names the issuer ${issuer}.`);
   if (oauth?.clientId && before && before.metadata.issuer !== issuer) {
     const moved = `The server now points to ${issuer}, but oauth.clientId was used with ${before.metadata.issuer}.`;
-    throw new Error(`${moved} If the move is expected, run \`toolhelm logout ${name}\` first.`);
+    throw new Error(`${moved} If the move is expected, log out of ${name} first.`);
   }
   if (!inBrowser) return metadata;
   const methods = metadata.code_challenge_methods_supported;

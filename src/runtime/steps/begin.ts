@@ -46,9 +46,9 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const content = withEndOfDryRun(run, flags, await contentOf(run, opening, flags));
   if (!content && history.asked.length === 0) {
     const text = history.header
-      ? `Run ${run.id} was killed before its task was saved.`
-      : "The task is empty.";
-    throw new ToolhelmError("usage", `${text} Start a run with \`toolhelm run "task"\`.`);
+      ? `Run ${run.id} was killed before its task was saved. Give the task again, as a message.`
+      : "The task is empty. A new run needs a message.";
+    throw new ToolhelmError("usage", text);
   }
   // A default that took over unnoticed could point a server at another folder than the run began in.
   const lost = history.header?.variables?.filter((name) => config.optional.get(name) === false) ?? [];
