@@ -2,6 +2,7 @@
 // API refuses and accounts for the prompt cache. It shares no code with the product.
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createBatches, isBatchRoute } from "./batches.ts";
 import { createCache } from "./cache.ts";
 import { createLimiter } from "./rate-limits.ts";
 import { Refusal, refuse } from "./refusal.ts";
@@ -34,6 +35,8 @@ const DEFAULTS = {
   limitHeaders: true,
   /** The reply to the host's question on failed calls. Each is in `confirmations`, and takes none of the script's. */
   confirm: "YES",
+  /** See `createBatches`. Each Message Batch that it takes is in `batches`. */
+  onBatch: () => {},
 };
 const CONFIRMING = /^\[toolhelm\] These calls did not succeed/;
 const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
@@ -51,38 +54,32 @@ function createHandler(script, options, log) {
   const threads = createThreads();
   const limiter = options.rateLimits && createLimiter(options.rateLimits);
 
-  return async (bytes, { headers, url }, response) => {
-    if (!options.plain && !headers["x-api-key"] && !/^Bearer \S/.test(headers.authorization ?? "")) {
-      refuse("an API key is required", { status: 401 });
-    }
-    const counting = url.includes("/count_tokens");
-    const sent = parseBody(bytes);
-    const body = sent?.thread ? threads.expand(sent, headers) : sent;
-    const { traits, binding, layout } = read(body, headers, counting);
-    if (counting) return sendJson(response, { input_tokens: layout.tokens });
+  /** Gives `{ message, fault? }` or `{ error }`. An entry of a batch has no `response`, and no rate limit. */
+  async function answer(body, headers, response?) {
+    const { traits, binding, layout } = read(body, headers, false);
     const window = options.windowTokens ?? traits.window;
     if (layout.tokens > window) {
       const message = `prompt is too long: ${layout.tokens} tokens > ${window} maximum`;
       log.tooLong.push(message);
-      return sendError(response, { status: 400, message });
+      return { error: { status: 400, message } };
     }
 
-    if (limiter) {
+    if (limiter && response) {
       // Cache reads do not count.
       const seconds = limiter.admit(layout.tokens - bill(layout, traits, false).cache_read_input_tokens);
       if (options.limitHeaders) response.setHeaders(new Map(limiter.headers()));
       if (seconds > 0) {
         log.limited.push(seconds);
-        return sendError(response, { status: 429, headers: { "retry-after": seconds } });
+        return { error: { status: 429, headers: { "retry-after": seconds } } };
       }
     }
 
     if (CONFIRMING.test(body.messages.at(-1).content[0]?.text ?? "")) {
       log.confirmations.push(body);
       const reply = spellOut(options.confirm);
-      if (reply.status) return sendError(response, reply);
+      if (reply.status) return { error: reply };
       const sizes = { binding, inputUsage: bill(layout, traits), windowLeft: window - layout.tokens };
-      return sendMessage(response, compose(reply, body, sizes, options), body.stream);
+      return { message: compose(reply, body, sizes, options) };
     }
 
     const index = log.usage.length;
@@ -95,7 +92,7 @@ function createHandler(script, options, log) {
     }
     const turn = body.messages.filter((message) => message.role === "assistant").length;
     const reply = spellOut(await (Array.isArray(script) ? script[index] : script(body, { index, turn })));
-    if (reply.status) return sendError(response, reply);
+    if (reply.status) return { error: reply };
 
     const inputUsage = bill(layout, traits);
     const message = compose(
@@ -107,8 +104,24 @@ function createHandler(script, options, log) {
     log.usage[index] = message.usage;
     limiter?.take({ "output-tokens": message.usage.output_tokens - 1 });
     if (message.stop_reason === "pause_turn") paused.add(binding.prefix);
+    return { message, fault: reply.fault };
+  }
+  const batches = createBatches(answer, options.onBatch, log);
+
+  return async (bytes, request, response) => {
+    const { headers, url } = request;
+    if (!options.plain && !headers["x-api-key"] && !/^Bearer \S/.test(headers.authorization ?? "")) {
+      refuse("an API key is required", { status: 401 });
+    }
+    if (isBatchRoute(url)) return batches(bytes, request, response);
+    const sent = parseBody(bytes);
+    const body = sent?.thread ? threads.expand(sent, headers) : sent;
+    if (url.includes("/count_tokens"))
+      return sendJson(response, { input_tokens: read(body, headers, true).layout.tokens });
+    const { error, message, fault } = await answer(body, headers, response);
+    if (error) return sendError(response, error);
     if (sent.thread) threads.hold(sent.thread, body, message);
-    sendMessage(response, message, body.stream, reply.fault);
+    sendMessage(response, message, body.stream, fault);
   };
 }
 
@@ -127,6 +140,7 @@ export async function startApi(script, options = {}) {
     tooLong: [],
     limited: [],
     confirmations: [],
+    batches: [],
   };
   const handle = createHandler(script, { ...DEFAULTS, ...options }, log);
   const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
@@ -138,7 +152,9 @@ export async function startApi(script, options = {}) {
         const answer = typeof page === "function" ? page(request) : page;
         return answer.status ? sendError(response, answer) : sendJson(response, answer);
       }
-      if (request.method !== "POST" || !/\/v1\/messages(\/count_tokens)?(\?|$)/.test(request.url)) {
+      const isMessage =
+        request.method === "POST" && /\/v1\/messages(\/count_tokens)?(\?|$)/.test(request.url);
+      if (!isMessage && (options.plain || !isBatchRoute(request.url))) {
         return sendError(response, { status: 404, message: "Not found" });
       }
       const received = performance.now();

@@ -14,8 +14,8 @@ function refuseLoneSurrogates(key, value) {
   throw new SyntaxError("no low surrogate in string");
 }
 
-export function parseBody(bytes) {
-  if (bytes.length > 32 * 2 ** 20)
+export function parseBody(bytes, mostBytes = 32 * 2 ** 20) {
+  if (bytes.length > mostBytes)
     refuse("Request exceeds the maximum allowed number of bytes.", { status: 413 });
   const source = bytes.toString();
   try {
