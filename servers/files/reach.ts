@@ -4,6 +4,7 @@ import type { ToolContext } from "toolhelm/server";
 import { matchesGlob } from "../../src/core/text.ts";
 import { foldPath } from "../../src/policy/sensitive-paths.ts";
 import { callOf } from "../../src/tool-sdk/builtin.ts";
+import { holdsOnlyCertificates } from "./certificates.ts";
 import { isCredential, shown } from "./scope.ts";
 
 export class Reach {
@@ -29,7 +30,9 @@ export class Reach {
   }
 
   isClosed(path: string): boolean {
-    return !this.#named && isCredential(path);
+    if (this.#named || !isCredential(path)) return false;
+    // Closed for its extension alone, which keys and certificates share.
+    return isCredential(path.replace(/\.pem$/i, ".crt")) || !holdsOnlyCertificates(path);
   }
 
   /** A credential file that a rule opens is shown as it is. */

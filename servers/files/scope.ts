@@ -25,8 +25,15 @@ function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
 
+/** Whether the path is in one of these folded places, or is a copy of something that is. */
+function isAmong(places: string[], path: string): boolean {
+  const folded = fold(path);
+  const original = join(dirname(folded), originalOf(basename(folded)));
+  return places.some((place) => isWithin(place, folded) || isWithin(place, original));
+}
+
 /** Windows ignores a name's closing dots and spaces, and reads what follows a colon as a stream. */
-const SECRET_NAME = /^(.*\.env|\.env[-_.].*|\.git)[. ]*(:.*)?$/s;
+const SECRET_NAME = /^(.*\.env|\.env[-_. \d].*|\.git)[. ]*(:.*)?$/s;
 /** These are made to be committed, with no values in them. */
 const TEMPLATE_NAME = /^\.env(\.\w+)?[-_.](example|sample|template)$/;
 const isSecretName = (name: string) =>
@@ -84,9 +91,9 @@ export function isCredential(path: string): boolean {
     // A dotfile is often a link into a folder of them, where it has another name.
     ...credentialPaths.fixed.map((name) => join(root, name)),
   ]).places.filter((place) => !isWithin(place, fold(root)));
-  if (isConfigName(basename(path)) || credentialPaths.find(path, root)) return true;
-  const folded = fold(path);
-  return credentialPlaces.some((place) => isWithin(place, folded));
+  const original = originalOf(fold(basename(path)));
+  if (isConfigName(original) || credentialPaths.find(path, root)) return true;
+  return isAmong(credentialPlaces, path);
 }
 
 /** The host lets a call change such a path only where a rule names it, or a person agrees. */
@@ -94,9 +101,8 @@ export const isSensitive = (path: string) => sensitivePaths.find(path, root) !==
 
 /** For an entry whose folder is known to be in reach. */
 export function isHidden(path: string): boolean {
-  const folded = fold(path);
   const name = basename(path);
-  return isSecretName(name) || isScratch(name) || hiddenPlaces.some((place) => isWithin(place, folded));
+  return isSecretName(name) || isScratch(name) || isAmong(hiddenPlaces, path);
 }
 
 /** The path as the model should write it. */

@@ -6,7 +6,8 @@ const CREDENTIALS = [
   "*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx",
   ".aws .azure .oci .kube kubeconfig .docker/config.json .dockercfg .s3cfg .boto .vault-token",
   ".config/gcloud .config/gh .config/glab-cli .config/op .config/rclone .config/sops",
-  ".terraformrc .terraform.d/credentials* *.tfstate *.tfstate.backup",
+  ".terraformrc .terraform.d/credentials* *.tfstate *.tfstate.* *.tfvars *.tfvars.json",
+  "_env env.txt env.local env.dev env.development env.staging env.prod env.production",
   ".npmrc .yarnrc.yml .pypirc .cargo/credentials* .gem/credentials .m2/settings.xml .gradle/gradle.properties",
   ".netrc _netrc .git-credentials .config/git/credentials .pgpass .my.cnf .htpasswd .envrc .dev.vars .*_history",
   ".mcp.json mcp.json mcp_config.json *mcp_settings.json claude_desktop_config.json opencode.json opencode.jsonc",
@@ -41,10 +42,17 @@ export function foldPath(path: string): string {
     .toLowerCase();
 }
 
-/** The name of the file that an editor or a person made this copy of, such as `.netrc` for `.netrc~`. */
+/** What an editor, a file manager, a browser or a person adds to a copy's name, at its end or before its extension. */
+const COPY_MARK =
+  /(?<=.)(\.~\d+~|~|([-_.]| - | )(bak|bkp|backup|old|orig|original|save|copy)([-_. ]?\d[-_\d]*)?| ?\((\d+|(another )?copy( \d+)?)\))(?=(\.[^.]+)?$)/s;
+
+/** The folded name of the file that this is a copy of, such as `.netrc` for `.netrc~` or `.netrc copy.bak`. */
 export function originalOf(name: string): string {
-  const saved = /^#(.+)#$|^\.(.+)\.sw[op]$/s.exec(name);
-  return saved?.[1] ?? saved?.[2] ?? name.replace(/(?<=.)(~|\.(bak|backup|old|orig|save))$/s, "");
+  const saved = /^#(.+)#$|^\.(.+)\.sw[op]$|^copy of (.+)$/s.exec(name);
+  const original = saved?.[1] ?? saved?.[2] ?? saved?.[3] ?? name.replace(COPY_MARK, "");
+  if (original === name) return name;
+  // A copy of .env often loses its dot, so that it can be seen.
+  return original === "env" ? ".env" : originalOf(original);
 }
 
 class PathList {

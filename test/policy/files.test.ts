@@ -1,6 +1,7 @@
-import { createHash, generateKeyPairSync } from "node:crypto";
+import { createHash, generateKeyPairSync, X509Certificate } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { rootCertificates } from "node:tls";
 import { expect, test } from "vitest";
 import { agentWith } from "../support/agent.ts";
 import { use } from "../support/api/vitest.ts";
@@ -361,6 +362,48 @@ test("backups of closed files, and the logins of browsers and other programs, ar
     "notes.md~": "SECRET santa",
   });
   expect(await call("search", { pattern: "SECRET" })).toMatch(/^notes.md~:1:SECRET santa\n\[Not searched/);
+});
+
+test("so are Terraform's variables, and copies as people and their programs name them", async () => {
+  const closed = `env.bak|env~|env_backup|env copy|env.production|.env copy|.env copy 2|.env2|prod copy.env
+    |prod.tfvars|a.auto.tfvars.json|prod.tfvars.orig|terraform.tfstate.1700000000.backup|.netrc.bak.old|.npmrc.~1~
+    |.npmrc copy|.pgpass.bak2|id_rsa.bak-2026-01-02|id_rsa_old|secrets copy.yaml|secrets - Copy (2).yaml|secrets.old.yml
+    |credentials (1).json|token (copy).json|Copy of secrets.toml|.ssh copy/work|tls.key.old~
+    |agent.config.json.bak|agent.config copy.json|dotfiles/netrc.bak|vault.txt~`.split(/\s*\|/);
+  const open = ["bin/env", "env.ts", "env/a.py", "notes copy.md", "prod.tfvars.example", "threshold.json"];
+  const { dir, call } = await caller(
+    Object.fromEntries([...closed, ...open].map((name) => [name, "SECRET"])),
+  );
+  fs.symlinkSync("dotfiles/netrc", join(dir, ".netrc"));
+  fs.symlinkSync("vault.txt", join(dir, ".env"));
+  const found = (await call("search", { pattern: "SECRET" })).match(/^.*(?=:1:SECRET)/gm);
+  expect(found.sort()).toEqual(open);
+  for (const path of closed) expect(await call("read", { path }), path).toContain("out of reach");
+});
+
+test("a .pem file is read without a rule if it holds nothing but certificates", async () => {
+  const [one, two] = rootCertificates;
+  const body = (bytes) =>
+    `-----BEGIN CERTIFICATE-----\n${bytes.toString("base64")}\n-----END CERTIFICATE-----\n`;
+  const open = {
+    "chain.pem": `${one}\n\n${two}\n`,
+    "ca.PEM": `\ufeff${one}\n`.replaceAll("\n", "\r\n"),
+    "ca.crt": one,
+  };
+  const closed = {
+    "both.pem": `${one}\n${KEY}`,
+    "noted.pem": `# passphrase: open sesame\n${one}`,
+    "mislabelled.pem": KEY.replaceAll("PRIVATE KEY", "CERTIFICATE"),
+    "trailing.pem": body(Buffer.concat([new X509Certificate(one).raw, Buffer.from("SECRET")])),
+    ".ssh/ca.pem": one,
+  };
+  const { call } = await caller({ ...open, ...closed });
+  for (const [path, text] of Object.entries(open))
+    expect(await call("read", { path })).toContain(text.trim());
+  for (const path of Object.keys(closed))
+    expect(await call("read", { path }), path).toContain("hold credentials");
+  expect(await call("search", { pattern: "BEGIN", path: "chain.pem" })).toContain("BEGIN CERTIFICATE");
+  expect(await call("write", { path: "chain.pem", content: "" })).toBe("asked");
 });
 
 test("a template for .env is an ordinary file, and a package's keys do not keep node_modules", async () => {
