@@ -189,6 +189,52 @@ describe("the command", () => {
     expect([api.requests.length, server.calls().length]).toEqual([2, 3]);
   });
 
+  test.each([
+    ["killed", "SIGKILL", false],
+    ["killed and resumed", "SIGKILL", true],
+    ["interrupted", "SIGINT", false],
+  ])(
+    "--live-tools compares the calls of a script that was %s, and makes no more",
+    async (_, signal, resumed) => {
+      const server = scripted({ tools });
+      const source = `await call("s.nope", {}).catch(() => {});
+      await call("s.echo", { text: (await call("files.read", { path: "a.txt" })).text });
+      await call("s.hang", {}).catch(() => {});
+      await call("s.echo", { text: "never" })`;
+      const mcpServers = { s: server.entry, files: { builtin: "files", trust: true } };
+      const api = await standIn([code(source), "Survived."]);
+      const p = project({ mcpServers, permissions: { allow: ["s.*"] } }, { api, files: { "a.txt": "old" } });
+      const { child, done } = p.start(["run", "Go"]);
+      await vi.waitFor(() => expect(server.calls()).toHaveLength(2), 40_000);
+      child.kill(signal);
+      await done;
+      if (resumed) await p.cli("resume");
+
+      expect((await p.cli("replay", "--live-tools", "--json")).json).toMatchObject({
+        replay: "same",
+        compared: 2,
+      });
+      writeFileSync(join(p.dir, "a.txt"), "new");
+      expect(await p.cli("replay", "--live-tools")).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining("-old\n+new"),
+      });
+      expect(server.calls().map(({ name }) => name)).toEqual(["echo", "hang", "echo"]);
+    },
+  );
+
+  test("--live-tools finds a call that a script no longer makes", async () => {
+    const source = 'if (new Date(0).getHours() === 0) await call("s.echo", { text: "a" }); return 1';
+    const mcpServers = { s: scripted({ tools }).entry };
+    const api = await standIn([code(source), "Done."]);
+    const p = project({ mcpServers, permissions: { allow: ["s.*"] } }, { api });
+    await p.start(["run", "Go"], { env: { TZ: "UTC" } }).done;
+    expect(await p.start(["replay", "--live-tools"], { env: { TZ: "Asia/Tokyo" } }).done).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("+no such call"),
+    });
+  });
+
   test("--live-tools holds today's rules, and stops at the first difference", async () => {
     const api = await standIn([
       use("files__write", { path: "first.txt", content: "x" }),

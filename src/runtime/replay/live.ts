@@ -2,7 +2,7 @@
 import { textOf } from "../../core/blocks.ts";
 import type { AgentEvent, ToolCall } from "../../core/events.ts";
 import type { Ending, Fact, Flags, ReplyFact, ResultFact } from "../../core/facts.ts";
-import type { Outcome } from "../../core/outcomes.ts";
+import { notStarted, type Outcome } from "../../core/outcomes.ts";
 import { NO_USAGE } from "../../core/state.ts";
 import { clip, realName } from "../../core/text.ts";
 import { MemoryStore } from "../../store/memory-store.ts";
@@ -13,6 +13,7 @@ import { blockText, diffOf } from "./difference.ts";
 import { Playback } from "./playback.ts";
 import type { Tape } from "./player.ts";
 import { Stop } from "./stop.ts";
+import { codeForCallsOf } from "./stopped-script.ts";
 
 /** What a person, a flag, an interruption or a kill decided is not for today's servers to decide again. */
 function stands({ status, by = "" }: ResultFact): boolean {
@@ -40,10 +41,16 @@ export class LiveReplay {
   readonly #tape: Tape;
   readonly #rounds: (Fact & ReplyFact)[];
   readonly #results = new Map<string, Fact & ResultFact>();
+  /** The results of each script's calls. */
+  readonly #inner = new Map<string, (Fact & ResultFact)[]>();
   /** The tool of each call that was started. */
   readonly #started = new Map<string, string>();
   /** The stored results of the call in progress, and of its script's calls. */
   readonly #stored = new Map<string, string | undefined>();
+  /** For each script that was stopped, the code that is run in its place. */
+  readonly #stopped = new Map<string, string>();
+  /** The calls that have had a result today. */
+  readonly #played = new Set<string>();
   #compared = 0;
   #stop: Stop | undefined;
 
@@ -53,9 +60,22 @@ export class LiveReplay {
       if (fact.type === "result") this.#results.set(fact.id, fact);
       if (fact.type === "intent") this.#started.set(fact.id, fact.tool);
     }
-    // A call that was still waiting when the journal ends is left out.
+    for (const result of this.#results.values()) {
+      const { parent } = result;
+      if (parent && !this.#inner.get(parent)?.push(result)) this.#inner.set(parent, [result]);
+    }
+    for (const id of this.#inner.keys()) {
+      if ((this.#results.get(id)?.status ?? "unknown") === "unknown")
+        this.#stopped.set(id, codeForCallsOf(id, tape.facts));
+    }
     const callsOf = ({ content }: ReplyFact) =>
-      content.filter((block) => block.type === "tool_use" && this.#results.has(block.id));
+      content.flatMap((block) => {
+        if (block.type !== "tool_use") return [];
+        const code = this.#stopped.get(block.id);
+        if (code !== undefined) return { ...block, input: { code } };
+        // A call that was still waiting when the journal ends is left out.
+        return this.#results.has(block.id) ? block : [];
+      });
     this.#rounds = tape.facts
       .filter((fact) => fact.type === "reply")
       .filter((reply) => reply.next === "calls" && callsOf(reply).length > 0);
@@ -103,6 +123,11 @@ export class LiveReplay {
         beforeCall: (call: ToolCall) => halt(this.#unexpected(call)),
         onEvent: (event: AgentEvent) => {
           if (this.#stop) return;
+          if (event.type === "result") this.#played.add(event.id);
+          if (event.type === "call" && this.#stopped.has(event.id))
+            return notice("This script was stopped, so only the calls that it had finished are made.");
+          if (event.type === "result" && (this.#stopped.has(event.id) || this.#isUnfinished(event.id)))
+            return;
           const then = event.type === "result" ? this.#results.get(event.id) : undefined;
           if (then && stands(then))
             return notice(
@@ -124,11 +149,6 @@ export class LiveReplay {
 
   /** As the loop does, but one call at a time, so that nothing runs after the first difference. */
   async #playRounds({ steps, halted }: Turn): Promise<void> {
-    const inner = new Map<string, ResultFact[]>();
-    for (const result of this.#results.values()) {
-      const key = result.parent ?? result.id;
-      if (result.stored && !inner.get(key)?.push(result)) inner.set(key, [result]);
-    }
     for (const reply of this.#rounds) {
       const stopped = (ending: Ending) => this.#stop ?? stopFor(reply, ending);
       const { next } = await steps.generate();
@@ -137,8 +157,11 @@ export class LiveReplay {
       if ("ending" in plan) throw stopped(plan.ending);
       for (const { id } of plan.calls) {
         this.#stored.clear();
-        for (const one of inner.get(id) ?? []) this.#stored.set(one.id, await this.#tape.getResult(one.id));
+        for (const one of [this.#results.get(id), ...(this.#inner.get(id) ?? [])])
+          if (one?.stored) this.#stored.set(one.id, await this.#tape.getResult(one.id));
         await steps.call(id);
+        const missed = halted() ? undefined : this.#missedBy(id);
+        if (missed) throw missed;
       }
       await steps.answer();
       const ending = halted();
@@ -147,8 +170,24 @@ export class LiveReplay {
   }
 
   #outcomeOf(id: string): Outcome | undefined {
+    if (this.#stopped.has(id)) return undefined;
+    if (this.#isUnfinished(id)) return notStarted("its script was stopped");
     const then = this.#results.get(id);
     return then && stands(then) ? { status: then.status, text: textOf(then.content) } : undefined;
+  }
+
+  /** Whether a stopped script's call had no result, or had one without the arguments that led to it. */
+  #isUnfinished(id: string): boolean {
+    const { status = "invalid" } = this.#results.get(id) ?? {};
+    return status === "invalid" && this.#stopped.has(id.replace(/-\d+$/, "")) && !this.#stopped.has(id);
+  }
+
+  /** A script can give the same result with fewer calls. */
+  #missedBy(script: string): Stop | undefined {
+    const then = this.#inner.get(script)?.find(({ id }) => !this.#played.has(id));
+    if (!then) return undefined;
+    const diff = `--- recorded\n+++ now\n-${then.tool}: ${then.status}\n+no such call`;
+    return new Stop(then, `${then.tool} was called then, and is not now (call ${then.id}).`, { diff });
   }
 
   #unexpected({ id, parent, tool }: ToolCall): Stop | undefined {
