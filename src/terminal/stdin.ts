@@ -30,16 +30,14 @@ export async function readPiped({
   );
 }
 
-/** Input belongs to a message. Without one it is left unread, since it may be a `while read` loop's. */
-export async function inputFor(
-  message: unknown,
-  options: Parameters<typeof readPiped>[0],
-): Promise<string | undefined> {
-  if (message) return readPiped(options);
-  const stat = fstatSync(0);
-  if (options.stdin !== false && (stat.isFIFO() || (stat.isFile() && stat.size > 0)))
-    say("! Piped input is not read without a message. Give one to attach it, or add --no-stdin.", "yellow");
-  return undefined;
+/** Input is data for a message. Taken for the message itself, it would be obeyed. */
+export async function inputFor(message: unknown, options: Parameters<typeof readPiped>[0]): Promise<string> {
+  const input = await readPiped(options);
+  if (message || !input.trim()) return input;
+  throw new ToolhelmError(
+    "usage",
+    "Input was piped in with no message, so nothing was done. Give a message to attach it to, or add --no-stdin.",
+  );
 }
 
 /**

@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, openSync } from "node:fs";
+import { existsSync, openSync, readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { resultsIn } from "../support/agent.ts";
 import { standIn, text, use } from "../support/api/vitest.ts";
@@ -179,11 +179,18 @@ test("resume does not let a variable fall back to its default, which could be an
   expect(["a.txt", "inbox/a.txt"].map((path) => existsSync(`${dir}/${path}`))).toEqual([false, true]);
 });
 
-test("resume says that it leaves piped input unread without a message", async () => {
-  const { cli, dir, env } = project({}, { api: await standIn(["Done."]) });
+test("resume refuses piped input that has no message, and leaves the run as it was", async () => {
+  const { cli, start, dir, env, journalPath } = project({}, { api: await standIn(["Done."]) });
   await cli("run", "go");
-  const line = ["-c", 'echo more | "$0" "$1" resume', process.execPath, BIN];
-  expect(spawnSync("sh", line, { cwd: dir, env, encoding: "utf8" }).stderr).toContain("is not read");
+  const before = readFileSync(journalPath(), "utf8");
+  const piped = (line) =>
+    spawnSync("sh", ["-c", line, process.execPath, BIN], { cwd: dir, env, encoding: "utf8" });
+  const refusal = { stderr: expect.stringContaining("no message") };
+  expect(piped('echo more | "$0" "$1" resume')).toMatchObject({ status: 2, ...refusal });
+  expect(await start(["resume"], { input: "more" }).done).toMatchObject({ code: 2, ...refusal });
+  expect(readFileSync(journalPath(), "utf8")).toBe(before);
+  for (const line of ['echo more | "$0" "$1" resume --no-stdin', 'echo | "$0" "$1" resume'])
+    expect(piped(line).status).toBe(0);
 });
 
 test("call warns of lines in .env that could be misread", async () => {
