@@ -1,9 +1,11 @@
 // The version of each file that a run last knew, so that it never replaces what someone else has written since.
+
 import { dirname } from "node:path";
 import type { ToolContext } from "toolhelm/server";
+import { sha256 } from "../../src/platform/sha256.ts";
 import { logOf } from "../../src/tool-sdk/builtin.ts";
 import type { UndoLog } from "../../src/undo/log.ts";
-import { entryAt, hashFile, hashOf } from "../../src/undo/steps.ts";
+import { entryAt, hashFile } from "../../src/undo/steps.ts";
 import { MAX_BYTES, missing } from "./open.ts";
 import { root, shown } from "./scope.ts";
 
@@ -26,7 +28,7 @@ export class Seen {
 
   /** Without `bytes`, the file is taken as it is now. */
   async note(path: string, bytes?: Buffer): Promise<void> {
-    this.#set(path, bytes && bytes.length <= MAX_BYTES ? hashOf(bytes) : await versionOf(path));
+    this.#set(path, bytes && bytes.length <= MAX_BYTES ? sha256(bytes) : await versionOf(path));
   }
 
   async noteIfNew(path: string): Promise<void> {
@@ -57,7 +59,7 @@ export class Seen {
     const known = this.#get(path);
     const isCurrent = known === undefined && !this.#isNews(path);
     await write();
-    if (known === hashOf(old)) this.#set(path, hashOf(bytes));
+    if (known === sha256(old)) this.#set(path, sha256(bytes));
     else if (isCurrent) this.look(path);
   }
 

@@ -1,5 +1,5 @@
 // The stored format: a Markdown list. docs/memory.md defines it, and every later release must read it.
-import { createHash } from "node:crypto";
+import { sha256 } from "../../src/platform/sha256.ts";
 
 export interface Note {
   text: string;
@@ -69,5 +69,5 @@ export function render(text: string, eol: string, margin = ""): string {
 
 /** Made from the text, so a person never has to write one, and an id for a note that has since changed misses. */
 export function idOf(text: string): string {
-  return createHash("sha256").update(text.normalize()).digest("hex").slice(0, 12);
+  return sha256(text.normalize()).slice(0, 12);
 }

@@ -8,10 +8,10 @@ export function isTooDeep(value: unknown, room = MAX_JSON_DEPTH): boolean {
   return room === 0 || Object.values(value).some((inner) => isTooDeep(inner, room - 1));
 }
 
-/** The value, with its numbers exact, or undefined if the text is not JSON. */
-export function parseJson(text: string): unknown {
+/** The value, or undefined if the text is not JSON. Its numbers are exact, unless `parse` is JSON.parse. */
+export function parseJson(text: string, parse = parseExact): unknown {
   try {
-    return parseExact(text.trimStart());
+    return parse(text.trimStart());
   } catch {
     return undefined;
   }

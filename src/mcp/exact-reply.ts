@@ -9,9 +9,9 @@ const VALUES = ["content", "structuredContent", "toolResult", "result", "tools",
 
 /** Undefined if it is not JSON. Python writes NaN and Infinity into JSON: in a tool's values they become strings. */
 export function parseReply(text: string): unknown {
-  const sound = parsePlain(text);
+  const sound = parseJson(text, JSON.parse);
   const json = sound === undefined ? withoutNaN(text, () => "null") : text;
-  const reply = sound ?? parsePlain(json);
+  const reply = sound ?? parseJson(json, JSON.parse);
   const body = bodyOf(reply);
   if (!body || !VALUES.some((key) => key in body)) return reply;
 
@@ -34,14 +34,6 @@ export function needsExactReading(json: string): boolean {
 
 function bodyOf(reply: unknown) {
   return isObject(reply) ? [reply.result, reply.error].find(isObject) : undefined;
-}
-
-function parsePlain(text: string): unknown {
-  try {
-    return JSON.parse(text.trimStart());
-  } catch {
-    return undefined;
-  }
 }
 
 function withoutNaN(text: string, replace: (name: string) => string): string {

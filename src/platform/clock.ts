@@ -1,5 +1,7 @@
 // A clock that can stand still, with one alarm.
 
+export const DAY_MS = 86_400_000;
+
 export class Clock {
   #since = performance.now();
   #elapsedMs = 0;

@@ -1,10 +1,11 @@
 // Where the package's own files and the user's stored state live.
-import { createHash } from "node:crypto";
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ToolhelmError } from "../core/errors.ts";
+import { sha256 } from "./sha256.ts";
 
 let root: string | undefined;
 
@@ -58,5 +59,5 @@ export function projectKey(dir: string): string {
 
 /** A short, stable name for any text. */
 export function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 16);
+  return sha256(text).slice(0, 16);
 }

@@ -1,10 +1,11 @@
 // The small named texts that a store keeps beside its runs: approvals and logins.
-import { createHash } from "node:crypto";
+
 import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import pLimit, { type LimitFunction } from "p-limit";
 import { readTextIfThere, writePrivate } from "../platform/files.ts";
 import { withLock } from "../platform/lock.ts";
+import { sha256 } from "../platform/sha256.ts";
 
 /** A key is a short relative path of letters, digits and `_-./`. A value may hold secrets. */
 export interface Records {
@@ -42,7 +43,7 @@ export function memoryRecords(): Records {
 
 /** A name for a user that is safe in a path, and that no other user can arrange to share. */
 export function userKey(user: string): string {
-  return createHash("sha256").update(JSON.stringify(user)).digest("hex");
+  return sha256(JSON.stringify(user));
 }
 
 /** The part of `records` that belongs to `user`, or all of it for nobody. */

@@ -1,13 +1,15 @@
 // How a built-in server changes files: under their locks, with each step and its old bytes on disk first.
+
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { Draft, inherit, syncPath } from "../platform/files.ts";
+import { sha256 } from "../platform/sha256.ts";
 import { dropHeld, heldFolder, hold, settle } from "./bytes.ts";
 import { fingerprintOf, isSmall } from "./fingerprint.ts";
 import type { Author, UndoLog } from "./log.ts";
 import { scratchOf, withPaths } from "./scratch.ts";
-import { entryAt, FOLDER, hashOf, type Kept, type Move, type Replacement, type Splice } from "./steps.ts";
+import { entryAt, FOLDER, type Kept, type Move, type Replacement, type Splice } from "./steps.ts";
 
 const MOST_SPLICED_BYTES = 16 * 1024;
 
@@ -86,7 +88,7 @@ export class Changes {
     if (before) fs.accessSync(path, fs.constants.W_OK);
     const splice = before && old && spliceOf(old, bytes);
     const step: Replacement = splice
-      ? { type: "replace", path, before: { ...before, hash: hashOf(old) }, splice }
+      ? { type: "replace", path, before: { ...before, hash: sha256(old) }, splice }
       : await this.removal(path);
     const { draft: draftPath } = scratchOf(path);
     const draft = new Draft(path, before ? 0o600 : 0o666, basename(draftPath));
@@ -95,7 +97,7 @@ export class Changes {
       if (before) inherit(draft.fd, before);
       fs.fsyncSync(draft.fd);
       const made = entryAt(draftPath);
-      step.after = made && { ...made, hash: hashOf(bytes) };
+      step.after = made && { ...made, hash: sha256(bytes) };
       this.commit([{ step, take: () => draft.commit() }]);
     } finally {
       fs.closeSync(draft.fd);

@@ -1,6 +1,7 @@
 // Telling files apart for less than it costs to copy them. Hashing a large file would cost more.
+
 import { type FileHandle, open } from "node:fs/promises";
-import { hashOf } from "./steps.ts";
+import { sha256 } from "../platform/sha256.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
 const SAMPLE_BYTES = 64 * 1024;
@@ -10,11 +11,11 @@ export const isSmall = (size: number) => size <= CHUNK_BYTES;
 /** A small file's SHA-256. For a large one, that of its size, start, middle and end, which others may share. */
 export function fingerprintOf(path: string, size: number): Promise<string> {
   return reading(path, async (file) => {
-    if (isSmall(size)) return hashOf(await file.readFile());
+    if (isSmall(size)) return sha256(await file.readFile());
     const parts = [Buffer.from(String(size))];
     for (const position of [0, Math.floor(size / 2), size - SAMPLE_BYTES])
       parts.push((await file.read(Buffer.alloc(SAMPLE_BYTES), { position })).buffer);
-    return hashOf(Buffer.concat(parts));
+    return sha256(Buffer.concat(parts));
   });
 }
 

@@ -1,7 +1,9 @@
 // One run's folder under undo/: who it is, the log of its steps, and what it has read. docs/undo.md has the layout.
+
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
+import { parseJson } from "../bridge/foreign-json.ts";
 import { makePrivateDir, readTextIfThere, syncPath, writePrivate } from "../platform/files.ts";
 import { digest } from "../platform/paths.ts";
 import type { Step } from "./steps.ts";
@@ -73,7 +75,8 @@ export class UndoLog {
   steps(): Logged[] {
     const steps = new Map<string, Logged>();
     for (const line of readTextIfThere(join(this.dir, "steps.jsonl"))?.split("\n") ?? []) {
-      const record = parsed(line);
+      // The step of a torn line was never taken.
+      const record = parseJson(line, JSON.parse) as Logged | { cancel: string } | undefined;
       if (record && "cancel" in record) steps.delete(record.cancel);
       else if (record) steps.set(record.id, record);
     }
@@ -102,12 +105,3 @@ export class UndoLog {
 
 /** The line end comes first, so that a line torn by a kill cannot spoil the next. */
 const linesOf = (records: object[]) => records.map((record) => `\n${JSON.stringify(record)}`).join("");
-
-function parsed(line: string): Logged | { cancel: string } | undefined {
-  try {
-    return JSON.parse(line);
-  } catch {
-    // Its step was never taken.
-    return undefined;
-  }
-}

@@ -1,12 +1,13 @@
 // Finding runs' undo logs, and deleting them with their old bytes.
+
 import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { DAY_MS } from "../platform/clock.ts";
 import { namesIn, writePrivate } from "../platform/files.ts";
 import { stateDir } from "../platform/paths.ts";
 import { dropBytes } from "./bytes.ts";
 import { UndoLog } from "./log.ts";
 
-const DAY_MS = 86_400_000;
 const LOOSE_DAYS = 30;
 
 export const undoRoot = (state = stateDir()) => join(state, "undo");

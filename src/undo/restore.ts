@@ -1,11 +1,13 @@
 // Takes one step back on the disk. Each does so in one rename or removal, so a killed undo can be run again.
+
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { inherit } from "../platform/files.ts";
+import { sha256 } from "../platform/sha256.ts";
 import { copyOut } from "./bytes.ts";
 import type { UndoLog } from "./log.ts";
 import { isScratch, scratchOf } from "./scratch.ts";
-import { type Entry, hashOf, type Move, type Replacement } from "./steps.ts";
+import type { Entry, Move, Replacement } from "./steps.ts";
 
 export async function restore(log: UndoLog, step: Replacement | Move): Promise<void> {
   const { path } = step;
@@ -45,6 +47,6 @@ async function rebuild(draft: string, log: UndoLog, step: Replacement, before: E
   const now = fs.readFileSync(path);
   const removed = Buffer.from(splice.removed, "base64");
   const old = Buffer.concat([now.subarray(0, splice.at), removed, now.subarray(splice.at + splice.added)]);
-  if (hashOf(old) !== before.hash) throw new Error("it has just changed");
+  if (sha256(old) !== before.hash) throw new Error("it has just changed");
   fs.writeFileSync(draft, old, { mode: 0o600 });
 }

@@ -70,10 +70,6 @@ export function entryAt(path: string): Entry | undefined {
   return { kind: stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "special", ...entry };
 }
 
-export function hashOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
 const CHUNK_BYTES = 1024 * 1024;
 
 export async function hashFile(path: string, signal?: AbortSignal): Promise<string> {

@@ -14,10 +14,10 @@ import {
   writeSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { parseJson } from "../../bridge/foreign-json.ts";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { stringifyExact } from "../../core/json.ts";
-import { parseExact } from "../../core/json-text.ts";
 import { Draft, readText, readTextIfThere, writePrivate } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
@@ -160,7 +160,7 @@ export class Output {
       if (unreadable) throw unreadable;
       line++;
       if (!text.trim()) continue;
-      const entry = parsed(text);
+      const entry = parseJson(text) as (ResultRow & { batch?: string }) | undefined;
       const row = entry?.id === undefined ? undefined : entry;
       const batch = row ? batchOf(String(row.runId)) : Object.keys(entry ?? {}).length === 1 && entry?.batch;
       if (batch && isBatchId(batch) && (first ?? batch) === batch) {
@@ -205,14 +205,6 @@ export class Output {
       throw error;
     }
     this.#bytes += Buffer.byteLength(line);
-  }
-}
-
-function parsed(text: string): (ResultRow & { batch?: string }) | undefined {
-  try {
-    return parseExact(text) as ResultRow;
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,8 +1,10 @@
 // Where an HTTP server listens and whom it lets in: the token, and the Host and Origin that a request may have.
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+
+import { randomBytes, timingSafeEqual } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { sha256 } from "../../platform/sha256.ts";
 import { say } from "../../terminal/print.ts";
 import { claimStdout } from "../../tool-sdk/stdio.ts";
 
@@ -29,7 +31,7 @@ export interface Access {
 
 const SHORTEST_TOKEN = 16;
 
-const hashOf = (text: string) => createHash("sha256").update(text).digest();
+const hashOf = (text: string) => Buffer.from(sha256(text));
 const unbracketed = (host: string) => host.replace(/^\[(.*)\]$/, "$1");
 const hostnameOf = (host: string) => URL.parse(`http://${host}`)?.hostname;
 

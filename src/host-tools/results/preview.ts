@@ -46,7 +46,7 @@ function shapeOf(text: string): string | undefined {
     .slice(0, 4);
   const [header = "", ...below] = rows;
   if (below.length < 2) return undefined;
-  const records = rows.slice(0, 2).map(parseJson);
+  const records = rows.slice(0, 2).map((row) => parseJson(row));
   if (records.every(isObject)) return `JSON lines, each like ${outline(records[0])}`;
   for (const separator of ["\t", ",", ";", "|"]) {
     const width = (row: string) => row.replace(/"[^"]*"/g, "").split(separator).length;

@@ -1,12 +1,13 @@
 // Compares what was recorded with what happens now, and shows where they part.
+
 import { structuredPatch } from "diff";
 import { isMedia } from "../../core/blocks.ts";
 import { canonical } from "../../core/json.ts";
 import { clip } from "../../core/text.ts";
+import { DAY_MS } from "../../platform/clock.ts";
 import { digest } from "../../platform/paths.ts";
 
 const DATE = /(?<!\d)(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/g;
-const DAY_MS = 86_400_000;
 const HOUR_MS = 3_600_000;
 const MOST_LINES = 60;
 const LINE_CHARS = 300;

@@ -1,6 +1,7 @@
 // Stores the texts that go with a call's result, each distinct one once in a run.
-import { createHash } from "node:crypto";
+
 import type { ResultFact } from "../../core/facts.ts";
+import { sha256 } from "../../platform/sha256.ts";
 import { putPointer } from "../../store/stored-text.ts";
 import type { Run } from "./run.ts";
 
@@ -18,7 +19,7 @@ export async function keep(
   let bytes = 0;
   for (const [key, text] of Object.entries(texts)) {
     if (text === undefined) continue;
-    const hash = createHash("sha256").update(text).digest("base64url");
+    const hash = sha256(text, "base64url");
     const original = run.history.kept.get(hash) ?? writes.get(hash);
     if (original !== undefined) {
       await putPointer(run.journal, key, await original);

@@ -1,5 +1,5 @@
 // The spans of a run, its steps and its calls, by OpenTelemetry's GenAI conventions. None holds content.
-import { createHash } from "node:crypto";
+
 import { basename } from "node:path";
 import { context, TraceFlags, trace } from "@opentelemetry/api";
 import type { RunResult } from "../../core/events.ts";
@@ -7,6 +7,7 @@ import type { Totals } from "../../core/facts.ts";
 import type { Outcome } from "../../core/outcomes.ts";
 import { promptTokens } from "../../core/state.ts";
 import { hostToolNamed } from "../../host-tools/registry.ts";
+import { sha256 } from "../../platform/sha256.ts";
 import { CALL, type TracedCall } from "../../tracing/mcp-spans.ts";
 import { fail, inSpan, parent, REDACT } from "../../tracing/spans.ts";
 import type { Call } from "./result.ts";
@@ -46,7 +47,7 @@ export function inRun(run: Run, work: () => Promise<RunResult>): Promise<RunResu
 export function inStep<T>(run: Run, work: () => Promise<T>): Promise<T> {
   let under = parent();
   if (!trace.getSpanContext(under)) {
-    const hex = createHash("sha256").update(run.id).digest("hex");
+    const hex = sha256(run.id);
     const ids = { traceId: hex.slice(0, 32), spanId: hex.slice(32, 48) };
     under = trace.setSpanContext(under, { ...ids, traceFlags: TraceFlags.SAMPLED, isRemote: true });
   }

@@ -1,11 +1,12 @@
 // Keeps each result's own value where the model was shown something else, and finds it again.
-import { createHash } from "node:crypto";
+
 import { isMedia } from "../../core/blocks.ts";
 import type { ResultBlock } from "../../core/facts.ts";
 import { stringifyExact } from "../../core/json.ts";
 import { parseExact } from "../../core/json-text.ts";
 import type { Outcome } from "../../core/outcomes.ts";
 import { type KeptValue, ownOf } from "../../core/result-value.ts";
+import { sha256 } from "../../platform/sha256.ts";
 import { storedText } from "../../store/stored-text.ts";
 import type { Run } from "./run.ts";
 
@@ -17,7 +18,7 @@ export function valueOfOutcome(outcome: Outcome): KeptValue {
   const summaries = files?.map(({ type, bytes }) => ({
     type,
     size: bytes.length,
-    sha256: createHash("sha256").update(bytes).digest("hex"),
+    sha256: sha256(bytes),
   }));
   return { ...own, files: summaries, data: outcome.data };
 }
