@@ -67,6 +67,7 @@ test.each([
   ["in.csv", "id,task\na,One, two\n", /line 2: it has more cells/],
   ["in.csv", 'id,task\na,x\nb,"open\nc,y\n', /line 3: a cell that opens with a double quote/],
   ["in.csv", "id,title\na,b,c\n", /line 1: there is no column "task", only "id", "title"/],
+  ["in.csv", 'id,task,n\na,5,\nb,7,\nTotal,"1,200.50",\n,,\n', /line 4: it looks like a spreadsheet's total/],
   ["in.csv", "task,Task\na,b\n", /two columns are named "task"/],
   ["in.csv", Buffer.from("id,task\na,café\n", "latin1"), /not UTF-8/],
   ["in.csv", Buffer.from("id,task\na,b\n", "utf16le"), /not UTF-8/],
@@ -76,4 +77,8 @@ test.each([
 
 test("refuses a template that names no column", async () => {
   await expect(read("in.csv", "a\nb\n", { task: "Do {a}" })).rejects.toThrow("double braces");
+});
+
+test("a row that is named Total is a task if it has words, or is not the last", async () => {
+  expect(await read("in.csv", "id,task\nsum,5\nTotal,Find 3 wells\n")).toHaveLength(2);
 });

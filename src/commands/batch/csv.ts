@@ -58,6 +58,7 @@ export async function* csvRows(
   );
   const width = names.findLastIndex(Boolean) + 1;
   let next = headerLine + 1;
+  let last: { line: number; record: string[] } | undefined;
   try {
     for await (const { record, info } of records) {
       const line = next;
@@ -65,11 +66,16 @@ export async function* csvRows(
       // Files that were joined repeat their header.
       const repeated = names.every((name, i) => name === columnName(record[i] ?? ""));
       if (repeated || record.every((cell) => !cell.trim())) continue;
+      last = { line, record };
       if (record.slice(width).some(Boolean)) {
         const problem = `it has more cells than the header's ${width}. Put double quotes around a cell that holds ${JSON.stringify(delimiter)}.`;
         yield { line, problem };
       } else if (record.length === 1 && width > 1 && /^(#|```)/.test(record[0] ?? "")) continue;
       else yield { line, cells: new Map(names.map((name, i) => [name, record[i]])) };
+    }
+    if (last && isTotal(last.record)) {
+      const problem = "it looks like a spreadsheet's total. Delete it or, if it is a task, move it up a row.";
+      yield { line: last.line, problem };
     }
   } catch (error) {
     if (!(error as CsvError).code?.startsWith("CSV_")) throw error;
@@ -96,6 +102,13 @@ function findHeader(head: string[], { needed }: Columns): Header {
     if (best.missing.length === 0) break;
   }
   return best;
+}
+
+/** The word, and after it only figures. */
+function isTotal(record: string[]): boolean {
+  const [label = "", ...figures] = record.filter(Boolean);
+  const isFigure = (cell: string) => /\d/.test(cell) && !/\p{L}/u.test(cell);
+  return /^((grand )?totals?|sum):?$/i.test(label) && figures.length > 0 && figures.every(isFigure);
 }
 
 function filled(cells: string[]): number {
