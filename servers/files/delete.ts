@@ -35,7 +35,10 @@ export const remove = fileTool({
       if (inner.length > 0 && !recursive)
         throw new Error(`${shown(real)} is not empty. Set recursive to delete all that it holds.`);
       for (const { path: one } of inner) {
-        if (isHidden(one)) throw new Error(`${shown(real)} is protected: it holds a hidden .env or .git.`);
+        if (isHidden(one))
+          throw new Error(
+            `${shown(real)} is protected: it holds a hidden .env or .git, or the host's state.`,
+          );
         if (isConfigName(basename(one)))
           throw new Error(`${shown(real)} is protected: it holds ${shown(one)}.`);
         // What a package ships, such as a key for its tests, is not the user's.

@@ -6,7 +6,7 @@ import type { Action } from "../../src/undo/changes.ts";
 import { entryAt } from "../../src/undo/steps.ts";
 import { existing } from "./open.ts";
 import { Reach } from "./reach.ts";
-import { movable, shown } from "./scope.ts";
+import { isHidden, isStateName, movable, shown } from "./scope.ts";
 import { Seen } from "./seen.ts";
 import { fileTool } from "./tool.ts";
 import { requireFree, requirePassage, targetOf, transferInput } from "./transfer.ts";
@@ -22,7 +22,12 @@ export const move = fileTool({
     const ends: [Reach, Reach] = [new Reach(context, "from"), new Reach(context, "to")];
     requirePassage(ends, source, target, false);
     if (isFolder) {
-      for await (const { path } of walk(source, { signal: context.signal, unreadable() {} }))
+      const keep = (path: string) => {
+        if (isStateName(basename(path)))
+          throw new Error(`${shown(source)} is protected: it holds the host's state.`);
+        return !isHidden(path);
+      };
+      for await (const { path } of walk(source, { signal: context.signal, keep, unreadable() {} }))
         requirePassage(ends, path, target + path.slice(source.length), true);
     }
 

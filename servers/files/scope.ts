@@ -3,6 +3,7 @@ import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "no
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { hostPaths } from "toolhelm/server";
+import { findStateDir } from "../../src/platform/spare-state.ts";
 import {
   credentialPaths,
   foldPath as fold,
@@ -36,8 +37,12 @@ function isAmong(places: string[], path: string): boolean {
 const SECRET_NAME = /^(.*\.env|\.env[-_. \d].*|\.git)[. ]*(:.*)?$/s;
 /** These are made to be committed, with no values in them. */
 const TEMPLATE_NAME = /^\.env(\.\w+)?[-_.](example|sample|template)$/;
+/** Users' notes and the spare state folder, which may be those of an agent that this server knows nothing of. */
+const STATE_NAME = /^\.toolhelm-(users|state-\d+)[. ]*(:.*)?$/s;
+export const isStateName = (name: string) => STATE_NAME.test(fold(name));
 const isSecretName = (name: string) =>
-  !TEMPLATE_NAME.test(name) && [fold(name), originalOf(fold(name))].some((one) => SECRET_NAME.test(one));
+  !TEMPLATE_NAME.test(name) &&
+  [fold(name), originalOf(fold(name))].some((one) => SECRET_NAME.test(one) || STATE_NAME.test(one));
 export const isConfigName = (name: string) => /^agent\.config\.json[. ]*(:.*)?$/s.test(fold(name));
 
 /** Where `path` leads, even if nothing is there yet. `trail` collects every name passed on the way. */
@@ -75,7 +80,14 @@ const links = readdirSync(root, { withFileTypes: true }).filter((entry) => entry
 const linksNamed = (test: (name: string) => boolean) =>
   links.filter(({ name }) => test(name)).map(({ name }) => join(root, name));
 
-const hidden = fence([host.home, ...host.privatePaths, ...linksNamed(isSecretName)]);
+const hidden = fence(
+  [
+    findStateDir() ?? [],
+    host.privatePaths,
+    linksNamed(isSecretName),
+    isStateName(basename(root)) ? root : [],
+  ].flat(),
+);
 // A root chosen below a hidden folder was chosen on purpose.
 const hiddenPlaces = hidden.places.filter((place) => !isWithin(place, dirname(fold(root))));
 let lockedFence: ReturnType<typeof fence> | undefined;

@@ -4,13 +4,15 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { hostPaths, type ToolContext } from "toolhelm/server";
+import { makePrivateDir } from "../../src/platform/files.ts";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
+import { USERS_FOLDER } from "../../src/tool-sdk/builtin-call.ts";
 import { type Note, parse } from "./format.ts";
 
 const given = process.argv[2]?.replace(/^~(?=$|[/\\])/, homedir);
 const user = process.env.TOOLHELM_USER;
 const folder = resolve(given || join(hostPaths().projectState, "memory"));
-export const file = join(folder, user ? join("users", user) : "", "notes.md");
+export const file = join(folder, user ? join(USERS_FOLDER, user) : "", "notes.md");
 
 interface Contents {
   bytes: Buffer;
@@ -47,6 +49,8 @@ export function change(
   edit: (contents: Contents, eol: string) => string,
 ): Promise<void> {
   const changes = changesOf(context);
+  // It is every user's, so it is not this run's to take back.
+  if (user) makePrivateDir(join(folder, USERS_FOLDER));
   // The file may be a link into someone's dotfiles, and must stay one.
   const real = existsSync(file)
     ? realpathSync(file)

@@ -5,7 +5,7 @@ import { commandLineIn, isFile, isPath, scriptsOf, withoutFlag } from "./code.ts
 import type { Report } from "./document.ts";
 import type { ServerSettings } from "./schema.ts";
 import type { HttpLaunch, StdioLaunch } from "./types.ts";
-import { resolvePath, withHome } from "./variables.ts";
+import { resolvePath } from "./variables.ts";
 
 /** `dir` is the project's folder, and `home` where its code is: the same, unless the caller moved the project. */
 export function stdioLaunch(server: ServerSettings, dir: string, home: string, report: Report): StdioLaunch {
@@ -20,7 +20,7 @@ export function stdioLaunch(server: ServerSettings, dir: string, home: string, r
   }
   const cwd = resolvePath(dir, server.cwd ?? ".");
   const launch = { transport: "stdio", command: process.execPath, env: server.env, cwd } as const;
-  const args = server.args.map(withHome);
+  const args = [...server.args];
   if (server.builtin)
     return { ...launch, args: [packageFile("dist", `builtin-${server.builtin}.js`), ...args] };
   if (server.module) {

@@ -2,7 +2,8 @@
 import { dirname, resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { canonical, isObject } from "../core/json.ts";
-import { digest, stateDir } from "../platform/paths.ts";
+import { digest } from "../platform/paths.ts";
+import { findStateDir } from "../platform/spare-state.ts";
 import { codeOf } from "./code.ts";
 import { DEFAULT_CONFIG } from "./dialects/hosts.ts";
 import { translate } from "./dialects/translate.ts";
@@ -13,7 +14,7 @@ import { parseRule } from "./rule-syntax.ts";
 import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
 import { validate } from "./validate.ts";
-import { literal, mapStrings, resolvePath } from "./variables.ts";
+import { literal, mapStrings, resolvePath, withHome, withoutHome } from "./variables.ts";
 
 interface Project {
   dir: string;
@@ -21,6 +22,8 @@ interface Project {
   home: string;
   /** Files that no tool may write. */
   guarded: string[];
+  /** A ~ in an argument is not the home folder. */
+  literalArgs?: boolean;
 }
 
 /**
@@ -29,7 +32,7 @@ interface Project {
  */
 export function loadConfig(
   source: string | ConfigInput = DEFAULT_CONFIG,
-  options: { dir?: string; guarded?: string[] } = {},
+  options: { dir?: string; guarded?: string[]; literalArgs?: boolean } = {},
 ): Config {
   const path = typeof source === "string" ? resolvePath(".", source) : undefined;
   const document = path ? readDocument(path) : objectDocument(withLiteralSystem(source));
@@ -53,7 +56,9 @@ export function loadConfig(
   const guarded = [...new Set([path ?? [], options.guarded ?? [], expander.files, code].flat())];
   const servers = entries
     .filter(({ server }) => !server.disabled)
-    .map(({ name, server }) => prepare(name, server, { dir, home, guarded }, expander));
+    .map(({ name, server }) =>
+      prepare(name, server, { dir, home, guarded, literalArgs: options.literalArgs }, expander),
+    );
 
   document.finish();
   const { secrets, optional, sources, anthropicKey, workspaceId } = expander;
@@ -80,9 +85,16 @@ function withLiteralSystem(source: unknown): unknown {
     : source;
 }
 
+const PATH_SETTINGS: unknown[] = ["command", "module", "cwd", "envFile", "roots", "sandbox"];
+
 /** The config of a session that brings these servers. Their text is taken as it is. */
 export function withServers(config: Config, mcpServers: NonNullable<ConfigInput["mcpServers"]>): Config {
-  const own = loadConfig({ mcpServers: mapStrings(mcpServers, literal) }, config);
+  const written = mapStrings(mcpServers, (text, [name = "", setting = ""]) => {
+    const isPath = PATH_SETTINGS.includes(setting) || (setting === "args" && mcpServers[name]?.builtin);
+    return literal(isPath ? withoutHome(text) : text);
+  });
+  const { dir, guarded } = config;
+  const own = loadConfig({ mcpServers: written }, { dir, guarded, literalArgs: true });
   const kept = config.servers.filter(({ name }) => !Object.hasOwn(mcpServers, name));
   return {
     ...config,
@@ -154,12 +166,18 @@ function prepare(name: string, server: ServerSettings, project: Project, expande
     expander.noteSecrets([...at, "headers", "Authorization"], launch.headers.Authorization ?? "");
     return { ...kept, name, launch };
   }
-  const launch = stdioLaunch(server, dir, home, report);
+  const launch = stdioLaunch(
+    { ...server, args: project.literalArgs ? args : args.map(withHome) },
+    dir,
+    home,
+    report,
+  );
   if (envFile !== undefined) {
     launch.env = { ...expander.readServerEnv(resolvePath(home, envFile), [...at, "envFile"]), ...env };
   }
   if (command === undefined) {
-    const defaults = { TOOLHELM_PROJECT: dir, TOOLHELM_HOME: stateDir() };
+    const state = findStateDir();
+    const defaults = { TOOLHELM_PROJECT: dir, ...(state && { TOOLHELM_HOME: state }) };
     launch.env = { ...defaults, ...launch.env, TOOLHELM_PROTECTED: JSON.stringify(guarded) };
   }
   return { ...kept, name, launch };

@@ -127,8 +127,15 @@ export function variableName(text: string): string {
     .toUpperCase();
 }
 
+const HOME = /^~(?=$|[/\\])/;
+
 export function withHome(path: string): string {
-  return path.replace(/^~(?=$|[/\\])/, () => homeDir());
+  return path.replace(HOME, () => homeDir());
+}
+
+/** The same path, in which a first ~ can only be a folder of that name. */
+export function withoutHome(path: string): string {
+  return path.replace(HOME, "./~");
 }
 
 export function resolvePath(base: string, path: string): string {

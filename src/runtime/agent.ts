@@ -167,7 +167,7 @@ export class Host {
 
   constructor(given: Config, options: HostOptions = {}) {
     const store = options.store ?? localStore();
-    const config = withFences(given, store.dir);
+    const config = withFences(given, store);
     const redactor = new Redactor(config.secrets);
     const records = options.records ?? store.records;
     const members = config.servers.map((server) => ({ config: server }));
@@ -240,7 +240,7 @@ export class Host {
     const config =
       mcpServers === undefined
         ? this.parts.config
-        : withFences(withServers(this.parts.config, mcpServers), store.dir);
+        : withFences(withServers(this.parts.config, mcpServers), store);
     const stray = brought.find(
       (name) => mcpServers?.[name]?.disabled && !this.parts.config.servers.some((one) => one.name === name),
     );

@@ -6,8 +6,11 @@ import { hasLogin, mayLogIn } from "../mcp/oauth/store.ts";
 import { type Member, Pool } from "../mcp/pool.ts";
 import { openServer } from "../mcp/server.ts";
 import type { ServerOptions } from "../mcp/types.ts";
+import { spareStateDir } from "../platform/spare-state.ts";
 import type { Redactor } from "../policy/redact.ts";
 import { memoryRecords, type Records, recordsOf, userKey } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { USERS_FOLDER } from "../tool-sdk/builtin-call.ts";
 import { isTracing } from "../tracing/active.ts";
 
 const USER_LOGIN = "this user has none, and gets one with session.login";
@@ -89,10 +92,12 @@ export class SessionServers {
 }
 
 /** Tells the servers that fence off toolhelm's state where else that is: a store, users' notes, the config. */
-export function withFences(config: Config, storeDir: string | undefined): Config {
+export function withFences(config: Config, store: Store): Config {
+  const needsUndo = !store.local && config.servers.some(({ builtin }) => builtin);
+  const storeDir = store.dir ?? (needsUndo ? spareStateDir() : undefined);
   const notes = config.servers.flatMap(({ builtin, launch }) =>
     builtin === "memory" && launch.transport === "stdio" && launch.args[1]
-      ? join(resolvePath(launch.cwd, launch.args[1]), "users")
+      ? join(resolvePath(launch.cwd, launch.args[1]), USERS_FOLDER)
       : [],
   );
   const servers = config.servers.map((server) => {

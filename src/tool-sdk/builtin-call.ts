@@ -1,9 +1,11 @@
-// What the host and its built-in servers tell each other about a call, in `_meta`.
+// What the host and its built-in servers tell each other about a call, in `_meta`, and the names that they share.
 import type { Author } from "../undo/log.ts";
 
 export const CALL_KEY = "toolhelm/call";
 /** In a result: its value for a script, which the model is not shown beside the text. */
 export const DATA_KEY = "toolhelm/data";
+/** In a memory's folder, for its users' notes. Every files server hides this name, whatever its config says. */
+export const USERS_FOLDER = ".toolhelm-users";
 
 /** A deny or ask rule's paths, as folded globs over absolute paths. */
 export interface Bar {

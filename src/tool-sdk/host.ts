@@ -20,9 +20,14 @@ export function hostPaths(): HostPaths {
   const project = resolve(process.env.TOOLHELM_PROJECT || ".");
   return {
     project,
-    home: stateDir(),
+    // Without a home folder these two throw, and a server that needs neither still works.
+    get home() {
+      return stateDir();
+    },
     privatePaths: pathsIn("TOOLHELM_PRIVATE"),
-    projectState: projectStateDir(project),
+    get projectState() {
+      return projectStateDir(project);
+    },
     protectedPaths: pathsIn("TOOLHELM_PROTECTED"),
   };
 }

@@ -4,25 +4,14 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createAgent, fileStore, memoryStore } from "../../src/index.ts";
 import { agentWith } from "../support/agent.ts";
-import { standIn, textOf, use } from "../support/api/vitest.ts";
+import { standIn } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
 import { scripted, scriptedHttp } from "../support/servers/index.ts";
 import { guarded } from "../support/servers/oauth.ts";
+import { as, obedient, order } from "./support.ts";
 
-/** Makes the call that the message spells out as JSON, and answers with its result. */
-function obedient({ messages }) {
-  const last = messages.at(-1);
-  const [result] = last.content;
-  return result.type === "tool_result" ? textOf(result) : use(...JSON.parse(textOf(last)));
-}
-const order = (...call) => JSON.stringify(call);
 const REFUND = order("s__refund");
-
-async function as(agent, options, message, more?) {
-  const session = await agent.session(options);
-  return session.send(message, more).finally(() => session.close());
-}
 
 async function shop(options = {}) {
   const server = await scriptedHttp({

@@ -1,4 +1,5 @@
-// A support desk for many users. It keeps nothing between requests, so any number of copies can share the database.
+// A support desk for many users. Chats and approvals are in the database, which any number of copies can share.
+// The orders in shop.ts are in memory, so move those to a database too before you run a second copy.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";

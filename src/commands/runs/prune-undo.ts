@@ -1,4 +1,5 @@
 // The part of `runs --prune` that deletes old bytes which no journal in the state folder takes with it.
+import { spareStateDir } from "../../platform/spare-state.ts";
 import { batchOf } from "../../store/batches.ts";
 import { headerOf } from "../../store/find.ts";
 import type { Store } from "../../store/store.ts";
@@ -10,7 +11,7 @@ export async function pruneUndo(
   removed: string[],
   olderThan: number | undefined,
 ): Promise<void> {
-  const root = undoRoot(store.dir);
+  const root = undoRoot(store.dir ?? spareStateDir());
   const gone = new Set(store.local ? [] : removed);
   const idle = new Set(expiredLogs(root, olderThan).map(({ key }) => key));
   for (const log of logsIn(root, "loose")) {

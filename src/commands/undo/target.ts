@@ -1,6 +1,7 @@
 // Which changes `undo ID` means: those of a run, of a whole batch, or of something that kept no journal here.
 import { ToolhelmError } from "../../core/errors.ts";
 import type { FactOf } from "../../core/facts.ts";
+import { spareStateDir } from "../../platform/spare-state.ts";
 import { type BatchStore, batchOf, isBatchId } from "../../store/batches.ts";
 import { headerOf } from "../../store/find.ts";
 import { UndoLog } from "../../undo/log.ts";
@@ -19,7 +20,7 @@ export interface Target {
 }
 
 export async function targetOf(store: BatchStore, wanted: string, options: CommonOptions): Promise<Target> {
-  const root = undoRoot(store.dir);
+  const root = undoRoot(store.dir ?? spareStateDir());
   const withLog = (header: Header) => ({
     header,
     log: new UndoLog(root, logName(header, store.local ? "here" : "elsewhere")),

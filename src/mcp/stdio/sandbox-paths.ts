@@ -3,7 +3,8 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
 import type { StdioLaunch } from "../../config/types.ts";
 import { makePrivateDir } from "../../platform/files.ts";
-import { packageFile, projectStateDir, stateDir } from "../../platform/paths.ts";
+import { packageFile, projectStateDir } from "../../platform/paths.ts";
+import { canWrite, findStateDir } from "../../platform/spare-state.ts";
 import { undoRoot } from "../../undo/logs.ts";
 
 const SYSTEM = [
@@ -29,8 +30,8 @@ export function filesystemRules(launch: StdioLaunch, { read, write }: { read: st
   const writable = [...write, ...ownState(launch)];
   for (const path of writable) if (!existsSync(path)) makePrivateDir(path);
   // Logins, approvals and runs stay closed, also those that are made while the server runs.
-  const closed: string[] = [stateDir(), ...JSON.parse(launch.env.TOOLHELM_PRIVATE ?? "[]")];
-  for (const path of closed) makePrivateDir(path);
+  const closed: string[] = [findStateDir() ?? [], JSON.parse(launch.env.TOOLHELM_PRIVATE ?? "[]")].flat();
+  for (const path of closed.filter(canWrite)) makePrivateDir(path);
   const guarded: string[] = JSON.parse(launch.env.TOOLHELM_PROTECTED ?? "[]");
   const runByOthers = write.flatMap((folder) => RUN_BY_OTHERS.map((name) => join(folder, name)));
   return {
