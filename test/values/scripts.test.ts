@@ -29,6 +29,18 @@ describe.concurrent("a script", () => {
       `{"id":"${LONG}","tags":[1]}`,
     ],
     [`return (await call("s.t", { id: ${LONG}n + 11n })).text`, '{"id":1234567890123456800}'],
+    [
+      `const { id } = (await readResult("r")).data; return (await call("s.t", { url: \`/a/\${id + 11n}\` })).text`,
+      '{"url":"/a/1234567890123456800"}',
+    ],
+    [
+      `let id = BigInt("${LONG}") - 20n\nid--\n[0].map(String)\nreturn (await call("s.t", { id: "" + id })).text`,
+      '{"id":"1234567890123456768"}',
+    ],
+    [
+      `let id = ${LONG}n; id += 11n; return (await call("s.t", { id: BigInt(String(id)) * 1n })).text`,
+      '{"id":1234567890123456800}',
+    ],
     [`return (await call("s.t", { a: ["${LONG}", "1234567890123456800"] })).data.a.length`, "2"],
     ["return [0 / 0, -1 / 0, -0]", '["NaN","-Infinity",-0]'],
   ])("keeps values: %s", async (code, expected) => {
@@ -59,6 +71,12 @@ describe.concurrent("a script", () => {
     [`await call("s.t", { id: String(+"${LONG}") })`, `1234567890123456800, which is ${LONG} rounded`],
     ['await call("s.t", { url: "/a/" + Number((await readResult("r")).data.id) })', `${LONG} rounded`],
     [`await call("s.t", { id: BigInt(parseInt("${LONG}")) })`, `${LONG} rounded`],
+    [`const n = 1n + 1n; await call("s.t", { id: String(+"${LONG}") })`, `${LONG} rounded`],
+    [`/* + 1n */ await call("s.t", { id: \`\${Math.max("${LONG}")}\` })`, `${LONG} rounded`],
+    [`${LONG}n + 11n; await call("s.t", { id: "" + Number(${LONG}n) })`, `${LONG} rounded`],
+    [`${LONG}n + 11n; await call("s.t", { ids: ["${LONG}"].map(Number).join() })`, `${LONG} rounded`],
+    [`await call("s.t", { id: BigInt(Number(${LONG}n)) + 1n })`, `made after .*${LONG} rounded`],
+    ["const a = 1n + 1n\nnull.b", "TypeError.*\n.*at line 2: null.b"],
     ['await call("s.t", { sum: 0 / 0 })', '"sum" is NaN'],
     ['await call("s.t", { ids: [1, undefined] })', "item 1 is undefined"],
     ['await call("s.t", { day: new Date("soon") })', "an invalid Date"],

@@ -1,6 +1,7 @@
 // The JavaScript that runs inside QuickJS ahead of a script, and gives it call, readResult and console.
 import { PRELUDE_INTL } from "./prelude-intl.ts";
 import { PRELUDE_JSON } from "./prelude-json.ts";
+import { PRELUDE_WATCH } from "./prelude-watch.ts";
 
 /** Evaluates to a function that takes the host's functions and gives `{ run, reserve, reply }`. */
 export const PRELUDE = `(host) => {
@@ -8,6 +9,7 @@ export const PRELUDE = `(host) => {
   const { stringify } = JSON;
   const { revive, show, sendable } = (${PRELUDE_JSON})(host);
   (${PRELUDE_INTL})(host);
+  const tellComputed = (${PRELUDE_WATCH})(host);
   const waiting = new Map();
   let lastId = 0;
 
@@ -46,6 +48,7 @@ export const PRELUDE = `(host) => {
     let json;
     // The host is told of a call that cannot be made, or a script that caught the error would hide it.
     try { json = sendable(request); } catch (error) { json = stringify([request[0], {}, String(error?.message)]); }
+    tellComputed();
     emit(type, json, id);
     const reply = revive(await new Promise((resolve) => waiting.set(id, resolve)));
     if (reply.error === undefined) return result(reply);
@@ -67,6 +70,7 @@ export const PRELUDE = `(host) => {
   return {
     run: async (script) => {
       const value = await script();
+      tellComputed();
       return stringify(value === undefined ? "" : show(value));
     },
     reserve: (bytes) => void new ArrayBuffer(bytes),

@@ -18,6 +18,8 @@ export type FromRunner =
   | { type: "call" | "read"; id: number; json: string }
   /** A note is for the model, and is no part of the output. */
   | { type: "log" | "note"; text: string }
+  /** `json` lists the long numbers that the script has made since it last said. */
+  | { type: "computed"; json: string }
   /** The script has returned, but calls that it did not await are still open. */
   | { type: "returned" }
   | { type: "done"; text: string; isError: boolean };

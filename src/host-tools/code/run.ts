@@ -94,6 +94,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
       if (message.type === "done") end(message.text, message.isError);
       else if (message.type === "log") logs.push(message.text);
       else if (message.type === "note") notes.push(message.text);
+      else if (message.type === "computed") ids.noteComputed(JSON.parse(message.json));
       else if (message.type === "returned") returned = true;
       else if ("id" in message) started.push(answer(message));
     });

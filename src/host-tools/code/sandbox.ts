@@ -86,6 +86,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
   const emit = vm.newFunction("emit", (typeHandle, jsonHandle, id) => {
     const [type, json] = [vm.getString(typeHandle), vm.getString(jsonHandle)];
     if (type === "log" || type === "note") return print(json, type);
+    if (type === "computed") return void send({ type, json });
     passed += json.length;
     if (++calls > CODE_LIMITS.calls) return fail(TOO_MANY_CALLS);
     if (passed > CODE_LIMITS.argumentChars) return fail(TOO_MUCH_PASSED);
@@ -124,7 +125,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
   };
 
   /** Starts the script or hands it a reply. Gives what was thrown, if anything. */
-  function advance(message: ToRunner): QuickJSHandle | undefined {
+  function advance(message: ToRunner, watchedCode?: string): QuickJSHandle | undefined {
     if (message.type === "reply") {
       open--;
       const marked = markLongNumbers(message.json, numberMark);
@@ -141,14 +142,19 @@ export async function serveScript(port: MessagePort): Promise<void> {
     const script = compile(message.code);
     const rounding = script.error ? undefined : roundedLiteral(message.code, failingLine);
     if (rounding) return void fail(rounding);
-    const running = script.error ? script : invoke("run", script.value);
+    // Watching nests the code more deeply, which the compiler may not bear.
+    const watching = watchedCode === undefined || script.error ? script : compile(watchedCode);
+    const running = script.error ? script : invoke("run", watching.error ? script.value : watching.value);
     if (!running.error) answer = running.value;
     return running.error;
   }
 
-  port.on("message", (message: ToRunner) => {
+  port.on("message", async (message: ToRunner) => {
+    // Other scripts are spared the parser. Unwatched, they may send no id's rounded form at all.
+    const usesBigInt = message.type === "run" && /\b\d\w*n\b|BigInt/.test(message.code);
+    const watchedCode = usesBigInt ? (await import("./watch.ts")).watched(message.code) : undefined;
     resumedAt = performance.now();
-    const error = advance(message) ?? vm.runtime.executePendingJobs().error;
+    const error = advance(message, watchedCode) ?? vm.runtime.executePendingJobs().error;
     const state = answer && !error ? vm.getPromiseState(answer) : undefined;
     if (error) fail(explain(error));
     else if (state?.type === "rejected") fail(explain(state.error));
