@@ -1,8 +1,9 @@
 // Declares `runs`, `show` and `undo`. Their code loads only when they are used.
 import { type Command, InvalidArgumentError } from "commander";
+import { DAY_MS } from "../../platform/clock.ts";
 import { act, whole } from "../shared/options.ts";
 
-const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const UNIT_MS = { m: 60_000, h: 3_600_000, d: DAY_MS, w: 7 * DAY_MS };
 
 function age(text: string): number {
   const [, count, unit] = /^(\d+(?:\.\d+)?) ?(m|h|d|w|minutes?|hours?|days?|weeks?)$/.exec(text) ?? [];
