@@ -27,7 +27,9 @@ const gated = () =>
     tools: {
       pid: () => `pid ${process.pid}`,
       wait: async (_, { require, sleep }) => {
-        while (!require("node:fs").existsSync(process.argv[1].replace("server.mjs", "go"))) await sleep(20);
+        const go = process.argv[1].replace("server.mjs", "go");
+        // A test's end kills its workers, and the wait must not keep their servers alive.
+        while (!require("node:fs").existsSync(go)) await sleep(20, undefined, { ref: false });
         return "waited";
       },
     },
