@@ -74,7 +74,7 @@ export async function resume([wanted = "last", ...words]: string[], options: Run
     return onTemporal(
       options,
       async (store) =>
-        (await queuedRun(store, wanted, options)) ?? (await runNamed(store, wanted, options)).id,
+        ((await queuedRun(store, wanted, options)) ?? (await runNamed(store, wanted, options))).id,
       { message },
     );
   return withStore(options, async (store) => {

@@ -51,10 +51,9 @@ test("queued rows are listed, spared by a prune, and checked for changes, from a
   desk.env.TOOLHELM_HOME = folder();
 
   const { batch } = JSON.parse(desk.read("out.jsonl"));
-  expect((await desk.cli("runs", batch, "--json")).json.runs).toMatchObject([
-    { outcome: "queued" },
-    { outcome: "queued" },
-  ]);
+  const { runs } = (await desk.cli("runs", batch, "--json")).json;
+  expect(runs).toMatchObject([{ outcome: "queued" }, { outcome: "queued" }]);
+  expect((await desk.cli("show", runs[0].runId, "--json")).json).toEqual(runs[0]);
   expect((await desk.cli("runs", batch, "--prune", "--json")).json.removed).toEqual([]);
   writeFileSync(
     join(desk.dir, "in.jsonl"),
@@ -99,8 +98,11 @@ test("a rerun's rules and tasks reach the runs in flight", async () => {
     async () => expect((await sql(database, "TABLE toolhelm_budgets"))[0].flags).toContain("mended"),
     PATIENT,
   );
+  await vi.waitFor(() => expect(second.seen.stderr).toContain("Row r0 waits for its earlier run"), PATIENT);
   open();
-  expect((await second.done).json.counts).toEqual({ done: 1, paused: 1 });
+  const { json, stderr } = await second.done;
+  expect(json.counts).toEqual({ done: 1, paused: 1 });
+  expect(stderr.match(/waits for/g)).toHaveLength(1);
   expect(written()).toEqual(["mended"]);
 });
 
@@ -181,16 +183,37 @@ test("runs go on when their submitter gets a hang-up, or alone loses the databas
   expect(await sql(database, "SELECT FROM toolhelm_facts WHERE fact LIKE '%interrupted%'")).toEqual([]);
 });
 
-test("a queued run is listed, and resume waits for it", async () => {
+test("a queued run is listed and shown, and resume waits for it", async () => {
   const { submit, worker, desk, open, count, written } = await writers("");
   const first = submit("run", "Later", "--allow", "s.write");
   await count("toolhelm_inbox", 1);
   await kill(first);
   expect((await desk.cli("runs", "--json")).json.runs).toMatchObject([{ outcome: "queued", task: "Later" }]);
+  expect((await desk.cli("show", "last")).stdout).toMatch(/^Run \S+\n+ +│ Later\n+queued · /);
+  expect((await desk.cli("show", "last", "--html")).stderr).toContain("is queued, and has nothing on record");
   const second = submit("resume", "last");
   open();
   await worker();
   expect([(await second.done).code, written()]).toEqual([0, ["Later"]]);
+});
+
+test.each(["finishes", "is interrupted"])("a run that was handed on is queued until it %s", async (then) => {
+  const { submit, worker, desk, open, asked, written, count } = await writers("");
+  const first = await worker();
+  const running = submit("run", "Later", "--allow", "s.write");
+  await asked(1);
+  first.child.kill("SIGTERM");
+  await vi.waitFor(() => expect(first.seen.stderr).toContain("Handing runs on"), PATIENT);
+  open();
+  await first.done;
+  expect((await desk.cli("runs", "--json")).json.runs).toMatchObject([{ outcome: "queued", task: "Later" }]);
+  expect((await desk.cli("show", "last", "--json")).json).toMatchObject({ outcome: "queued", task: "Later" });
+
+  if (then === "finishes") {
+    await worker();
+    expect([(await running.done).code, written()]).toEqual([0, ["Later"]]);
+  } else expect((await kill(running, "SIGINT")).code).toBe(130);
+  await count("toolhelm_inbox", 0);
 });
 
 test("a rerun with the same flags withdraws what a resume by hand allowed", async () => {

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
+import { clip } from "../../core/text.ts";
 import type { BatchRecord, BatchStore } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
 import type { Store } from "../../store/store.ts";
@@ -26,14 +27,17 @@ const JOURNALED = ["done", "limit", "paused", "refused", "incomplete"];
 
 /** Undefined if the batch is stopped first. */
 export async function carryOut(
-  { runId, text, earlier }: Job,
+  { id, runId, text, earlier }: Job,
   context: RowContext,
 ): Promise<RunResult | undefined> {
   const { runner, store, record, drive, dryRun } = context;
   const stopped = () => drive.signal.aborted || drive.abandon?.aborted;
   // The attempt that is replaced may have a call in flight, which must not land on top of this one's.
-  while (earlier?.state === "replaced" && !stopped() && (await store.isOpen(earlier.run)))
+  while (earlier?.state === "replaced" && !stopped() && (await store.isOpen(earlier.run))) {
+    const note = `Row ${clip(String(id), 80)} waits for its earlier run, ${earlier.run}, to finish the request or call that it has in flight.`;
+    drive.onEvent?.({ type: "notice", text: note });
     await sleep(POLL_MS);
+  }
   if (stopped()) return undefined;
 
   const last = earlier?.run === runId ? (await store.ends(runId))?.last : undefined;

@@ -31,7 +31,7 @@ ${turns.length > 0 && [usageCharts(turns), timeline(turns, callsOf(story), story
 function headerOf(story: Story, turns: Turn[]): Markup {
   const { outcome, usage } = story;
   const tone =
-    outcome === "done" ? "good" : ["paused", "limit", "running"].includes(outcome) ? "held" : "bad";
+    outcome === "done" ? "good" : ["paused", "limit", "queued", "running"].includes(outcome) ? "held" : "bad";
   const about = [
     `Run ${story.runId}`,
     localTime(story.startedAt),

@@ -20,7 +20,7 @@ interface RunsOptions extends PruneOptions {
 
 interface Row {
   runId: string;
-  outcome: Standing | "damaged" | "queued";
+  outcome: Standing | "damaged";
   /** Why it cannot be read. */
   reason?: string;
   startedAt?: string;

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
 import { didYouMean, plural } from "../../core/text.ts";
 import { writePrivate } from "../../platform/files.ts";
+import { batchOf, type QueuedRun } from "../../store/batches.ts";
 import type { Store } from "../../store/store.ts";
 import { storedText } from "../../store/stored-text.ts";
 import { describeDiff } from "../../terminal/diff.ts";
@@ -23,7 +24,7 @@ import {
 import { callFigures, describeArgs, MARKS } from "../../terminal/report.ts";
 import type { CommonOptions } from "../shared/options.ts";
 import { checkReplaceable } from "../shared/output-file.ts";
-import { runNamed, withStore } from "../shared/store.ts";
+import { queuedRun, runNamed, withStore } from "../shared/store.ts";
 import { type CallEntry, callsOf, type Story, storyOf } from "./story.ts";
 import { asideTitle, excerpt, localTime, STATUS, turnFigures } from "./words.ts";
 
@@ -37,7 +38,11 @@ interface ShowOptions extends CommonOptions {
 export function show(wanted: string, options: ShowOptions): Promise<number> {
   const { full = false, json } = options;
   return withStore(options, async (store) => {
-    const story = await storyOf(store, await runNamed(store, wanted, options));
+    const queued = await queuedRun(store, wanted, options);
+    if (queued?.at === 0) return showUnopened(queued, options);
+    const header = await runNamed(store, queued?.id ?? wanted, options);
+    const waits = (await store.queued(batchOf(header.id))).some(({ id }) => id === header.id);
+    const story = await storyOf(store, header, waits);
     if (options.call !== undefined) {
       const call = callNamed(story, options.call);
       await fillIn(store, story, call);
@@ -58,6 +63,25 @@ export function show(wanted: string, options: ShowOptions): Promise<number> {
     say(story.reason ?? "", "red");
     return 1;
   });
+}
+
+/** No worker has opened it, so it has no journal. */
+function showUnopened({ id, title }: QueuedRun, { call, html, out, json }: ShowOptions): number {
+  if (call !== undefined || html || out)
+    throw new ToolhelmError(
+      "usage",
+      `Run ${id} is queued, and has nothing on record until a worker takes it.`,
+    );
+  if (json) printJson({ runId: id, outcome: "queued", task: title });
+  else {
+    const parts = [
+      styled("bold", `Run ${id}`),
+      title && quoted(title),
+      `${styled("bold", "queued")} · waiting for a worker`,
+    ];
+    process.stdout.write(`${parts.filter(Boolean).join("\n\n")}\n`);
+  }
+  return 0;
 }
 
 function callNamed(story: Story, id: string): CallEntry {
@@ -108,7 +132,7 @@ function* describe(story: Story, full: boolean): Generator<string> {
   const counts = [plural(story.turns, "turn"), callFigures(story)];
   const figures = [...counts, dollars(story.costUsd), duration(story.seconds * 1000)];
   yield `\n${styled("bold", story.outcome)}${story.dryRun ? " (dry run)" : ""} · ${figures.join(" · ")} · ${tokenCounts(story.usage)}`;
-  if (!["done", "running", "damaged"].includes(story.outcome))
+  if (!["done", "queued", "running", "damaged"].includes(story.outcome))
     yield styled("dim", `To go on: toolhelm resume ${story.runId}`);
 }
 

@@ -7,7 +7,7 @@ import { advance, START } from "../../core/state.ts";
 import { realName } from "../../core/text.ts";
 import type { Store } from "../../store/store.ts";
 
-export type Standing = Ending["outcome"] | "running" | "killed";
+export type Standing = Ending["outcome"] | "queued" | "running" | "killed";
 
 export interface CallEntry {
   id: string;
@@ -59,7 +59,7 @@ export async function standingOf(store: Store, id: string, last: Fact | undefine
 }
 
 /** Of a damaged journal it gives what comes before the damage. */
-export async function storyOf(store: Store, header: FactOf<"run">) {
+export async function storyOf(store: Store, header: FactOf<"run">, queued = false) {
   const builder = new StoryBuilder();
   let last: Fact | undefined;
   let damage: string | undefined;
@@ -69,7 +69,8 @@ export async function storyOf(store: Store, header: FactOf<"run">) {
     if (!(error instanceof ToolhelmError)) throw error;
     damage = error.message;
   }
-  const outcome = damage ? ("damaged" as const) : await standingOf(store, header.id, last);
+  const standing: Standing = queued ? "queued" : await standingOf(store, header.id, last);
+  const outcome = damage ? ("damaged" as const) : standing;
   for (const call of builder.calls.values()) {
     if (call.status === "running" && outcome !== "running") call.status = "unknown";
     if (call.status === "not_started" && call.result === undefined && damage) call.status = "unknown";

@@ -64,17 +64,21 @@ export function isOfProject(
       );
 }
 
-/** The same for a run that no worker has opened yet, and so has no journal. */
+/** The same for a run that waits for a worker, and so may have no journal. */
 export async function queuedRun(store: BatchStore, wanted: string, options: CommonOptions) {
   const queued = await store.queued(batchOf(wanted));
+  if (queued.length === 0) return undefined;
   if (wanted !== "last") {
+    const whole = queued.find(({ id }) => id === wanted);
+    // A row's first attempt has an id with which its later ones start.
+    if (whole || (await store.ends(wanted))) return whole;
     const fits = (id: string) => id.startsWith(wanted) || id.endsWith(wanted);
     const [only, other] = queued.filter(({ id }) => fits(id));
-    return other || (await store.ids()).some((id) => id !== only?.id && fits(id)) ? undefined : only?.id;
+    return other || (await store.ids()).some((id) => id !== only?.id && fits(id)) ? undefined : only;
   }
-  const newest = queued.find(({ submittedIn }) => submittedIn === process.cwd())?.id;
+  const newest = queued.find(({ submittedIn }) => submittedIn === process.cwd());
   const last = newest && (await runNamed(store, wanted, options).catch(() => undefined));
-  return last && last.id > newest ? undefined : newest;
+  return last && last.id > newest.id ? undefined : newest;
 }
 
 /** With a database, the approvals and logins that this machine already has still count. */

@@ -9,6 +9,14 @@ export async function post(database: Database, runId: string, at: number, openin
   await database.query(sql, runId, at, JSON.stringify(opening));
 }
 
+/** Marks a run as waiting for its next worker. It brings nothing new, and never replaces a later opening. */
+export async function requeue(database: Database, runId: string, at: number): Promise<void> {
+  const sql = `
+    INSERT INTO toolhelm_inbox AS i VALUES ($1, $2, '{}')
+    ON CONFLICT (run) DO UPDATE SET at = $2, opening = '{}' WHERE i.at < $2`;
+  await database.query(sql, runId, at);
+}
+
 export async function waiting(database: Database, runId: string, at: number): Promise<Opening | undefined> {
   const sql = "SELECT opening FROM toolhelm_inbox WHERE run = $1 AND at = $2";
   const [row] = await database.query<{ opening: string }>(sql, runId, at);

@@ -6,7 +6,7 @@ import type { State } from "../../core/state.ts";
 import type { Host } from "../../runtime/agent.ts";
 import type { Opening } from "../../runtime/options.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
-import { discard, waiting } from "./inbox.ts";
+import { discard, requeue, waiting } from "./inbox.ts";
 import { LeasedRun } from "./leased-run.ts";
 import type { LeaseEnd } from "./protocol.ts";
 
@@ -15,6 +15,8 @@ export interface LeaseOptions {
   store: PostgresStore;
   /** The worker's own limits and dry run, which no submitter can lift. */
   ceilings: Opening;
+  /** Aborts when the worker is told to stop. */
+  stopping: AbortSignal;
   onEvent(event: AgentEvent): void;
 }
 
@@ -42,7 +44,7 @@ export class Leases {
 
   async take(request: Request): Promise<LeaseEnd> {
     const { runId: id, leave } = request;
-    const { host, store, onEvent, ceilings } = this.#options;
+    const { host, store, onEvent, ceilings, stopping } = this.#options;
     // The last worker may still be finishing a call, or hanging until its lock lapses.
     while (!leave.aborted && (await store.isOpen(id))) await sleep(LOCK_POLL_MS);
     if (leave.aborted) return "moved";
@@ -62,7 +64,9 @@ export class Leases {
       const acceptChanges = ceilings.acceptChanges || opening?.acceptChanges;
       return session.stepwise({ ...opening, acceptChanges, ceilings, onEvent }, async (turn) => {
         store.database.inBackground(discard(store.database, id, at));
-        return this.#hold(new LeasedRun(turn), request);
+        const end = await this.#hold(new LeasedRun(turn), request);
+        if (end === "moved" && stopping.aborted) await requeue(store.database, id, session.progress.length);
+        return end;
       });
     });
   }

@@ -89,7 +89,7 @@ export class Submitter implements Pick<Runner, "drive">, Workers {
       abandon?.addEventListener("abort", leave);
       if (abandon?.aborted) leave();
       else if (signal?.aborted) cancel();
-      const ended = this.#failureOf(workflow, () => discard(database, id, at));
+      const ended = this.#failureOf(workflow, async () => discard(database, id, await length()));
       const failure = await abortable(ended, left.signal);
       // A workflow outlasts its run's end, by seconds if the worker dies just then.
       const wasOver = joins && !failure && !signal?.aborted && (await length()) === at;

@@ -101,7 +101,7 @@ async function serve(
 
   const concurrency = runsAtOnce(parts.config, options);
   const queue = `${options.queue}@${randomUUID()}`;
-  const leases = new Leases({ host, store, ceilings: flagsOf(options), onEvent: logger() });
+  const leases = new Leases({ host, store, ceilings: flagsOf(options), stopping: signal, onEvent: logger() });
   const activities = activitiesOf(sdk, leases, { queue, redactor: parts.redactor });
   const common = { connection, namespace, maxHeartbeatThrottleInterval: "2s" } as const;
   const bundle = await workflowBundle(sdk);
