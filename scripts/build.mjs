@@ -102,6 +102,9 @@ await build({
   ],
   logLevel: "warning",
 });
+// esbuild leaves patterns and tagged templates unescaped, and one wide character doubles the text that V8 keeps.
+const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+writeFileSync("dist/cli.cjs", readFileSync("dist/cli.cjs", "utf8").replace(/[\u0080-\uffff]/g, escaped));
 writeNotices(
   bundles.map(({ metafile }) => metafile),
   "dist/THIRD-PARTY-NOTICES.txt",

@@ -79,26 +79,27 @@ export function findLeaf<Leaf>(value: unknown, test: (leaf: unknown) => leaf is 
 /** Applies `change` to every key and scalar. Bytes count as a scalar. */
 export function mapLeaves<T>(value: T, change: (leaf: unknown) => unknown): T {
   if (!isContainer(value) || ArrayBuffer.isView(value)) return change(value) as T;
-  // Most values pass unchanged, so nothing is copied until something differs.
+  // Most values pass unchanged, so nothing is copied until something differs. Plain loops allocate no closure.
   if (Array.isArray(value)) {
     let copy: unknown[] | undefined;
-    value.forEach((inner, at) => {
-      const mapped = mapLeaves(inner, change);
-      if (Object.is(mapped, inner)) return;
+    for (let at = 0; at < value.length; at++) {
+      const mapped = mapLeaves(value[at], change);
+      if (Object.is(mapped, value[at])) continue;
       copy ??= [...value];
       copy[at] = mapped;
-    });
+    }
     return (copy ?? value) as T;
   }
   const keys = Object.keys(value);
   let entries: [string, unknown][] | undefined;
-  keys.forEach((key, at) => {
+  for (let at = 0; at < keys.length; at++) {
+    const key = keys[at] as string;
     const inner = (value as JsonObject)[key];
     const name = change(key) as string;
     const mapped = mapLeaves(inner, change);
-    if (name === key && Object.is(mapped, inner)) return;
+    if (name === key && Object.is(mapped, inner)) continue;
     entries ??= Object.entries(value);
     entries[at] = [name, mapped];
-  });
+  }
   return (entries ? Object.fromEntries(entries) : value) as T;
 }

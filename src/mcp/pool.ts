@@ -36,6 +36,8 @@ export class Pool {
   /** The one pool that lists all of this one's servers, and whose catalog serves until a copy starts. */
   readonly #parent: Pool | undefined;
   #catalog: Catalog | undefined;
+  /** A fork that has no copy to start holds nothing of a run's own, so one serves them all. */
+  #commonFork: Pool | undefined;
 
   constructor(members: Member[], options: PoolOptions) {
     this.#members = new Map(members.map((member) => [member.config.name, member]));
@@ -48,12 +50,15 @@ export class Pool {
 
   /** A pool for one run, which starts its own copy of each server that is not `shared` when it first calls it. */
   fork(): Pool {
+    if (this.#commonFork) return this.#commonFork;
     const members = [...this.#members.values()].map(({ config }) => ({
       config,
       from: this,
       copy: !config.shared,
     }));
-    return new Pool(members, { ...this.#options, remember: false });
+    const fork = new Pool(members, { ...this.#options, remember: false });
+    if (!members.some(({ copy }) => copy)) this.#commonFork = fork;
+    return fork;
   }
 
   server({ name }: { name: string }): Server {

@@ -5,17 +5,20 @@ const HARMLESS = /^(accept|content-type|user-agent|anthropic-(version|beta))$/i;
 
 export function followingRedirects(send: (url: string, init: RequestInit) => Promise<Response>) {
   return async (first: string | URL | Request, given?: RequestInit): Promise<Response> => {
-    let [url, init] = [new URL(String(first)), { ...given, redirect: "manual" } as RequestInit];
+    let url = String(first);
+    let init: RequestInit = { ...given, redirect: "manual" };
     for (let hops = 0; ; hops++) {
-      const response = await send(url.href, init);
+      const response = await send(url, init);
       const location = [307, 308].includes(response.status) && response.headers.get("location");
-      const next = location ? URL.parse(location, url.href) : null;
+      const next = location ? URL.parse(location, url) : null;
+      if (!next || hops === MOST_HOPS) return response;
+      const { protocol, origin } = new URL(url);
       // A step from https to http would show the prompt to the network.
-      if (!next || hops === MOST_HOPS || ![url.protocol, "https:"].includes(next.protocol)) return response;
+      if (![protocol, "https:"].includes(next.protocol)) return response;
       await response.arrayBuffer();
-      if (next.origin !== url.origin)
+      if (next.origin !== origin)
         init = { ...init, headers: [...(init.headers as Headers)].filter(([name]) => HARMLESS.test(name)) };
-      url = next;
+      url = next.href;
     }
   };
 }

@@ -20,6 +20,20 @@ export function roughTokens(value: unknown): number {
   return Math.ceil(jsonBytes(value) / 4);
 }
 
+const toolSizes = new WeakMap<Prompt["tools"], { bytes: number; tokens: number }>();
+
+/** Runs share one list of tools, which is never changed. */
+function toolsSize(tools: Prompt["tools"]) {
+  let size = toolSizes.get(tools);
+  if (!size) {
+    const loaded = tools.filter((tool) => !isDeferred(tool));
+    const tokens = SERVER_TOOL_TOKENS * loaded.filter((tool) => !("input_schema" in tool)).length;
+    size = { bytes: jsonBytes(loaded), tokens };
+    toolSizes.set(tools, size);
+  }
+  return size;
+}
+
 /** Only what came after the `measured` part is weighed, so the work per turn stays flat. */
 export function promptSize(
   prompt: Prompt,
@@ -29,9 +43,9 @@ export function promptSize(
   let tokens = measured?.tokens ?? PREAMBLE_TOKENS;
   let bytes = 0;
   if (!measured) {
-    const loaded = prompt.tools.filter((tool) => !isDeferred(tool));
-    bytes += jsonBytes([prompt.system, prompt.situation, prompt.outputSchema, loaded]);
-    tokens += SERVER_TOOL_TOKENS * loaded.filter((tool) => !("input_schema" in tool)).length;
+    const tools = toolsSize(prompt.tools);
+    bytes += jsonBytes([prompt.system, prompt.situation, prompt.outputSchema]) + ",".length + tools.bytes;
+    tokens += tools.tokens;
   }
   const added = prompt.messages.slice(measured?.upTo);
   for (const message of added) {

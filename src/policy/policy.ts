@@ -18,6 +18,10 @@ export interface Ruling {
   before?: unknown;
 }
 
+const NO_RULES = createRules({});
+/** Runs share their config's rules. */
+const parsed = new WeakMap<Config["permissions"], Rules>();
+
 export class Policy {
   readonly pins: Pins;
   readonly #rules: Rules;
@@ -26,8 +30,10 @@ export class Policy {
 
   constructor(config: Config, flags: Flags, pins: Pins) {
     this.pins = pins;
-    this.#rules = createRules(config.permissions);
-    this.#flagRules = createRules({ allow: flags.allow, deny: flags.deny });
+    this.#rules = parsed.get(config.permissions) ?? createRules(config.permissions);
+    parsed.set(config.permissions, this.#rules);
+    const { allow, deny } = flags;
+    this.#flagRules = allow || deny ? createRules({ allow, deny }) : NO_RULES;
     this.#dryRun = flags.dryRun === true;
   }
 

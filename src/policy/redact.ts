@@ -69,15 +69,16 @@ export class Redactor {
   }
 
   #hide(text: string): string {
-    const hidden = this.#secrets.reduce(
-      (rest, secret) =>
-        rest.replaceAll(secret.text, (found, at: number) =>
-          isMeant(secret, rest, at) ? `[toolhelm-redacted:${secret.name}]` : found,
-        ),
-      text,
-    );
+    let hidden = text;
+    for (const secret of this.#secrets) if (hidden.includes(secret.text)) hidden = without(secret, hidden);
     return this.#parent ? this.#parent.#hide(hidden) : hidden;
   }
+}
+
+function without(secret: Secret, text: string): string {
+  return text.replaceAll(secret.text, (found, at: number) =>
+    isMeant(secret, text, at) ? `[toolhelm-redacted:${secret.name}]` : found,
+  );
 }
 
 /** Whether the text at `at` is the secret, and not data that happens to be spelled the same. */

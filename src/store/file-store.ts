@@ -22,7 +22,7 @@ import { lastLine, lines } from "./lines.ts";
 import { fileRecords, type Records } from "./records.ts";
 import { checkRunId, factJson, inUse, type Journal, parseFact, type Store } from "./store.ts";
 
-const LINE_END = Buffer.from("\n");
+const flush = promisify(fdatasync);
 
 export class FileStore implements Store {
   readonly records: Records;
@@ -63,8 +63,8 @@ export class FileStore implements Store {
             fd = openSync(path, "a", 0o600);
             ftruncateSync(fd, wholeBytes);
           }
-          writeFileSync(fd, Buffer.concat(facts.flatMap((fact) => [...factJson(fact), LINE_END])));
-          return durable && promisify(fdatasync)(fd);
+          writeFileSync(fd, facts.map((fact) => `${factJson(fact)}\n`).join(""));
+          return durable && flush(fd);
         }),
       putResult: (key, text) => writing(() => writePrivate(this.#resultPath(id, key), text)),
       async close() {

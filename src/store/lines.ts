@@ -1,5 +1,5 @@
 // Reads the whole lines of a file. A last line with no newline was torn by a kill, and is left out.
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { errorCode } from "../platform/files.ts";
 import { LineSplitter } from "../platform/lines.ts";
 
@@ -8,7 +8,8 @@ const CHUNK = 65_536;
 
 function openIfThere(path: string): number | undefined {
   try {
-    return openSync(path, "r");
+    // A new run is looked for several times, and a failed open costs several times as much as a look.
+    return statSync(path, { throwIfNoEntry: false }) && openSync(path, "r");
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw error;

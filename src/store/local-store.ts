@@ -19,7 +19,11 @@ export function localStore(dir?: string): BatchStore {
   const root = dir ?? stateDir();
   const records = fileRecords(root);
   const folderOf = (batch?: string) => (batch ? join(batchesDir(root), batch) : join(root, "runs"));
-  const filesOf = (batch?: string) => new FileStore(folderOf(batch), records);
+  let latest: { batch?: string; files: FileStore } | undefined;
+  const filesOf = (batch?: string) => {
+    if (!latest || latest.batch !== batch) latest = { batch, files: new FileStore(folderOf(batch), records) };
+    return latest.files;
+  };
   const home = (id: string) => filesOf(batchOf(id));
   const dropUndo = (ids: string[]) => {
     for (const id of ids) discard(new UndoLog(undoRoot(root), `runs/${id}`));

@@ -111,7 +111,7 @@ export class PostgresStore implements BatchStore {
     return {
       facts: () => this.read(id),
       append(facts) {
-        const [n, texts] = [facts[0]?.n, facts.map((fact) => factJson(fact).join(""))];
+        const [n, texts] = [facts[0]?.n, facts.map(factJson)];
         // A statement that was sent twice, because its answer was lost, finds its own work.
         return writing(
           async () =>

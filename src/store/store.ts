@@ -94,15 +94,15 @@ const TYPES: Record<Fact["type"], string> = {
   end: "ending",
 };
 
-const toolLists = new WeakMap<object, Buffer>();
+const toolLists = new WeakMap<object, string>();
 
-/** A fact's JSON, in pieces. Runs share their setup's tools, which are most of a short journal. */
-export function factJson(fact: Fact): Buffer[] {
-  if (fact.type !== "setup") return [Buffer.from(stringifyExact(fact))];
+/** Runs share their setup's tools, which are most of a short journal. */
+export function factJson(fact: Fact): string {
+  if (fact.type !== "setup") return stringifyExact(fact);
   const { tools, ...rest } = fact;
-  const json = toolLists.get(tools) ?? Buffer.from(stringifyExact(tools));
+  const json = toolLists.get(tools) ?? stringifyExact(tools);
   toolLists.set(tools, json);
-  return [Buffer.from(`${stringifyExact(rest).slice(0, -1)},"tools":`), json, Buffer.from("}")];
+  return `${stringifyExact(rest).slice(0, -1)},"tools":${json}}`;
 }
 
 /** Reads the fact that should stand at place `n`, if that is known, of the journal at `where`. */

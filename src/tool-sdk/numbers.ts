@@ -2,16 +2,18 @@
 import type * as z from "zod";
 import { ExactNumber, mayBeRounded } from "../core/exact-number.ts";
 import { findLeaf, isObject, mapLeaves, markNumbers, numberMark } from "../core/json.ts";
-import { markLongNumbers, parseExact } from "../core/json-text.ts";
+import { markLongNumbers } from "../core/json-text.ts";
 
 /** A message's line, with each long number in a call's arguments marked for `exactArguments`. */
 export function withMarkedNumbers(line: Buffer): Buffer {
   const json = line.toString();
-  if (markLongNumbers(json, numberMark) === json) return line;
+  const marked = markLongNumbers(json, numberMark);
+  if (marked === json) return line;
   try {
-    const [message, exact] = [JSON.parse(json), parseExact(json)];
-    if (message.method !== "tools/call" || !isObject(exact) || !isObject(exact.params)) return line;
-    message.params.arguments = markNumbers(exact.params.arguments);
+    const message = JSON.parse(json);
+    if (message.method !== "tools/call" || !isObject(message.params)) return line;
+    // Only -0 is still to be marked.
+    message.params.arguments = markNumbers(JSON.parse(marked).params.arguments);
     return Buffer.from(JSON.stringify(message));
   } catch (error) {
     // The SDK reports what is not JSON.

@@ -41,6 +41,7 @@ export class Output {
   readonly #path: string;
   readonly #release: Release;
   #fd: number | undefined;
+  #inode = 0;
   #bytes = 0;
   /** It holds only the line that names the batch. */
   #bare = false;
@@ -137,7 +138,7 @@ export class Output {
   /** An editor, or `sed -i`, puts another file in this one's place. */
   check(): void {
     const now = statSync(this.#path, { throwIfNoEntry: false });
-    if (now?.size === this.#bytes && now.ino === fstatSync(this.#fd as number).ino) return;
+    if (now?.size === this.#bytes && now.ino === this.#inode) return;
     this.disturbed = true;
     this.#use(writing(this.name, () => openSync(this.#path, "a", 0o600)));
     this.#bytes = now?.size ?? 0;
@@ -192,7 +193,7 @@ export class Output {
 
   #use(fd: number): void {
     if (this.#fd !== undefined) closeSync(this.#fd);
-    [this.#fd, this.#bytes] = [fd, 0];
+    [this.#fd, this.#inode, this.#bytes] = [fd, fstatSync(fd).ino, 0];
   }
 
   #write(entry: object): void {

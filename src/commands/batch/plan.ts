@@ -47,6 +47,10 @@ interface Options {
 
 type Line = Pick<ResultRow, "runId" | "outcome" | "turns" | "costUsd"> & { dry: boolean };
 
+function tally(counts: Counts, { outcome }: Line): void {
+  counts[outcome] = (counts[outcome] ?? 0) + 1;
+}
+
 export function isTotalLimit({ cause }: { outcome: string; cause?: Cause }): boolean {
   return cause === "shared_budget";
 }
@@ -68,8 +72,9 @@ async function linesIn(output: Output, dryRun?: boolean): Promise<Map<string, Li
   for await (const row of output.rows()) {
     const { runId, outcome, turns, costUsd } = row;
     // A line whose id was edited is no other row's result.
-    if (partsOf(runId).row !== rowKey(row.id)) continue;
-    lines.set(rowKey(row.id), { runId, outcome, turns, costUsd, dry: wasLeftDry(row, dryRun) });
+    const key = rowKey(row.id);
+    if (partsOf(runId).row !== key) continue;
+    lines.set(key, { runId, outcome, turns, costUsd, dry: wasLeftDry(row, dryRun) });
   }
   return lines;
 }
@@ -122,7 +127,7 @@ export async function plan(
       continue;
     }
     finished[index] = 1;
-    counts[line.outcome] = (counts[line.outcome] ?? 0) + 1;
+    tally(counts, line);
     if (attempt.state !== line.outcome) updates.push({ ...attempt, state: line.outcome });
     attempts.delete(row);
   }
@@ -137,10 +142,10 @@ export async function plan(
   await record.put(updates);
   await record.configure(options.flags, options.maxTotalCost);
   // Deleting as it goes keeps one line for each id.
-  await output.rewrite(
-    record.id,
-    ({ id, runId }) => lines.get(rowKey(id))?.runId === runId && lines.delete(rowKey(id)),
-  );
+  await output.rewrite(record.id, ({ id, runId }) => {
+    const row = rowKey(id);
+    return lines.get(row)?.runId === runId && lines.delete(row);
+  });
 
   function* jobs(): Generator<Job> {
     let at = 0;
@@ -170,7 +175,7 @@ export async function countsWithoutRecord(spool: Spool, output: Output, options:
         `The record behind ${output.name} is not here, so rows that were begun would repeat their writes, and the dollars would count from 0.\nNothing was run. Use the same --database or TOOLHELM_HOME as before. If it is gone for good, run the rows that are left from a file of their own, with another --out.`,
       );
     }
-    counts[line.outcome] = (counts[line.outcome] ?? 0) + 1;
+    tally(counts, line);
     spentUsd += line.costUsd;
   }
   return { counts, spentUsd };

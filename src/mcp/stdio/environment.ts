@@ -33,6 +33,8 @@ const LAUNCHERS: [program: RegExp, settings: RegExp][] = [
 
 const programOf = (command: string) => basename(command).replace(/\.(exe|cmd)$/i, "");
 
+export const launchesContainer = (command: string) => CONTAINERS.test(programOf(command));
+
 export function serverEnvironment(own: Record<string, string>, command = ""): NodeJS.ProcessEnv {
   // Windows ignores case, so an inherited Path would compete with the server's own PATH.
   const replaced = new Set(process.platform === "win32" ? Object.keys(own).map((n) => n.toUpperCase()) : []);
@@ -50,7 +52,7 @@ function isSettingOf(command: string, name: string): boolean {
 
 /** Whether a setting would show the server a registry's password. */
 function hasLogin(command: string, value = ""): boolean {
-  return !CONTAINERS.test(programOf(command)) && /:\/\/[^/\s]*@/.test(value);
+  return !launchesContainer(command) && /:\/\/[^/\s]*@/.test(value);
 }
 
 /** A warning for each of the host's variables that the command would use, and does not get. */
@@ -59,8 +61,7 @@ export function droppedVariables({ command, args, env }: StdioLaunch): string[] 
     /^(-e|--env)$/.test(args[i - 1] ?? "") ? arg : /^(?:-e=?|--env=)(\w+)$/.exec(arg)?.[1],
   );
   const isWanted = (name: string) =>
-    isSettingOf(command, name.toUpperCase()) ||
-    (CONTAINERS.test(programOf(command)) && forwarded.includes(name));
+    isSettingOf(command, name.toUpperCase()) || (launchesContainer(command) && forwarded.includes(name));
   const given = serverEnvironment(env, command);
   return Object.keys(process.env)
     .filter((name) => isWanted(name) && !(name in given))

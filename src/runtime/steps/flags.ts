@@ -39,6 +39,7 @@ function merged(old: Flags, next: Flags): Flags {
 }
 
 export function limitsOf(base: Limits, flags: Flags): Limits {
+  if (Object.keys(base).every((key) => flags[key as keyof Limits] === undefined)) return base;
   const wanted = Object.entries(base).map(([key, value]) => [key, flags[key as keyof Limits] ?? value]);
   const parsed = configSchema.shape.limits.safeParse(Object.fromEntries(wanted), { jitless: true });
   if (parsed.success) return parsed.data;

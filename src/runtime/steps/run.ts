@@ -1,9 +1,9 @@
 // One start or resume of a run: what every step works on.
 import { setMaxListeners } from "node:events";
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Config } from "../../config/types.ts";
 import type { AgentEvent, RunResult } from "../../core/events.ts";
-import type { Ending, Fact, FactBody, Flags, Next } from "../../core/facts.ts";
+import type { Discovered, Ending, Fact, FactBody, Flags, Next } from "../../core/facts.ts";
 import { outOfTime } from "../../core/guards.ts";
 import type { History } from "../../core/history.ts";
 import type { State } from "../../core/state.ts";
@@ -43,6 +43,17 @@ export interface Parts {
   batch?: Membership;
 }
 
+const latest = new WeakMap<Config, { inputs: string; endpoint: Endpoint }>();
+
+/** Runs that would have equal endpoints get the same one. */
+function sharedEndpoint(config: Config, target: Target, found: Discovered): Endpoint {
+  const inputs = JSON.stringify([target, found]);
+  let known = latest.get(config);
+  if (known?.inputs !== inputs) known = { inputs, endpoint: endpointOf(config, target, found) };
+  latest.set(config, known);
+  return known.endpoint;
+}
+
 export class Run {
   readonly id: string;
   readonly parts: Parts;
@@ -65,7 +76,7 @@ export class Run {
   #endpoint: Endpoint | undefined;
   #policy: Policy | undefined;
   readonly #abort = new AbortController();
-  readonly #oneAtATime = pLimit(1);
+  #oneAtATime: LimitFunction | undefined;
   readonly interrupt = () => this.halt({ outcome: "interrupted", reason: "Interrupted." });
   #halted: Ending | undefined;
   /** Settles when an async `onEvent` has dealt with every event so far. */
@@ -116,7 +127,7 @@ export class Run {
   }
 
   get endpoint(): Endpoint {
-    this.#endpoint ??= endpointOf(this.parts.config, this.target, this.history.discovered);
+    this.#endpoint ??= sharedEndpoint(this.parts.config, this.target, this.history.discovered);
     return this.#endpoint;
   }
 
@@ -188,8 +199,10 @@ export class Run {
 
   /** One question at a time, off the clock. Undefined if the run is halted first. */
   askPerson<T>(ask: () => T | Promise<T>, signal = this.signal): Promise<T | undefined> {
+    this.#oneAtATime ??= pLimit(1);
+    const inTurn = this.#oneAtATime;
     return this.clock.waiting(() =>
-      this.#oneAtATime(() => (signal.aborted ? undefined : unlessAborted(ask(), signal))),
+      inTurn(() => (signal.aborted ? undefined : unlessAborted(ask(), signal))),
     );
   }
 

@@ -5,7 +5,7 @@ import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
-import { serverEnvironment } from "../../mcp/stdio/environment.ts";
+import { launchesContainer, serverEnvironment } from "../../mcp/stdio/environment.ts";
 import { withoutMarks } from "../../policy/redact.ts";
 import { keyedDigest } from "../../store/keyed-digest.ts";
 import type { Run } from "./run.ts";
@@ -27,19 +27,26 @@ export interface TargetCheck {
   warning?: string;
 }
 
+/** Runs of one config nearly always have the same digests. */
+const latest = new WeakMap<ServerConfig, { inputs: string; digests: Record<string, string> }>();
+
 /** Throws if a server has moved since the run last went on, unless that is `accepted`. */
 export async function checkTargets(run: Run, accepted = false): Promise<TargetCheck> {
   const { config, redactor, store, transient } = run.parts;
   if (transient || config.servers.length === 0) return {};
   const digest = await keyedDigest(store.records);
-  const digestsOf = (server: ServerConfig) =>
-    Object.fromEntries(
-      settingsOf(server).map(([name, text]) => [
-        name,
-        digest(withoutMarks(redactor.clean(text)) + modeOf(text)),
-      ]),
-    );
   const key = digest("");
+  const digestsOf = (server: ServerConfig) => {
+    const texts = settingsOf(server).map(
+      ([name, text]) => [name, withoutMarks(redactor.clean(text)) + modeOf(text)] as const,
+    );
+    const inputs = JSON.stringify([key, texts]);
+    let known = latest.get(server);
+    if (known?.inputs !== inputs)
+      known = { inputs, digests: Object.fromEntries(texts.map(([name, text]) => [name, digest(text)])) };
+    latest.set(server, known);
+    return known.digests;
+  };
   const now = Object.fromEntries(config.servers.map((server) => [server.name, digestsOf(server)]));
   const before = run.history.targets;
   if (before?.key !== key) {
@@ -94,9 +101,8 @@ function settingsOf({ launch, builtin, module, roots }: ServerConfig): [string, 
 
   // Less the paths of Node and toolhelm, which an upgrade changes.
   const args = launch.args.slice(builtin ? 1 : module ? 2 : 0);
-  const daemon = Object.entries(serverEnvironment({}, launch.command)).filter(([name]) =>
-    DAEMON_VARIABLE.test(name),
-  );
+  const inherited = launchesContainer(launch.command) ? serverEnvironment({}, launch.command) : {};
+  const daemon = Object.entries(inherited).filter(([name]) => DAEMON_VARIABLE.test(name));
   const flagBefore = (at: number) => (args[at - 1]?.startsWith("--") ? `${args[at - 1]} ` : "");
   return [
     ...common,
