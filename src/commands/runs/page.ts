@@ -1,6 +1,7 @@
 // A run as one web page. It has no script, and its policy lets it load nothing.
-import { createHash } from "node:crypto";
+
 import { promptTokens } from "../../core/state.ts";
+import { sha256 } from "../../platform/sha256.ts";
 import { dollars, duration } from "../../terminal/print.ts";
 import { briefArgs, cachedPercent, callFigures, describeArgs } from "../../terminal/report.ts";
 import { timeline, toneOf, usageCharts } from "./charts.ts";
@@ -10,7 +11,7 @@ import { STYLE } from "./style.ts";
 import { asideTitle, excerpt, localTime, STATUS, turnFigures } from "./words.ts";
 
 export function pageOf(story: Story, full: boolean): string {
-  const hash = createHash("sha256").update(STYLE).digest("base64");
+  const hash = sha256(STYLE, "base64");
   const policy = `default-src 'none'; style-src 'sha256-${hash}'; img-src data:; base-uri 'none'; form-action 'none'`;
   const turns = turnsOf(story);
   const markdown = markdownWriter();
