@@ -1,9 +1,13 @@
 // The definition of each tool as it was when its standing approval was given. One record a tool.
+import { nameOf } from "../config/document.ts";
+import { modeOf } from "../config/secrets.ts";
 import type { Config, ServerConfig } from "../config/types.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { CatalogTool } from "../mcp/catalog.ts";
 import { digest, projectKey } from "../platform/paths.ts";
 import { type Records, recordsOf } from "../store/records.ts";
+import { Redactor } from "./redact.ts";
+import { settingsOf } from "./server-settings.ts";
 
 export interface Pin {
   version: 1;
@@ -78,13 +82,23 @@ export class Pins {
     const { path, dir, fingerprint } = this.#config;
     const keyOf = (...owner: unknown[]) => `approvals/${digest(JSON.stringify([...owner, id]))}.json`;
     if (this.#user !== undefined) {
-      const key = keyOf(placeOf(server), this.#brought.includes(server.name));
-      return { own: key, common: key };
+      const brought = this.#brought.includes(server.name);
+      return { own: keyOf(path, this.#settingsOf(server), brought), common: keyOf(placeOf(server), brought) };
     }
     const { launch } = server;
     const reached = launch.transport === "stdio" ? [launch.command, launch.args] : launch.url;
     const common = `${projectKey(dir)}/${keyOf(path ?? reached)}`;
     return { common, own: fingerprint ? `${projectKey(dir)}/${keyOf("agent", fingerprint)}` : common };
+  }
+
+  /** All that tells one agent's server from another's, bar the values of secrets, which may be rotated. */
+  #settingsOf(server: ServerConfig): unknown {
+    const { launch, name } = server;
+    const place = nameOf(["mcpServers", name]);
+    const variables = [...this.#config.sources].filter(([setting]) => setting.startsWith(`${place}.`));
+    const modes = launch.transport === "stdio" ? [] : Object.values(launch.headers).map(modeOf);
+    const settings = settingsOf(server, new Redactor(this.#config.secrets));
+    return [settings.sort(), variables.sort(), modes.filter(Boolean).sort()];
   }
 }
 

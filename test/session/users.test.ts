@@ -208,3 +208,27 @@ test("a file store inside the project is out of the files server's reach", async
   expect(existsSync(join(dir, path))).toBe(true);
   expect(answer).not.toContain('"user":"ada"');
 });
+
+test('a user\'s "always" outlasts a rotated secret, and holds for no server with other settings', async () => {
+  const [store, { server }] = [memoryStore(), await shop()];
+  const key = (mode, end) => `Bearer sk_${mode}_0123456789abcdef${end}`;
+  const usual = { "x-mode": "test", Authorization: key("test", 1), "x-api-key": "0123456789abcdef" };
+  const outcomeWith = async (headers, more?) => {
+    const config = {
+      mcpServers: { s: { ...server.entry, headers: { ...usual, ...headers } } },
+      permissions: {},
+    };
+    const { agent } = await agentWith(obedient, config, { store });
+    return (await as(agent, { user: "ada" }, REFUND, more)).outcome;
+  };
+  await outcomeWith({}, { approve: () => "always" });
+  expect(await outcomeWith({ Authorization: key("test", 2), "x-api-key": "fedcba9876543210" })).toBe("done");
+  process.env.LIVE_KEY = "00112233445566778899";
+  for (const headers of [
+    { "x-mode": "live" },
+    { Authorization: key("live", 1) },
+    { "x-api-key": "${LIVE_KEY}" },
+  ])
+    expect(await outcomeWith(headers)).toBe("paused");
+  expect(await outcomeWith({})).toBe("done");
+});

@@ -1,22 +1,12 @@
 // Keeps a run from going on with a server that now points somewhere else: another folder, database or address.
 import { nameOf } from "../../config/document.ts";
-import { modeOf } from "../../config/secrets.ts";
 import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
-import { launchesContainer, serverEnvironment } from "../../mcp/stdio/environment.ts";
-import { withoutMarks } from "../../policy/redact.ts";
+import { settingsOf } from "../../policy/server-settings.ts";
 import { keyedDigest } from "../../store/keyed-digest.ts";
 import type { Run } from "./run.ts";
-
-/** These say how a server works, and not what on. */
-const INCIDENTAL_VARIABLE =
-  /^(TOOLHELM_(?!PROJECT$).*|PATH|DEBUG|(.*_)?LOG(_?LEVEL)?|(NO|FORCE)_COLOR|(HTTPS?|ALL|NO)_PROXY)$/i;
-/** A container launcher inherits these, which choose the machine that the server runs on. */
-const DAEMON_VARIABLE =
-  /^(DOCKER_(HOST|CONTEXT)|CONTAINER_(HOST|CONNECTION)|CONTAINERD_(ADDRESS|NAMESPACE))$/;
-const INCIDENTAL_HEADER = /^(authorization|user-agent|trace(parent|state)|x-(request|correlation)-id)$/i;
 
 export interface TargetCheck {
   /** To put on record, if they are new. */
@@ -37,9 +27,7 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   const digest = await keyedDigest(store.records);
   const key = digest("");
   const digestsOf = (server: ServerConfig) => {
-    const texts = settingsOf(server).map(
-      ([name, text]) => [name, withoutMarks(redactor.clean(text)) + modeOf(text)] as const,
-    );
+    const texts = settingsOf(server, redactor);
     const inputs = JSON.stringify([key, texts]);
     let known = latest.get(server);
     if (known?.inputs !== inputs)
@@ -87,28 +75,4 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
 function neverStarted({ history }: Run, server: string): boolean {
   const wasTried = history.setup !== undefined || history.state.ended?.outcome === "unavailable";
   return wasTried && ![...history.tools.values()].some(({ source }) => source?.server === server);
-}
-
-/** What decides a server's target, by setting. Each text has its name in it, which may show it to be a secret. */
-function settingsOf({ launch, builtin, module, roots }: ServerConfig): [string, string][] {
-  const named = (group: string, values: NodeJS.Dict<string>, incidental: RegExp) =>
-    Object.entries(values)
-      .filter(([name]) => !incidental.test(name))
-      .map(([name, value]): [string, string] => [nameOf([group, name]), `${name}=${value}`]);
-  const common: [string, string][] = roots ? [["roots", JSON.stringify(roots)]] : [];
-  if (launch.transport !== "stdio")
-    return [...common, ["url", launch.url], ...named("headers", launch.headers, INCIDENTAL_HEADER)];
-
-  // Less the paths of Node and toolhelm, which an upgrade changes.
-  const args = launch.args.slice(builtin ? 1 : module ? 2 : 0);
-  const inherited = launchesContainer(launch.command) ? serverEnvironment({}, launch.command) : {};
-  const daemon = Object.entries(inherited).filter(([name]) => DAEMON_VARIABLE.test(name));
-  const flagBefore = (at: number) => (args[at - 1]?.startsWith("--") ? `${args[at - 1]} ` : "");
-  return [
-    ...common,
-    builtin ? ["builtin", builtin] : module ? ["module", launch.args[1] ?? ""] : ["command", launch.command],
-    ["cwd", launch.cwd],
-    ...args.map((arg, at): [string, string] => [nameOf(["args", at]), flagBefore(at) + arg]),
-    ...named("env", { ...Object.fromEntries(daemon), ...launch.env }, INCIDENTAL_VARIABLE),
-  ];
 }
