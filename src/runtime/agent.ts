@@ -26,6 +26,7 @@ import {
   checkOptions,
   type Hooks,
   type Opening,
+  RUN_OPTIONS,
   type RunOptions,
   SESSION_OPTIONS,
   type SessionOptions,
@@ -34,6 +35,7 @@ import {
 import { anonymousPool, poolOf, SessionServers, withFences } from "./servers.ts";
 import { OpenSession, type Session } from "./session.ts";
 import type { Parts } from "./steps/run.ts";
+import { withUndoLock } from "./undo-lock.ts";
 
 export interface Agent {
   /** Opens a run, new or not, for as many messages as you like. Close it when you are done. */
@@ -128,6 +130,8 @@ export function createAgent(config?: string | ConfigInput, options: AgentOptions
       third?: RunOptions,
     ) {
       const isMessage = typeof second === "string" || Array.isArray(second);
+      for (const part of [isMessage ? undefined : second, third])
+        checkOptions(part ?? {}, [...RUN_OPTIONS, "message"], "A run");
       const { message, ...given } = { ...third, ...(isMessage ? { message: second } : second) };
       checkOptions({ id: id ?? "" }, SESSION_OPTIONS, "resume");
       return host.within({ id }, (session) => {
@@ -247,13 +251,14 @@ export class Host {
     if (stray) throw new ToolhelmError("usage", `The agent has no server "${stray}" to disable.`);
     const id = await idOf(options, store, config);
     const batch = await store.joinBatch?.(id);
-    const journal = await store.open(id).catch(async (error) => {
+    let journal = await store.open(id).catch(async (error) => {
       await batch?.leave();
       throw error;
     });
     try {
       const header = options.id === undefined ? undefined : await headerOf(store, id);
       if (header && header.user !== options.user && !operator) throw noRun(id);
+      if (!store.local) journal = await withUndoLock(journal, config, header);
       const user = header ? header.user : options.user;
       const personal = user !== undefined || brought.length > 0;
       const redactor = personal ? new Redactor(config.secrets, this.parts.redactor) : this.parts.redactor;

@@ -45,6 +45,19 @@ test("the first user's note is undone whole, though others have notes now", asyn
   expect(await cli("undo", runId, "--json")).toMatchObject({ code: 0, json: { left: [] } });
 });
 
+test("undo waits for a run that is open in a memoryStore", async () => {
+  const dir = folder({ "a.txt": "old" });
+  const { agent } = await agentWith(obedient, { mcpServers: { f } }, { dir, store: memoryStore() });
+  const { cli } = project(undefined, { env: { TOOLHELM_HOME: process.env.TOOLHELM_HOME } });
+  for (const message of [WRITE, undefined]) {
+    const session = await agent.session({ id: "chat" });
+    if (message) await session.send(message);
+    expect(await cli("undo", "chat")).toMatchObject({ code: 1, stderr: expect.stringContaining("in use") });
+    await session.close();
+  }
+  expect((await cli("undo", "chat")).stdout).toContain("Undid 1 change");
+});
+
 /** Gives the spare state folder. */
 function withHome(HOME) {
   const TMPDIR = folder();

@@ -6,6 +6,7 @@ import { plural } from "../../core/text.ts";
 import { inUse, type Store } from "../../store/store.ts";
 import { oneLine, print, printJson } from "../../terminal/print.ts";
 import { briefArgs } from "../../terminal/report.ts";
+import { isLockedAsOpen } from "../../undo/open-lock.ts";
 import { type Left, undo as takeBack, type Undone } from "../../undo/undo.ts";
 import type { CommonOptions } from "../shared/options.ts";
 import { withStore } from "../shared/store.ts";
@@ -24,8 +25,9 @@ export function undo(wanted: string, options: CommonOptions & { dryRun?: boolean
   const { dryRun = false, json, signal } = options;
   return withStore(options, async (store) => {
     const target = await targetOf(store, wanted, options);
-    for (const { header } of target.runs)
-      if (header && (await store.isOpen(header.id))) throw inUse(header.id);
+    for (const { header, log } of target.runs)
+      if (await (header ? store.isOpen(header.id) : isLockedAsOpen(log)))
+        throw inUse((header ?? log.author())?.id ?? log.key);
     const logs = target.runs.map(({ log }) => log);
     const { irreversible, unrecorded } = await callsBeyondReach(store, target);
     const words = wordsFor(target.dir);
