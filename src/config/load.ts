@@ -10,6 +10,7 @@ import { translate } from "./dialects/translate.ts";
 import { objectDocument, type Report, readDocument } from "./document.ts";
 import { createExpander, type Expander } from "./expander.ts";
 import { checkHeaders, httpLaunch, parseUrl, stdioLaunch } from "./launch.ts";
+import { requirePlain } from "./plain.ts";
 import { parseRule } from "./rule-syntax.ts";
 import type { ConfigInput, ServerSettings, Settings } from "./schema.ts";
 import type { Config, ServerConfig } from "./types.ts";
@@ -35,6 +36,7 @@ export function loadConfig(
   options: { dir?: string; guarded?: string[]; literalArgs?: boolean } = {},
 ): Config {
   const path = typeof source === "string" ? resolvePath(".", source) : undefined;
+  requirePlain(source, "config");
   const document = path ? readDocument(path) : objectDocument(withLiteralSystem(source));
   const translation = translate(document, path, resolve(options.dir ?? "."));
   const { home } = translation;
@@ -89,6 +91,7 @@ const PATH_SETTINGS: unknown[] = ["command", "module", "cwd", "envFile", "roots"
 
 /** The config of a session that brings these servers. Their text is taken as it is. */
 export function withServers(config: Config, mcpServers: NonNullable<ConfigInput["mcpServers"]>): Config {
+  requirePlain(mcpServers, "mcpServers");
   const written = mapStrings(mcpServers, (text, [name = "", setting = ""]) => {
     const isPath = PATH_SETTINGS.includes(setting) || (setting === "args" && mcpServers[name]?.builtin);
     return literal(isPath ? withoutHome(text) : text);

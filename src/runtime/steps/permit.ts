@@ -1,5 +1,6 @@
 // Decides whether a vetted call may run, asking a person where the rules say so.
 import type { Tool } from "@anthropic-ai/sdk/resources/messages";
+import { copyOf } from "../../core/copy.ts";
 import { BY_RESUME, type PendingCall } from "../../core/facts.ts";
 import { denied, notStarted, type Outcome, skipped } from "../../core/outcomes.ts";
 import { describeChanges } from "../../policy/changes.ts";
@@ -26,7 +27,7 @@ export async function permit(run: Run, id: string, vetted: Vetted, ahead: Vetted
     const { basis } = await run.policy.decide(vetted.tool, vetted.args);
     const canRemember = basis !== "rule" && basis !== "path";
     const pending = await withDiff(now.pending);
-    const answer = await approve(run.parts.redactor.clean({ ...pending, canRemember }), run.signal);
+    const answer = await approve(copyOf(run.parts.redactor.clean({ ...pending, canRemember })), run.signal);
     if (run.signal.aborted) return undefined;
     if (answer === "later") return { pending };
     // Whatever is not a clear yes is a no.

@@ -2,6 +2,7 @@
 import { setMaxListeners } from "node:events";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Config } from "../../config/types.ts";
+import { copyOf } from "../../core/copy.ts";
 import type { AgentEvent, RunResult } from "../../core/events.ts";
 import type { Discovered, Ending, Fact, FactBody, Flags, Next } from "../../core/facts.ts";
 import { outOfTime } from "../../core/guards.ts";
@@ -41,6 +42,8 @@ export interface Parts {
   /** For runs that must leave no state behind: standing approvals are read, and never written. */
   transient?: boolean;
   batch?: Membership;
+  /** The agent's, which no message can switch off. */
+  hooks?: Pick<Hooks, "beforeCall" | "afterCall">;
 }
 
 const latest = new WeakMap<Config, { inputs: string; endpoint: Endpoint }>();
@@ -174,7 +177,7 @@ export class Run {
 
   emit(event: AgentEvent): void {
     try {
-      const done: unknown = this.hooks.onEvent?.(this.parts.redactor.clean(event));
+      const done: unknown = this.hooks.onEvent?.(copyOf(this.parts.redactor.clean(event)));
       if (done instanceof Promise)
         this.#heard = Promise.all([this.#heard, done.catch((error) => this.fail(error))]).then(() => {});
     } catch (error) {
@@ -215,7 +218,7 @@ export class Run {
         `A request cost more than could be foreseen, so the run has used $${used.costUsd.toFixed(4)} of its limit of $${limits.maxCostUsd}.`,
       );
     await this.record({ type: "end", ending, totals, stalledMs });
-    const result = this.parts.redactor.clean(this.history.result(ending));
+    const result = copyOf(this.parts.redactor.clean(this.history.result(ending)));
     this.emit({ type: "end", result });
     if (this.#heard) await unlessAborted(this.#heard, this.signal);
     if (this.#callerFaults.length > 0) throw this.#callerFaults[0];
