@@ -23,6 +23,17 @@ export class Budget {
     });
   }
 
+  /** How many wait to hold some. */
+  get waiting(): number {
+    return this.#waiting.length;
+  }
+
+  /** Holds what was granted before, to another holder or process. With no new `holders`, it adds to a hold. */
+  claim(usd: number, holders = 1): void {
+    this.#holders += holders;
+    this.#heldUsd += usd;
+  }
+
   /** `lostUsd` is the most that a request may have cost whose price is not known. */
   settle(heldUsd: number, costUsd: number, lostUsd = 0): void {
     this.#heldUsd = --this.#holders === 0 ? 0 : this.#heldUsd - heldUsd;

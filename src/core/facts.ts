@@ -209,6 +209,16 @@ export interface ReplyFact {
   next: Next;
 }
 
+/** A request as an entry of a Message Batch. */
+export interface Batched {
+  id: string;
+  /** A digest of what it asks. */
+  key: string;
+  model: string;
+  /** Set when a dollar limit lowered max_tokens. */
+  short?: Ending;
+}
+
 export interface ResultFact {
   type: "result";
   id: string;
@@ -263,6 +273,7 @@ export type FactBody =
       promptUsd: number;
       outputUsd: number;
       usdPerSecond: number;
+      batched?: Batched;
     }
   | ReplyFact
   | {
@@ -272,6 +283,8 @@ export type FactBody =
       costUsd: number;
       /** The most that it may have been billed, where no answer came. It counts toward the limits. */
       lostUsd?: number;
+      /** Its id in a Message Batch. */
+      entry?: string;
     }
   /** The model's word on whether the task was done, though some calls did not succeed. */
   | { type: "confirmation"; said: "yes" | "no" | "neither"; next: Ending; usage: Usage; costUsd: number }

@@ -1,6 +1,7 @@
 // All that the loop knows of a run: a small JSON value, folded from the journal's facts.
 import type { Ending, Fact, FactOf, Limits, Next, Totals, Usage } from "./facts.ts";
 import { NO_ROUNDS, type Rounds, withRound } from "./progress.ts";
+import { type Entry, isConfirming, submittedAfter } from "./submitted.ts";
 
 export interface State {
   next: Next;
@@ -19,6 +20,8 @@ export interface State {
   serverCalls: string[];
   /** A request that has been sent, and whose cost is not on record. */
   inFlight?: FactOf<"request">;
+  /** Requests that went by Message Batch, which outlive the process. */
+  submitted?: Entry[];
   /** How the run last ended, until it is opened again. */
   ended?: Ending;
 }
@@ -47,7 +50,9 @@ export function advance(before: State, fact: Fact): State {
     case "open": {
       // A finished run stays finished. Any other asks again, since its model or limits may be new.
       const again =
-        state.next !== "calls" && (typeof state.next === "string" || state.next.outcome !== "done");
+        state.next !== "calls" &&
+        !isConfirming(state) &&
+        (typeof state.next === "string" || state.next.outcome !== "done");
       return {
         ...state,
         // A budget that several runs share says nothing of this one's own allowance.
@@ -117,12 +122,13 @@ export function mostAfter(
 
 function counted(state: State, fact: Fact): State {
   const { used, totals } = state;
+  const streamed = fact.type === "request" && !fact.batched;
   const turns = fact.type === "reply" ? 1 : 0;
   const costUsd = "costUsd" in fact ? fact.costUsd : 0;
   return {
     ...state,
-    inFlight:
-      fact.type === "request" ? fact : fact.type === "open" || "costUsd" in fact ? undefined : state.inFlight,
+    inFlight: streamed ? fact : fact.type === "open" || "costUsd" in fact ? undefined : state.inFlight,
+    submitted: submittedAfter(state.submitted, fact, state.next, state.inFlight !== undefined),
     used: {
       turns: used.turns + turns,
       costUsd: used.costUsd + costUsd + lostUsd(state, fact),

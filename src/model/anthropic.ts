@@ -95,6 +95,10 @@ export class AnthropicModel implements Model {
     }
   }
 
+  async batches() {
+    return (await this.#client("anthropic")).batches?.();
+  }
+
   async #stream(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
     const { endpoint } = request;
     const stream = new ReplyStream(listeners, request);

@@ -1,6 +1,7 @@
 // What is used of an Anthropic client, and the options that all of toolhelm's own clients share.
 import type Anthropic from "@anthropic-ai/sdk";
 import type { Config } from "../config/types.ts";
+import type { BatchApi } from "./batch-api.ts";
 import type { FetchJson } from "./ollama.ts";
 
 /** As much of the SDK's client as is used, so that the Bedrock, Vertex and Foundry clients fit too. */
@@ -11,6 +12,7 @@ export interface AnthropicClient {
 export interface Client extends AnthropicClient {
   /** For the endpoint's other pages. */
   fetchJson?: FetchJson;
+  batches?(): Promise<BatchApi>;
 }
 
 const silent = () => {};

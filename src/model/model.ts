@@ -3,6 +3,7 @@ import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/m
 import type { Message } from "../core/blocks.ts";
 import type { Cause, Discovered, Effort, Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
+import type { BatchApi } from "./batch-api.ts";
 import type { Endpoint, Target } from "./endpoint.ts";
 import type { RateLimits } from "./rate-limits.ts";
 
@@ -104,4 +105,6 @@ export interface Model {
   send(request: ModelRequest, listeners: Listeners): Promise<Attempt>;
   /** The exact size of the prompt. Many endpoints cannot tell. */
   countTokens?(request: ModelRequest, signal: AbortSignal): Promise<number | Failure>;
+  /** The Message Batches API, which only toolhelm's own client for the Claude API has. */
+  batches?(): Promise<BatchApi | undefined>;
 }

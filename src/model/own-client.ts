@@ -46,6 +46,7 @@ export function ownClient(config: Config): Client {
       : base.get(path, { signal, maxRetries: 0, timeout: PAGE_MS });
   return {
     fetchJson,
+    batches: async () => (await import("./batch-api.ts")).batchApi(base, messages.batches),
     messages: { create, countTokens: (params, options) => messages.countTokens(params, options) },
   };
 }

@@ -32,7 +32,7 @@ export const REGIONAL_FACTOR = 1.1;
 export const FAST_FACTOR = 2;
 export const WEB_SEARCH_USD = table.webSearchUsd;
 /** A write to the one-hour cache, against the input rate. */
-const HOUR_WRITE_FACTOR = 2;
+export const HOUR_WRITE_FACTOR = 2;
 
 export const MODELS = new Map<string, TieredRates & { windowTokens: number; maxTokens: number }>(
   Object.entries(table.models),

@@ -1,7 +1,6 @@
 // What a caller may pass to an agent and its sessions, and the check that nothing else is.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import type { ConfigInput } from "../config/schema.ts";
-import type { SharedBudget } from "../core/budget.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, Approval, ApprovalRequest, ToolCall, ToolResult } from "../core/events.ts";
 import type { Flags } from "../core/facts.ts";
@@ -10,6 +9,8 @@ import type { Outcome } from "../core/outcomes.ts";
 import { didYouMean } from "../core/text.ts";
 import type { Answer, Question } from "../mcp/types.ts";
 import type { AnthropicClient } from "../model/client.ts";
+import type { Seat } from "../rounds/rounds.ts";
+import type { Ledger } from "../store/batches.ts";
 import type { Store } from "../store/store.ts";
 import type { OutputSchema } from "./output.ts";
 
@@ -75,7 +76,9 @@ export interface Opening extends Flags {
 /** With what only the commands use. */
 export interface Hooks extends CallerHooks {
   /** A dollar limit that this run shares with others. */
-  budget?: SharedBudget;
+  budget?: Ledger;
+  /** Its place in the rounds of --batch-api. */
+  seat?: Seat;
   /** A worker's own limits and dry run, which nobody can lift. */
   ceilings?: Flags;
   /** Sent as `_meta` with each of the run's calls. */

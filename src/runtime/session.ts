@@ -9,6 +9,7 @@ import type { JsonObject } from "../core/json.ts";
 import { loop, type Steps } from "../core/loop.ts";
 import type { Outcome } from "../core/outcomes.ts";
 import type { State } from "../core/state.ts";
+import { isConfirming } from "../core/submitted.ts";
 import { didYouMean } from "../core/text.ts";
 import type { RemoteLogin } from "../mcp/oauth/login.ts";
 import { failFast } from "../store/fail-fast.ts";
@@ -27,6 +28,7 @@ import {
 import { outputOf } from "./output.ts";
 import { begin } from "./steps/begin.ts";
 import { callServer, settle } from "./steps/call.ts";
+import { confirm } from "./steps/confirm.ts";
 import { type Parts, Run } from "./steps/run.ts";
 import { stepsOf } from "./steps/steps.ts";
 import { traced } from "./steps/traced.ts";
@@ -176,7 +178,9 @@ export class OpenSession implements Session {
     return this.#withRun(options, (run) => {
       const work = async () => {
         await begin(run, options);
-        return run.finish(await loop(run.state(), stepsOf(run)));
+        const steps = stepsOf(run);
+        const stopped = isConfirming(run.history.state) ? await confirm(run) : undefined;
+        return run.finish(stopped ?? (await loop(run.state(), steps)));
       };
       return traced(work, ({ inRun }) => inRun(run, work));
     });
@@ -260,7 +264,7 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const { meta, checkAnswer, recorded, ceilings } = given;
+      const { meta, checkAnswer, recorded, ceilings, seat } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
@@ -269,7 +273,7 @@ export class OpenSession implements Session {
       const run = new Run(
         parts,
         this.id,
-        { ...own, budget: parts.batch?.budget ?? given.budget, meta, checkAnswer, recorded, ceilings },
+        { ...own, budget: parts.batch?.budget ?? given.budget, meta, checkAnswer, recorded, ceilings, seat },
         this.#journal,
         this.#history,
       );

@@ -7,6 +7,7 @@ import { ToolhelmError } from "../core/errors.ts";
 import type { Ending, Flags } from "../core/facts.ts";
 import { digest } from "../platform/paths.ts";
 import type { Store } from "./store.ts";
+import type { Submissions } from "./submissions.ts";
 
 /** One try at a row's task, which is one run. A row gets another only when its task changes. */
 export interface Attempt {
@@ -27,8 +28,13 @@ export interface Spending {
   lostUsd: number;
 }
 
+/** A budget that is kept in files also has the Message Batches that hold a part of it. */
+export interface Ledger extends SharedBudget {
+  readonly submissions?: Submissions;
+}
+
 /** The right to change one batch. */
-export interface BatchRecord {
+export interface BatchRecord extends Pick<Ledger, "submissions"> {
   readonly id: string;
   /** An attempt may come more than once, and the last stands. */
   attempts(): AsyncIterable<Attempt>;
@@ -53,7 +59,7 @@ export const isStopped = (state: Attempt["state"] | undefined) =>
 
 /** A run's tie to its batch, for as long as the run is open. */
 export interface Membership {
-  budget: SharedBudget;
+  budget: Ledger;
   terms(): Promise<Terms>;
   leave(): Promise<void>;
 }

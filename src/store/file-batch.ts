@@ -76,6 +76,10 @@ export class FileBatch implements BatchRecord {
     return this.#budget.spending;
   }
 
+  get submissions() {
+    return this.#budget.submissions;
+  }
+
   member(run: string, leave: () => Promise<void>): Membership {
     // One that is resumed by hand may end otherwise.
     const attempt = this.#attempts.get(run);

@@ -1,9 +1,11 @@
 // A batch's dollars in one small file, rewritten before each request is sent and after it is priced.
 import { closeSync, openSync, writeSync } from "node:fs";
-import { Budget, type SharedBudget } from "../core/budget.ts";
+import { dirname, join } from "node:path";
+import { Budget } from "../core/budget.ts";
 import { messageOf, ToolhelmError } from "../core/errors.ts";
 import { readText, writePrivate } from "../platform/files.ts";
-import type { Spending } from "./batches.ts";
+import type { Ledger, Spending } from "./batches.ts";
+import { Submissions } from "./submissions.ts";
 
 interface Saved extends Omit<Spending, "totalUsd"> {
   totalUsd?: number;
@@ -19,7 +21,9 @@ export function createLedger(path: string): void {
 }
 
 /** For the one process that has the batch. */
-export class FileLedger implements SharedBudget {
+export class FileLedger implements Ledger {
+  /** Their dollars are not in this file. */
+  readonly submissions: Submissions;
   readonly #now: Saved;
   readonly #budget: Budget;
   #fd: number | undefined;
@@ -29,6 +33,7 @@ export class FileLedger implements SharedBudget {
     const { totalUsd, spentUsd, lostUsd, heldUsd } = load(path, limitUsd);
     this.#now = { totalUsd: limitUsd ?? totalUsd, spentUsd, lostUsd: lostUsd + heldUsd, heldUsd: 0 };
     this.#budget = new Budget(this.#now.totalUsd ?? Infinity, spentUsd + this.#now.lostUsd);
+    this.submissions = new Submissions(join(dirname(path), "submitted"), this.#budget);
     writePrivate(path, this.#text());
     this.#fd = openSync(path, "r+");
   }
@@ -38,7 +43,12 @@ export class FileLedger implements SharedBudget {
   }
 
   get spending(): Spending {
-    return { totalUsd: this.totalUsd, spentUsd: this.#now.spentUsd, lostUsd: this.#now.lostUsd };
+    const { spentUsd, lostUsd } = this.submissions;
+    return {
+      totalUsd: this.totalUsd,
+      spentUsd: this.#now.spentUsd + spentUsd,
+      lostUsd: this.#now.lostUsd + lostUsd,
+    };
   }
 
   async hold(wantUsd: number): Promise<number> {
@@ -65,6 +75,7 @@ export class FileLedger implements SharedBudget {
 
   /** Only once the runs that use it have stopped. */
   close(): void {
+    this.submissions.close();
     // Any hold that is left is for a run that was interrupted while it waited, and sent nothing.
     this.#now.heldUsd = 0;
     this.#save();

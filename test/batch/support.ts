@@ -32,3 +32,19 @@ export const PRICED = {
   prices: { "claude-sonnet-5-6": { input: 0, output: 5000 } },
 };
 export const DOLLAR_REPLY = { content: "ok", usage: { output_tokens: 200 } };
+
+/** Options for the stand-in that hold its `round`th Message Batch at `stage`, once, until `open` is called. */
+export function gate(stage, round = 1) {
+  const held = { reached: false, open: () => {} };
+  const opened = new Promise((resolve) => {
+    held.open = resolve;
+  });
+  const seen = new Set();
+  const onBatch = (at, batch) => {
+    seen.add(batch);
+    if (held.reached || at !== stage || seen.size !== round) return undefined;
+    held.reached = true;
+    return opened;
+  };
+  return Object.assign(held, { onBatch });
+}

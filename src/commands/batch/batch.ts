@@ -2,10 +2,11 @@
 import { statSync } from "node:fs";
 import { readOutputSchema } from "../../config/output-schema.ts";
 import { ToolhelmError } from "../../core/errors.ts";
-import type { AgentEvent } from "../../core/events.ts";
+import type { AgentEvent, RunResult } from "../../core/events.ts";
 import { canonical } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { createRules } from "../../policy/rules.ts";
+import { remainingText } from "../../rounds/words.ts";
 import { type Attempt, type BatchRecord, type BatchStore, rowKey } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
 import { hasHungUp } from "../../terminal/exit.ts";
@@ -17,7 +18,7 @@ import type { TemporalOptions } from "../worker/sdk.ts";
 import { latestAttempts } from "./attempts.ts";
 import { dispatch } from "./dispatch.ts";
 import { Output } from "./output.ts";
-import { countsWithoutRecord, type Plan, plan } from "./plan.ts";
+import { countsWithoutRecord, type Job, type Plan, plan } from "./plan.ts";
 import { Progress } from "./progress.ts";
 import { asRow, type RowContext } from "./row.ts";
 import { Spool } from "./spool.ts";
@@ -30,12 +31,18 @@ export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions, T
   maxTotalCost?: number;
   retry?: boolean;
   redoChanged?: boolean;
+  batchApi?: boolean;
 }
 
 export async function batch(file: string, options: BatchOptions): Promise<number> {
   const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
   if (from && from.ino === to?.ino && from.dev === to.dev)
     throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
+  if (options.batchApi && (options.temporal || options.database))
+    throw new ToolhelmError(
+      "usage",
+      "--batch-api keeps its batches in this machine's state folder, so it does not work with --temporal or --database, or with their variables.",
+    );
   const { acceptChanges, dryRun, ...flags } = flagsOf(options);
   // A malformed rule must not reach the record, where runs in flight would meet it.
   createRules(flags);
@@ -95,10 +102,23 @@ async function runAll(work: Plan, spool: Spool, output: Output, context: RowCont
   const progress = new Progress(work, record);
   if (progress.finished > 0) say(`${progress.finished} of ${total} already in ${output.name}.`, "dim");
   const onEvent = (event: AgentEvent) => progress.onEvent(event);
-  const stop = await dispatch(work.jobs, { ...context, drive: { ...drive, onEvent } }, (job, result) => {
+  const { submissions } = record;
+  const rounds = submissions && context.runner.startRounds?.(submissions, (text) => progress.onWait(text));
+  const onResult = (job: Job, result: RunResult) => {
     output.append(job.id, result);
     progress.onResult(job, result);
-  }).finally(() => progress.stop());
+  };
+  const stop = await dispatch(
+    work.jobs,
+    { ...context, drive: { ...drive, onEvent } },
+    onResult,
+    rounds,
+  ).finally(() => {
+    rounds?.stop();
+    progress.stop();
+  });
+  const remaining = submissions && remainingText(submissions);
+  if (remaining) say(remaining, "yellow");
   if (context.runner.remote && drive.signal.aborted && !hasHungUp())
     await cancelRest(context.runner.remote, record);
   output.check();

@@ -22,7 +22,8 @@ export function declareBatch(program: Command): void {
     .option("--output-schema <file>", "a JSON Schema that each answer must fit")
     .option("--max-total-cost <dollars>", "never spend more than this on the whole batch", positive)
     .option("--retry", "also go on with rows that reached a limit, were refused or were cut short")
-    .option("--redo-changed", "start afresh the rows whose task has changed since they ran");
+    .option("--redo-changed", "start afresh the rows whose task has changed since they ran")
+    .option("--batch-api", "send the requests by Message Batch: half price, and up to a day a turn");
   withTemporal(withResumeFlags(withCapacity(batch))).action(
     act(async ([file = ""], options: BatchOptions) => (await import("./batch.ts")).batch(file, options)),
   );

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunResult } from "../../core/events.ts";
 import { clip } from "../../core/text.ts";
+import type { Rounds } from "../../rounds/rounds.ts";
 import { isTotalLimit, type Job } from "./plan.ts";
 import { carryOut, type RowContext } from "./row.ts";
 
@@ -16,6 +17,7 @@ export async function dispatch(
   jobs: Iterable<Job>,
   given: RowContext,
   onResult: (job: Job, result: RunResult) => void,
+  rounds?: Rounds,
 ): Promise<Stop | undefined> {
   const { runner, record, dryRun, drive } = given;
   const broken = new AbortController();
@@ -30,8 +32,18 @@ export async function dispatch(
   let stop: Stop | undefined;
   let failures = 0;
 
+  function inRounds(rounds: Rounds, job: Job) {
+    let { earlier } = job;
+    return rounds.carry((seat) => {
+      const result = carryOut({ ...job, earlier }, { ...context, drive: { ...context.drive, seat } });
+      // Every row may be waiting at once, and the task is in the journal from now on.
+      [job.text, earlier] = ["", { run: job.runId, state: "started" }];
+      return result;
+    }, signal);
+  }
+
   async function finish(job: Job): Promise<void> {
-    const result = await carryOut(job, context);
+    const result = await (rounds ? inRounds(rounds, job) : carryOut(job, context));
     if (!result) return;
     const { outcome, cause, reason } = result;
     const stopped = stopsAll(result) || (outcome === "interrupted" && signal.aborted);
@@ -74,11 +86,16 @@ export async function dispatch(
   // One run goes ahead: it writes the cache that the rest then read, and meets a missing key alone.
   const lanes: Promise<void>[] = [];
   for (let job = take(); job; job = lanes.length < runner.concurrency ? take() : undefined) {
+    if (rounds) {
+      void start(job);
+      await rounds.room();
+      continue;
+    }
     lanes.push(lane(job));
     if (lanes.length > 1) continue;
     await Promise.race([...working, runner.warm ?? [], sleep(WARM_UP_MS, undefined, { ref: false })].flat());
   }
-  await Promise.all(lanes);
+  await Promise.all([...lanes, ...working]);
   queue.return?.();
   if (broken.signal.aborted) throw broken.signal.reason;
   return drive.signal.aborted ? { outcome: "interrupted", reason: "Interrupted." } : stop;

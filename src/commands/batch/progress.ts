@@ -26,6 +26,7 @@ export class Progress {
   #shownRows = 0;
   #stopped = false;
   #waitingUntil = 0;
+  #waitingFor = "";
 
   constructor({ counts, total }: Plan, record: BatchRecord) {
     [this.counts, this.#total, this.#record] = [{ ...counts }, total, record];
@@ -49,6 +50,12 @@ export class Progress {
     if (this.#noticed.has(kind) || this.#noticed.size >= MOST_LINES) return;
     this.#noticed.add(kind);
     this.#say(eventLine(event) ?? "");
+  }
+
+  /** A round may take hours, so a log gets a line only when there is news. */
+  onWait(text: string): void {
+    this.#waitingFor = oneLine(text);
+    if (text && !this.#live) this.#say(this.#waitingFor);
   }
 
   onResult({ id }: Job, { outcome, reason = "", pending }: RunResult): void {
@@ -79,7 +86,7 @@ export class Progress {
   async #tick(): Promise<void> {
     const spending = await this.#record.spending().catch(() => undefined);
     if (this.#stopped) return;
-    if (spending) this.#draw(spending);
+    if (spending && (this.#live || !this.#waitingFor)) this.#draw(spending);
     this.#timer.refresh();
   }
 
@@ -90,9 +97,12 @@ export class Progress {
     const text = [
       `${finished}/${this.#total}`,
       dollars(spentUsd) + (Number.isFinite(totalUsd) ? ` of $${totalUsd}` : ""),
-      fresh > 0 && `${duration(Math.ceil(leftMs / 1000) * 1000).replace(".0s", "s")} left`,
+      fresh > 0 &&
+        !this.#waitingFor &&
+        `${duration(Math.ceil(leftMs / 1000) * 1000).replace(".0s", "s")} left`,
       notDone > 0 && `${notDone} not done`,
       this.#waitingUntil > Date.now() && "backing off",
+      this.#waitingFor,
     ]
       .filter(Boolean)
       .join(" · ");

@@ -15,6 +15,12 @@ export function declareEvals(program: Command): void {
     .option("--baseline <file>", "compare with results that --out wrote, and fail only on a regression")
     .option("--record", "save the model's replies beside the suite")
     .addOption(new Option("--replay", "use the saved replies: no key, no cost").conflicts("record"))
+    .addOption(
+      new Option(
+        "--batch-api",
+        "send the requests by Message Batch: half price, and up to a day a turn",
+      ).conflicts(["record", "replay"]),
+    )
     .action(act(async ([suite = ""], options) => (await import("./eval.ts")).evaluate(suite, options)));
   withRules(program.command("replay"))
     .description("play a run again from its journal: no key, no cost, no side effects")

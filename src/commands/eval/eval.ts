@@ -30,6 +30,7 @@ interface EvalOptions extends AgentFlagOptions {
   baseline?: string;
   record?: boolean;
   replay?: boolean;
+  batchApi?: boolean;
 }
 
 const PRIVATE = 0o600;
@@ -67,6 +68,7 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
     throttle: new Throttle(),
     concurrency: options.concurrency ?? 4,
     record: options.record === true,
+    batchApi: options.batchApi === true,
     recordings,
     onWarning,
     onTrial: showTrial,

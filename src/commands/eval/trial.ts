@@ -1,6 +1,5 @@
 // Runs one trial of a case in its own workspace, and judges it.
 
-import type { Budget } from "../../core/budget.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import type { Flags } from "../../core/facts.ts";
@@ -8,8 +7,11 @@ import { clip, realName } from "../../core/text.ts";
 import { AnthropicModel } from "../../model/anthropic.ts";
 import type { Throttle } from "../../model/throttle.ts";
 import { unlessAborted } from "../../platform/abort.ts";
+import type { Seat } from "../../rounds/rounds.ts";
 import { Host } from "../../runtime/agent.ts";
+import type { Ledger } from "../../store/batches.ts";
 import { FileStore } from "../../store/file-store.ts";
+import { storedResult } from "../../store/result.ts";
 import { exitCodeOf } from "../../terminal/exit.ts";
 import { callsIn, checkCalls } from "./checks/calls.ts";
 import { checkCommand } from "./checks/command.ts";
@@ -42,7 +44,8 @@ export interface Conditions {
   suite: Suite;
   flags: Flags;
   signal: AbortSignal;
-  budget: Budget | undefined;
+  budget: Ledger | undefined;
+  seat?: Seat;
   throttle: Throttle;
   onWarning(text: string): void;
 }
@@ -61,8 +64,8 @@ export async function runTrial(
   conditions: Conditions,
   tapes: Tapes,
 ): Promise<Trial> {
-  const { suite, flags, signal, budget, throttle } = conditions;
-  const { config, project } = workspace;
+  const { suite, flags, signal, budget, throttle, seat } = conditions;
+  const { config, project, begun } = workspace;
   const playback = tapes.play && playbackOf(tapes.play.recording, tapes.play.trial, workspace, suite.ignore);
   const real = new AnthropicModel(config);
   const model = playback ?? (tapes.record ? recorder(real, workspace, tapes.record) : real);
@@ -74,15 +77,17 @@ export async function runTrial(
     // A run would go on without a server that is not required, but that would be another agent's score.
     const down = await downServers(host, signal);
     if (down) return { ...NOT_RUN, status: "error", problems: [down], exitCode: exitCodeOf("unavailable") };
-    result = await host.drive(RUN_ID, {
-      ...flags,
-      allow: [...(one.allow ?? []), ...(flags.allow ?? [])],
-      deny: [...(one.deny ?? []), ...(flags.deny ?? [])],
-      message: one.task,
-      input: one.input,
-      budget,
-      onEvent: (event) => event.type === "notice" && conditions.onWarning(event.text),
-    });
+    result =
+      (begun && (await endedIn(store))) ||
+      (await host.drive(RUN_ID, {
+        ...flags,
+        allow: [...(one.allow ?? []), ...(flags.allow ?? [])],
+        deny: [...(one.deny ?? []), ...(flags.deny ?? [])],
+        ...(!begun && { message: one.task, input: one.input }),
+        budget,
+        seat,
+        onEvent: (event) => event.type === "notice" && conditions.onWarning(event.text),
+      }));
   } finally {
     await host.close();
   }
@@ -123,6 +128,15 @@ export async function runTrial(
   } catch (error) {
     return trial("error", 1, [`The trial could not be judged. ${messageOf(error)}`]);
   }
+}
+
+/** The result of a run that was over, but not yet judged, when its eval stopped. */
+async function endedIn(store: FileStore): Promise<RunResult | undefined> {
+  const last = (await store.ends(RUN_ID))?.last;
+  if (last?.type !== "end" || ("cause" in last.ending && last.ending.cause === "shared_budget"))
+    return undefined;
+  const isOver = ["done", "limit", "paused", "refused", "incomplete"].includes(last.ending.outcome);
+  return isOver ? storedResult(store, RUN_ID) : undefined;
 }
 
 /** Says which servers did not start, if any did not. */

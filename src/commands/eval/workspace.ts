@@ -23,18 +23,21 @@ export interface Workspace {
   project: string;
   journal: string;
   config: Config;
+  begun: boolean;
   /** What trials may share with each other or the world, which the user should know. */
   warnings: string[];
 }
 
+/** One that has `begun` is there already, as its run has left it. */
 export async function makeWorkspace(
   root: string,
   suite: Suite,
   one: Case,
   path?: string,
+  begun = false,
 ): Promise<Workspace> {
   const project = join(root, "project");
-  await copyFixture(one.entries, project);
+  if (!begun) await copyFixture(one.entries, project);
   const config = loadConfig(path, { dir: project });
   const warnings: string[] = [];
   for (const server of config.servers) {
@@ -46,10 +49,10 @@ export async function makeWorkspace(
       continue;
     }
     launch.env = { ...launch.env, TOOLHELM_HOME: join(root, "state") };
-    if (server.builtin === "memory") giveMemory(launch, root, name, one.memory);
+    if (server.builtin === "memory") giveMemory(launch, root, name, begun ? [] : one.memory);
     warnings.push(...checkReach(server, launch, root, suite, config));
   }
-  return { root, project, journal: join(root, `${RUN_ID}.jsonl`), config, warnings };
+  return { root, project, journal: join(root, `${RUN_ID}.jsonl`), config, begun, warnings };
 }
 
 /** A memory folder inside the fixture has been copied with it. Any other is swapped for a new one. */

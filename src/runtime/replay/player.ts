@@ -4,6 +4,7 @@ import type { Ending, Fact, FactOf, Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
 import { loop, type Steps } from "../../core/loop.ts";
 import type { State } from "../../core/state.ts";
+import { isConfirming, isMidStep } from "../../core/submitted.ts";
 import { checkCall, checkClosing, checkReply, isImposed } from "./checks.ts";
 import { deed, otherwise } from "./stop.ts";
 
@@ -65,11 +66,17 @@ class RecordedSteps implements Steps {
     const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
     if (message?.type === "user") this.#add(this.#take((fact) => fact.n <= message.n));
 
+    if (isConfirming(this.#history.state))
+      this.#add(this.#take((fact) => INCIDENTAL.has(fact.type) || fact.type === "confirmation"));
+
     const ending = await loop(this.#state(), this);
     this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
     const next = this.#facts[this.#at];
     if (!next) return ending;
-    if (next.type !== "end" || deed(next.ending) !== deed(ending)) throw otherwise(next, deed(ending));
+    // It stopped while a question on its answer was in a Message Batch.
+    const waits = isConfirming(this.#history.state) && isMidStep(this.#history.state);
+    if (next.type !== "end" || (!waits && deed(next.ending) !== deed(ending)))
+      throw otherwise(next, deed(ending));
     this.#add([next]);
     return next.ending;
   }

@@ -12,6 +12,7 @@ import {
 } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
+import { isConfirming } from "../../core/submitted.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
 import { sizesOf } from "../../host-tools/sizes.ts";
@@ -143,7 +144,9 @@ function withoutCallIds({ id, history }: Run, opening: Opening): Flags {
 /** The conversation ends with the model's own answer, and the API takes no request that does. */
 function hasAnswered({ history: { state, conversation } }: Run): boolean {
   const undone = typeof state.next === "object" && state.next.outcome === "incomplete";
-  return undone && !state.midTurn && conversation.messages.at(-1)?.role === "assistant";
+  return (
+    undone && !isConfirming(state) && !state.midTurn && conversation.messages.at(-1)?.role === "assistant"
+  );
 }
 
 /** The model was told to go on as if its calls had worked. */

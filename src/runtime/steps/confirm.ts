@@ -10,8 +10,11 @@ import { send } from "./send.ts";
 /** Room to think before the one word. */
 const REPLY_TOKENS = 4000;
 
-/** The question stays out of the conversation, so the answer to the task stands as it was given. */
-export async function confirm(run: Run): Promise<void> {
+/**
+ * The question stays out of the conversation, so the answer to the task stands as it was given. Gives an ending if
+ * the run must stop while the question waits in a Message Batch.
+ */
+export async function confirm(run: Run): Promise<Ending | undefined> {
   const { undone, conversation, state } = run.history;
   const { doubt } = undone;
   const { next } = state;
@@ -29,10 +32,14 @@ export async function confirm(run: Run): Promise<void> {
     maxTokens: Math.min(REPLY_TOKENS, run.endpoint.replyTokens.usual),
   });
   const sent = await send(run, request, { signal: run.signal });
-  if (!("reply" in sent)) return;
+  const { submitted } = run.history.state;
+  const waits =
+    submitted && (run.halted?.outcome === "interrupted" || submitted.some(({ priced }) => !priced));
+  if (!("reply" in sent)) return waits && "ending" in sent ? sent.ending : undefined;
   const said = verdictOf(sent.reply);
   const ending: Ending = said === "yes" ? { outcome: "done" } : said === "no" ? doubt.ending : next;
   await run.record({ type: "confirmation", said, next: ending, usage: sent.usage, costUsd: sent.costUsd });
+  return undefined;
 }
 
 function verdictOf({ content }: Reply): "yes" | "no" | "neither" {

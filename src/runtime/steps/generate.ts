@@ -52,7 +52,7 @@ export async function generate(run: Run): Promise<State> {
 
 async function recordReply(
   run: Run,
-  { reply, usage, costUsd, short }: Received,
+  { reply, usage, costUsd, short, model = run.target.model }: Received,
   relay: TextRelay,
 ): Promise<Next> {
   const { history } = run;
@@ -68,7 +68,7 @@ async function recordReply(
   const verdict = await verdictOn(history, content, { stop, details, canGrow, outOfMoney: short }, check);
   await run.record({
     type: "reply",
-    model: run.target.model,
+    model,
     content,
     stop,
     container,
@@ -88,8 +88,7 @@ async function recordReply(
     if (failure) run.notice(`The API's ${block.type.replace(/_tool_result$/, "")} failed: ${failure}.`);
   }
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
-  await confirm(run);
-  return history.state.next;
+  return (await confirm(run)) ?? history.state.next;
 }
 
 /** What a reply means for a run that has come as far as `history`. */

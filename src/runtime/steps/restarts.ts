@@ -3,6 +3,7 @@
 import type { ServerConfig } from "../../config/types.ts";
 import { notStarted, type Outcome } from "../../core/outcomes.ts";
 import { BY_RESTART, COOKIE_SESSION, NO_SESSION } from "../../core/server-sessions.ts";
+import { isMidStep } from "../../core/submitted.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
 
@@ -38,7 +39,7 @@ export async function tellOfRestarts(run: Run): Promise<void> {
   const { history, parts } = run;
   const { midTurn, next } = history.state;
   // In the middle of the model's turn, only a result can carry a note.
-  if (history.sessions.used.size === 0 || (midTurn && next !== "calls")) return;
+  if (history.sessions.used.size === 0 || ((midTurn || isMidStep(history.state)) && next !== "calls")) return;
   const lost = parts.config.servers.flatMap((server) => {
     const ended = endedSessions(run, server, parts.servers.sessionOf(server));
     return ended.length > 0 ? { name: `"${server.name}"`, ended } : [];

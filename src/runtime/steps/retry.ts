@@ -5,7 +5,7 @@ import type { Failure, ModelRequest } from "../../model/model.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import type { Run } from "./run.ts";
 
-const ATTEMPTS = 6;
+export const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 8000;
 /** An overload passes by itself, though it may take minutes. */

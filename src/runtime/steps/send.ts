@@ -1,6 +1,7 @@
 // Sends one request until it succeeds, never letting an attempt cost more than is left.
 import type { Ending, Usage } from "../../core/facts.ts";
 import { mostAfter, promptTokens } from "../../core/state.ts";
+import { isMidStep } from "../../core/submitted.ts";
 import type { Failure, Listeners, ModelRequest, Reply } from "../../model/model.ts";
 import { THINKING_ROOM, thinkingDropped } from "../../model/params.ts";
 import { costOf, TOP_TOKENS_PER_SECOND } from "../../model/prices.ts";
@@ -15,6 +16,8 @@ export interface Received {
   costUsd: number;
   /** Set when a dollar limit lowered max_tokens. */
   short?: Ending;
+  /** Of a Message Batch's reply, which a run with another model may collect. */
+  model?: string;
 }
 
 /** A failure is one that a different request might get past. */
@@ -28,6 +31,13 @@ export async function send(
   const { signal } = listeners;
   const cancelled = (): Sent =>
     run.halted ? { ending: run.halted } : { failure: { kind: "aborted", message: "Cancelled." }, request };
+
+  const submissions = run.hooks.budget?.submissions;
+  // Other runs' entries matter too: they hold money that this one may have to wait for.
+  if (submissions && (run.hooks.seat || isMidStep(run.history.state) || submissions.outstanding.length > 0)) {
+    const sent = await (await import("./send-batched.ts")).sendBatched(run, request, listeners, submissions);
+    if (sent) return sent;
+  }
 
   // Waits, and the silence before a failure, are time lost to the API.
   let from = run.clock.elapsedMs;

@@ -3,6 +3,7 @@ import { modelName } from "../../bridge/names.ts";
 import type { Config } from "../../config/types.ts";
 import { textOf } from "../../core/blocks.ts";
 import type { Ending, FactBody, NamedTool, Setup } from "../../core/facts.ts";
+import { isMidStep } from "../../core/submitted.ts";
 import { clip } from "../../core/text.ts";
 import { deferredOf, definitionOf, loadable, searchCatalog } from "../../host-tools/search/definitions.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
@@ -57,7 +58,7 @@ export async function ready(run: Run, fresh = false): Promise<Ending | undefined
     ])
       run.notice(text);
   }
-  await takeIn(run, catalog);
+  if (!isMidStep(run.history.state)) await takeIn(run, catalog);
   return undefined;
 }
 
