@@ -37,6 +37,7 @@ const APART = {
   "undici/lib/dispatcher/agent.js": "undici-agent",
   marked: "marked",
   "tough-cookie": "tough-cookie",
+  "@clack/core": "prompts-core",
   "@clack/prompts": "prompts",
 };
 const plugins = [oneZod, apart(APART)];
@@ -65,7 +66,12 @@ const bundles = await Promise.all([
   }),
   build({ ...common, ...cjs, entryPoints: { help: "src/cli.ts" }, plugins: [declarationsOnly] }),
   build({ ...common, ...cjs, bundle: false, external: [], entryPoints: { bin: "src/bin.cts" } }),
-  build({ ...common, ...cjs, entryPoints: Object.entries(APART).map(([name, out]) => ({ in: name, out })) }),
+  build({
+    ...common,
+    ...cjs,
+    plugins,
+    entryPoints: Object.entries(APART).map(([name, out]) => ({ in: name, out })),
+  }),
   // These share chunks, so that a user's tools and the process that serves them have one copy of toolhelm/server.
   build({
     ...common,

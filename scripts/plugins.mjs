@@ -19,8 +19,10 @@ export const required = (isOutside) =>
 /** Large packages that few commands use get files of their own, so that the others need not read them. */
 export const apart = (files) =>
   plugin("apart", (build) => {
-    build.onResolve({ filter: /^[@a-z]/ }, ({ path }) =>
-      Object.hasOwn(files, path) ? { path: `./${files[path]}.cjs`, external: true } : undefined,
+    build.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
+      kind !== "entry-point" && Object.hasOwn(files, path)
+        ? { path: `./${files[path]}.cjs`, external: true }
+        : undefined,
     );
   });
 

@@ -1,6 +1,6 @@
 // Puts approvals and servers' questions to the person at the terminal.
 
-import { confirm, isCancel, log, multiselect, select, text, updateSettings } from "@clack/prompts";
+import { confirm, log, multiselect, select, text, updateSettings } from "@clack/prompts";
 import { wrapAnsi } from "fast-wrap-ansi";
 import { parseJson } from "../bridge/foreign-json.ts";
 import { checkValue } from "../bridge/validate.ts";
@@ -10,6 +10,7 @@ import { isObject, type JsonObject } from "../core/json.ts";
 import { clip, realName } from "../core/text.ts";
 import type { Answer, Question } from "../mcp/types.ts";
 import { openInBrowser } from "./browser.ts";
+import { choose, type Keys } from "./choose.ts";
 import { oneLine, revealed, safe } from "./print.ts";
 import { describePending, isCut } from "./report.ts";
 
@@ -21,59 +22,46 @@ function tell(level: "info" | "warn" | "error", words: string): void {
   // Otherwise Ctrl-D closes the prompt's input and leaves it waiting.
   updateSettings({ aliases: { "\x04": "cancel" } });
   const width = Math.max(10, (output.columns || 80) - 3);
-  log[level](wrapAnsi(safe(words).replaceAll("\t", "    "), width, { hard: true, trim: false }), { output });
+  const lines = safe(words).replaceAll("\t", "    ").split("\n");
+  log[level](lines.map((line) => wrapped(line, width)).join("\n"), { output });
+}
+
+/** The rest of a quoted line keeps its gutter, with a mark, so that it cannot pass for a line of its own. */
+function wrapped(line: string, width: number): string {
+  const [gutter = ""] = /^ +│ /.exec(line) ?? [];
+  const rows = wrapAnsi(line.slice(gutter.length), width - gutter.length, { hard: true, trim: false });
+  return gutter + rows.replaceAll("\n", `\n${gutter.replace(/ $/, "↪")}`);
 }
 
 /** Undefined if the person pressed Ctrl-C or Escape. */
 export async function askApproval(
   call: ApprovalRequest,
-  signal: AbortSignal,
+  keys: Keys,
   whole = false,
 ): Promise<Approval | undefined> {
   tell("warn", describePending(call, whole));
-  const choice = await select<"view" | "once" | "run" | "always" | "no">({
-    message: `Allow ${revealed(oneLine(clip(realName(call), 200)))}?`,
-    options: [
-      // It comes first, so that Enter alone never approves what has not been shown.
-      ...(!whole && isCut(call) ? [{ value: "view" as const, label: "Show the arguments in full" }] : []),
-      { value: "once", label: "Yes, once" },
-      { value: "run", label: "Yes, this tool for the rest of this run" },
-      ...(call.canRemember
-        ? [{ value: "always" as const, label: "Yes, this tool always", hint: "until it changes" }]
-        : []),
-      { value: "no", label: "No" },
-    ],
-    output,
-    signal,
-  });
-  if (choice === "view") return askApproval(call, signal, true);
-  if (isCancel(choice)) return undefined;
-  if (choice !== "no") return choice;
-  const reason = await text({ message: "Tell the model why (optional)", output, signal });
-  return isCancel(reason) ? undefined : { deny: reason ?? "" };
+  const options: ["no" | "view" | "once" | "run" | "always", string][] = [["no", "No"]];
+  if (!whole && isCut(call)) options.push(["view", "Show the arguments in full"]);
+  options.push(["once", "Yes, once"], ["run", "Yes, this tool for the rest of this run"]);
+  if (call.canRemember) options.push(["always", "Yes, this tool always, until it changes"]);
+  const message = `Allow ${revealed(oneLine(clip(realName(call), 200)))}?`;
+  const choice = await choose(message, options, keys, "Type to tell the model why not");
+  if (choice?.value === "view") return askApproval(call, keys, true);
+  return choice?.value === "no" ? { deny: choice.typed } : choice?.value;
 }
 
-export async function askQuestion(question: Question, signal: AbortSignal): Promise<Answer> {
+export async function askQuestion(question: Question, keys: Keys): Promise<Answer> {
   tell("info", `The server "${question.server}" asks:\n${clip(question.message, 4000)}`);
-  if (question.mode === "url") return askToOpen(question.url, signal);
+  if (question.mode === "url") return askToOpen(question.url, keys);
   const fields = Object.entries(isObject(question.schema.properties) ? question.schema.properties : {});
   const required = Array.isArray(question.schema.required) ? question.schema.required : [];
   const content = new Map<string, Value>();
   for (let filled = fields.length === 0; ; filled = true) {
-    const choice = await select<"fill" | Answer["action"]>({
-      message: filled ? "Send this?" : "Answer it?",
-      options: [
-        ...(filled ? [{ value: "accept" as const, label: "Send" }] : []),
-        ...(fields.length > 0
-          ? [{ value: "fill" as const, label: filled ? "Change my answers" : "Answer" }]
-          : []),
-        { value: "decline", label: "Decline" },
-        { value: "cancel", label: "Cancel" },
-      ],
-      output,
-      signal,
-    });
-    if (isCancel(choice)) return { action: "cancel" };
+    const options: ["fill" | Answer["action"], string][] = [["decline", "Decline"]];
+    if (filled) options.push(["accept", "Send"]);
+    if (fields.length > 0) options.push(["fill", filled ? "Change my answers" : "Answer"]);
+    options.push(["cancel", "Cancel"]);
+    const choice = (await choose(filled ? "Send this?" : "Answer it?", options, keys))?.value ?? "cancel";
     if (choice !== "fill")
       return { action: choice, ...(choice === "accept" && { content: Object.fromEntries(content) }) };
     for (const [name, schema] of fields) {
@@ -83,7 +71,7 @@ export async function askQuestion(question: Question, signal: AbortSignal): Prom
         field,
         required.includes(name),
         content.get(name) ?? field.default,
-        signal,
+        keys,
       );
       if (typeof value === "symbol") return { action: "cancel" };
       if (value === undefined) content.delete(name);
@@ -92,7 +80,7 @@ export async function askQuestion(question: Question, signal: AbortSignal): Prom
   }
 }
 
-async function askToOpen(url: string, signal: AbortSignal): Promise<Answer> {
+async function askToOpen(url: string, keys: Keys): Promise<Answer> {
   const { hostname, protocol, href } = URL.parse(url) ?? {};
   if (!href || !hostname || (protocol !== "https:" && protocol !== "http:")) {
     tell("error", `That is not a web address, so it is declined: ${url}`);
@@ -104,26 +92,32 @@ async function askToOpen(url: string, signal: AbortSignal): Promise<Answer> {
   // The address is not wrapped, so that it can be copied.
   log.message(href, { output });
   tell("warn", `This page is on ${hostname}.${lookalike}`);
-  const open = await confirm({ message: "Open it in your browser?", initialValue: false, output, signal });
-  if (open !== true) return { action: isCancel(open) ? "cancel" : "decline" };
+  const open = await agrees("Open it in your browser?", keys);
+  if (!open) return { action: open === undefined ? "cancel" : "decline" };
   openInBrowser(href);
-  const done = await confirm({ message: "Finished on that page?", output, signal });
-  return { action: done === true ? "accept" : "cancel" };
+  return { action: (await agrees("Finished on that page?", keys)) ? "accept" : "cancel" };
+}
+
+/** Undefined if the person cancelled. */
+async function agrees(message: string, keys: Keys): Promise<boolean | undefined> {
+  const choice = await choose(
+    message,
+    [
+      ["no", "No"],
+      ["yes", "Yes"],
+    ],
+    keys,
+  );
+  return choice && choice.value === "yes";
 }
 
 /** Asks until the value fits. A symbol means that the person cancelled. */
-async function askField(
-  name: string,
-  field: JsonObject,
-  required: boolean,
-  initial: unknown,
-  signal: AbortSignal,
-) {
+async function askField(name: string, field: JsonObject, required: boolean, initial: unknown, keys: Keys) {
   const about = field.description ? `: ${field.description}` : "";
   const common = {
     message: oneLine(clip(`${field.title ?? name}${required ? "" : " (optional)"}${about}`, 500)),
     output,
-    signal,
+    ...keys,
   };
   const options = choicesOf(isObject(field.items) ? field.items : field);
   for (let start = initial; ; ) {

@@ -1,5 +1,7 @@
 // How the command ends: exit codes, signals, and errors.
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
+import { isatty } from "node:tty";
 import { type ErrorCode, messageOf, ToolhelmError } from "../core/errors.ts";
 import type { RunResult } from "../core/events.ts";
 import { flushSpans } from "../tracing/exporting.ts";
@@ -50,6 +52,11 @@ export function watchSignals(): AbortSignal {
 
 /** A reader that has gone, such as `head`, is no reason to drop a run halfway. */
 export function watchOutput(): void {
+  const terminals = [0, 1, 2].filter(isatty);
+  // Node aborts if it cannot reset a terminal that has gone, but passes over one that is closed.
+  process.on("exit", () => {
+    for (const fd of terminals) if (!isatty(fd)) closeSync(fd);
+  });
   process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") lostOutput ??= error;

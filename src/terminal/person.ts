@@ -1,6 +1,8 @@
 // The hooks through which a run reaches a person, if one is there.
+import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Hooks } from "../runtime/options.ts";
+import type { Keys } from "./choose.ts";
 import { holdingLines, isInteractive } from "./print.ts";
 
 export const CTRL_C = "\x03";
@@ -17,14 +19,19 @@ export function personHooks(
   around: <T>(prompt: () => Promise<T>) => Promise<T> = holdingLines,
 ): Pick<Hooks, "approve" | "elicit"> {
   if (!isInteractive()) return {};
-  const ask = <T>(signal: AbortSignal, prompt: (prompts: typeof import("./ask-person.ts")) => Promise<T>) =>
+  const ask = <T>(
+    signal: AbortSignal,
+    prompt: (prompts: typeof import("./ask-person.ts"), keys: Keys) => Promise<T>,
+  ) =>
     around(async () => {
       let typed = false;
       const onKeys = (keys: Buffer) => {
         typed = true;
         if (keys.includes(CTRL_C)) onCancel();
       };
-      process.stdin.setRawMode(true).on("data", onKeys).resume();
+      // A prompt that had the terminal itself would throw once that is closed.
+      const input = new PassThrough();
+      process.stdin.on("error", onCancel).setRawMode(true).on("data", onKeys).resume();
       try {
         // Keys that were pressed before the question showed must not answer it.
         const prompts = await import("./ask-person.ts");
@@ -33,18 +40,21 @@ export function personHooks(
           typed = false;
           await sleep(QUIET_MS);
         }
-        return signal.aborted ? undefined : await prompt(prompts);
+        return signal.aborted
+          ? undefined
+          : await prompt(prompts, { input: process.stdin.pipe(input), signal });
       } finally {
-        process.stdin.off("data", onKeys).setRawMode(false).pause();
+        process.stdin.unpipe(input).off("data", onKeys).pause().setRawMode(false);
+        process.stdin.off("error", onCancel);
       }
     });
   return {
     async approve(call, signal) {
-      const approval = await ask(signal, ({ askApproval }) => askApproval(call, signal));
+      const approval = await ask(signal, ({ askApproval }, keys) => askApproval(call, keys));
       if (approval === undefined) onCancel();
       return approval ?? false;
     },
     elicit: async (question, signal) =>
-      (await ask(signal, ({ askQuestion }) => askQuestion(question, signal))) ?? { action: "cancel" },
+      (await ask(signal, ({ askQuestion }, keys) => askQuestion(question, keys))) ?? { action: "cancel" },
   };
 }

@@ -52,7 +52,8 @@ export const MARKS: Record<CallStatus | "running" | "waiting", [string, Style]> 
 
 export function briefArgs(args: JsonObject, max = 100): string {
   const pairs = Object.entries(mapStrings(args, (text) => clip(text, max)));
-  return oneLine(clip(pairs.map(([key, value]) => `${key}=${stringifyExact(value)}`).join(" "), max));
+  const text = pairs.map(([key, value]) => `${key}=${stringifyExact(value)}`).join(" ");
+  return revealed(oneLine(clip(text, max)));
 }
 
 /** The stderr line for an event, safe and painted, if it has one. */
@@ -63,7 +64,7 @@ export function eventLine(event: AgentEvent): string | undefined {
     return paint("yellow", `! ${oneLine(event.reason)} Trying again in ${duration(event.waitMs)}.`);
   if (event.type !== "result") return undefined;
   const [mark, style] = MARKS[event.status];
-  const call = [oneLine(event.tool), briefArgs(event.args)].filter(Boolean).join(" ");
+  const call = [revealed(oneLine(event.tool)), briefArgs(event.args)].filter(Boolean).join(" ");
   const problem =
     event.status === "ok" || event.status === "skipped" ? "" : ` ${paint(style, event.summary)}`;
   return `${event.parent ? "  " : ""}${paint(style, mark)} ${call} ${paint("dim", `(${duration(event.ms)})`)}${problem}`;

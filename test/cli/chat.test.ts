@@ -49,10 +49,10 @@ test("a chat is one run: Markdown, approvals, questions, progress, and Ctrl-C th
   const { api, server, place } = await setUp(script);
   const terminal = inTerminal(place, ["chat"]);
   await terminal.say("save it");
-  await terminal.answer("Allow s.save", KEY.enter);
-  await terminal.answer("Answer it", KEY.enter);
+  await terminal.answer("Allow s.save", KEY.down + KEY.enter);
+  await terminal.answer("Answer it", KEY.down + KEY.enter);
   await terminal.answer("name", "Ada\r");
-  await terminal.answer("Send this", KEY.enter);
+  await terminal.answer("Send this", KEY.down + KEY.enter);
   await terminal.see(/✓ s.ask.*\nSaved it:\n\n• one\n• two\n2 calls · .* · \$0\.\d+\n/);
   expect(terminal.raw()).toContain("\x1b[1mSaved");
   expect(resultsIn(api.requests[2])[0].text).toContain('"name":"Ada"');
@@ -194,8 +194,7 @@ test("what is typed during a turn answers no approval, and becomes the next mess
   const { place, server, said } = await setUp([use("s__save"), "Not saved.", "Ok."]);
   const terminal = inTerminal(place, ["chat"]);
   await terminal.say("save\x1b[200~ it\x1b[201~\r\x1b[200~and then\x1b[201~");
-  await terminal.answer("Allow s.save", KEY.up + KEY.enter);
-  await terminal.answer("Tell the model why", KEY.enter);
+  await terminal.answer("Allow s.save", KEY.enter);
   await terminal.say("/exit");
   expect(await terminal.exited).toBe(0);
   expect([server.calls(), said()]).toEqual([[], ["save it", "", "and then"]]);

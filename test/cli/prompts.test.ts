@@ -19,12 +19,11 @@ test("once asks again, no carries a reason, and a yes for the run lasts for the 
   const calls = [1, 2, 3, 4].map((n) => use("s__save", { n }));
   const { server, api, place } = await setUp([...calls, "Done."], { save: () => "saved" });
   const terminal = inTerminal(place, ["run", "go"]);
-  await terminal.answer("Allow s.save", pick(0));
-  await terminal.see("n: 2");
-  await terminal.answer("Allow s.save", pick(3));
-  await terminal.answer("Tell the model why", "not that one\r");
-  await terminal.see("n: 3");
   await terminal.answer("Allow s.save", pick(1));
+  await terminal.see("n: 2");
+  await terminal.answer("Allow s.save", "not that one\r");
+  await terminal.see("n: 3");
+  await terminal.answer("Allow s.save", pick(2));
   expect(await terminal.exited).toBe(0);
   expect(server.calls().map((call) => call.arguments.n)).toEqual([1, 3, 4]);
   expect(resultsIn(api.requests[2])[0].text).toContain("Denied by the user: not that one");
@@ -36,7 +35,7 @@ test("always outlives the run until the definition changes, and Ctrl-C at the pr
     save: { description: "Saves a note.", run: () => "saved" },
   });
   const first = inTerminal(place, ["run", "go"]);
-  await first.answer("Allow s.save", pick(2));
+  await first.answer("Allow s.save", pick(3));
   expect(await first.exited).toBe(0);
   expect((await place.cli("run", "go")).code).toBe(0);
 
@@ -58,10 +57,10 @@ test("hostile arguments stay text, a long one can be read whole, and keys typed 
   const { server, place } = await setUp([use("s__save", args)], { save: () => "saved" });
   const terminal = inTerminal(place, ["run", "go"], { columns: 60, env: { NO_COLOR: "1" } });
   terminal.type(KEY.enter.repeat(3));
-  await terminal.see("● Show the arguments in full");
+  await terminal.see("○ Show the arguments in full");
   expect(terminal.screen()).not.toContain("THE-END");
-  terminal.type(KEY.enter);
-  await terminal.see(/THE-END[\s\S]*● Yes, once/);
+  terminal.type(pick(1));
+  await terminal.see(/THE-END[\s\S]*● No/);
   terminal.type(KEY.ctrlD);
   expect(await terminal.exited).toBe(130);
   expect(server.calls()).toEqual([]);
@@ -71,8 +70,72 @@ test("hostile arguments stay text, a long one can be read whole, and keys typed 
     expect(terminal.raw()).not.toContain(control);
 });
 
+test("nothing that is typed or pasted approves a call", async () => {
+  const stray = [
+    "\r",
+    "n\r",
+    "no\r",
+    "just stop jerry\r",
+    "\x1b[200~text\ryes\r\x1b[201~",
+    `${KEY.down}wait\r`,
+  ];
+  const calls = [...stray, "y", "cancel"].map((_, n) => use("s__save", { n }));
+  const { server, api, place } = await setUp(calls, { save: () => "saved" });
+  const terminal = inTerminal(place, ["run", "go"], { env: { NO_COLOR: "1" } });
+  for (const [n, keys] of [...stray, "y\r"].entries()) {
+    await terminal.see(`n: ${n}`);
+    await terminal.answer("Allow s.save", keys);
+  }
+  await terminal.see("Typing never agrees");
+  expect(server.calls()).toEqual([]);
+  terminal.type(pick(1));
+  await terminal.see("n: 7");
+  await terminal.answer("Allow s.save", KEY.down + KEY.ctrlC);
+  expect(await terminal.exited).toBe(130);
+  expect(terminal.screen()).toMatch(/■ +Allow s.save\?\n│ +Not answered/);
+  expect(server.calls().map((call) => call.arguments.n)).toEqual([6]);
+  expect(
+    api.requests.slice(1, 7).map((body) => /Denied by the user(.*)/.exec(resultsIn(body)[0].text)[1]),
+  ).toEqual([".", ".", ".", ": just stop jerry", ": text", ": wait"]);
+});
+
+test("a wrapped line keeps its gutter, and the call's line shows what takes no room", async () => {
+  const args = { mark: "a\u200b\u2028\u{e0041}", text: `first\n${"x".repeat(50)} -second` };
+  const { place } = await setUp([use("s__save", args), "Done."], { save: () => "saved" });
+  const terminal = inTerminal(place, ["run", "go"], { columns: 60 });
+  await terminal.answer("Allow s.save", pick(1));
+  expect(await terminal.exited).toBe(0);
+  expect(terminal.screen()).toMatch(/│ x{50} ?\n│ +│↪ ?-second/);
+  expect(terminal.screen()).toContain('✓ s.save mark="a\\u200b\\u2028\\udb40\\udc41"');
+});
+
+test("closing the terminal at a prompt interrupts the run", async () => {
+  const { place } = await setUp([use("s__save")], { save: () => "saved" });
+  const terminal = inTerminal(place, ["run", "go"]);
+  await terminal.see("Allow s.save");
+  terminal.hangUp();
+  await terminal.exited;
+  await vi.waitFor(
+    () => expect(place.facts().at(-1).ending).toMatchObject({ outcome: "interrupted" }),
+    20_000,
+  );
+});
+
 const ALLOWED = { permissions: { allow: ["s.*"] } };
 const asks = { ask: async (params, { ask }) => JSON.stringify(await ask("elicitation/create", params)) };
+
+test("typing declines a server's question", async () => {
+  const requestedSchema = { type: "object", properties: {} };
+  const { api, place } = await setUp(
+    [use("s__ask", { message: "Drop?", requestedSchema }), "Done."],
+    asks,
+    ALLOWED,
+  );
+  const terminal = inTerminal(place, ["run", "go"]);
+  await terminal.answer("Send this", "n\r");
+  await terminal.exited;
+  expect(resultsIn(api.requests[1])[0].text).toContain('"action":"decline"');
+});
 
 test("a form takes each kind of field, and asks again until a value fits", async () => {
   const properties = {
@@ -87,7 +150,7 @@ test("a form takes each kind of field, and asks again until a value fits", async
   const script = [use("s__ask", { message: "Who are you?\x1b[2J", requestedSchema }), "Done."];
   const { api, place } = await setUp(script, asks, ALLOWED);
   const terminal = inTerminal(place, ["run", "go"]);
-  await terminal.answer("Answer it", KEY.enter);
+  await terminal.answer("Answer it", pick(1));
   await terminal.answer("Mail", KEY.enter);
   await terminal.see("This one is required");
   await terminal.answer("Mail", "ada\r");
@@ -102,7 +165,7 @@ test("a form takes each kind of field, and asks again until a value fits", async
   await terminal.answer("size", pick(1));
   await terminal.answer("tags", `${KEY.down} \r`);
   await terminal.answer("sure", KEY.enter);
-  await terminal.answer("Send this", KEY.enter);
+  await terminal.answer("Send this", pick(1));
   expect(await terminal.exited).toBe(0);
   expect(JSON.parse(resultsIn(api.requests[1])[0].text)).toEqual({
     action: "accept",
@@ -124,12 +187,12 @@ test("a page opens only on a yes, Escape cancels a question, and Ctrl-C stops th
   writeFileSync(browser, `#!/bin/sh\nprintf '%s\\n' "$1" >> "${opened}"\n`);
   chmodSync(browser, 0o755);
   const terminal = inTerminal(place, ["run", "go"], { env: { BROWSER: browser } });
-  await terminal.answer("Open it", KEY.enter);
+  await terminal.answer("Open it", "maybe\r");
   expect(terminal.screen()).toContain("may imitate another site");
   await terminal.see("This page is on 127.0.0.1");
   expect(existsSync(opened)).toBe(false);
-  await terminal.answer("Open it", "y");
-  await terminal.answer("Finished", KEY.enter);
+  await terminal.answer("Open it", pick(1));
+  await terminal.answer("Finished", pick(1));
   await terminal.see("on third.test");
   await terminal.answer("Open it", KEY.escape);
   await terminal.see("on fourth.test");

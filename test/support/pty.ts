@@ -50,7 +50,7 @@ export function inTerminal(place, args, { columns = 100, rows = 30, env = {} } =
     child.on("close", () => terminal.write("", () => resolve(Number(/exit (\d+)/.exec(status)?.[1])))),
   );
   onTestFinished(async () => {
-    if (!status) process.kill(-child.pid, "SIGKILL");
+    if (!status && !child.signalCode) process.kill(-child.pid, "SIGKILL");
     await exited;
   });
 
@@ -71,6 +71,8 @@ export function inTerminal(place, args, { columns = 100, rows = 30, env = {} } =
     type,
     exited,
     raw: () => raw,
+    /** As when its window is closed. */
+    hangUp: () => process.kill(-child.pid, "SIGKILL"),
     /** Waits for the prompt that is open to hold `question`, then types. */
     async answer(question, keys) {
       await see(new RegExp(`◆ +${question}[^◇■]*$`));
