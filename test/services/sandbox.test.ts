@@ -123,6 +123,28 @@ test("the bundled files server works inside its folder", async () => {
   expect(textOf(await server.call("read", { path: "a.txt" }))).toContain("tides");
 });
 
+test("a built-in server reaches the folder that it is given, and writes no more of it than the lists say", async () => {
+  const dir = folder({ "notes/notes.md": "- tides\n", "docs/a.txt": "", "docs/out/b.txt": "" });
+  const builtin = (name, given, sandbox) =>
+    open({
+      command: process.execPath,
+      args: [packageFile(`dist/builtin-${name}.js`), given],
+      cwd: dir,
+      sandbox,
+    });
+  const memory = builtin("memory", "./notes", {});
+  expect(textOf(await memory.call("recall", {}))).toContain("tides");
+  expect(textOf(await memory.call("remember", { text: "moon" }))).toContain("Saved");
+  const write = async (server, path) => textOf(await server.call("write", { path, content: "" }));
+  expect(await write(builtin("files", "docs", {}), "c.txt")).toContain("Created");
+  const narrow = builtin("files", "docs", { write: [join(dir, "docs/out")] });
+  expect(textOf(await narrow.call("list", {}))).toContain("a.txt");
+  expect(await write(narrow, "out/d.txt")).toContain("Created");
+  expect(existsSync(join(dir, "docs/out/d.txt"))).toBe(true);
+  expect(await write(narrow, "d.txt")).toContain("read-only");
+  expect(await write(builtin("files", "docs", { read: [dir] }), "d.txt")).toContain("read-only");
+});
+
 test("a server that cannot be confined is not started", async () => {
   vi.stubEnv("PATH", folder());
   const bare = confined({});

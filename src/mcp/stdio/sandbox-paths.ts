@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
 import type { StdioLaunch } from "../../config/types.ts";
+import { resolvePath } from "../../config/variables.ts";
 import { makePrivateDir } from "../../platform/files.ts";
 import { packageFile, projectStateDir } from "../../platform/paths.ts";
 import { canWrite, findStateDir } from "../../platform/spare-state.ts";
@@ -18,7 +19,13 @@ const RUN_BY_OTHERS = [
   ".vscode .idea .mcp.json agent.config.json .env",
 ].flatMap((names) => names.split(" "));
 
-export function filesystemRules(launch: StdioLaunch, { read, write }: { read: string[]; write: string[] }) {
+interface Paths {
+  read: string[];
+  write: string[];
+}
+
+export function filesystemRules(launch: StdioLaunch, listed: Paths) {
+  const { read, write } = withOwnFolder(launch, listed);
   for (const path of [...read, ...write]) {
     // The runtime reads these as patterns, and would open other paths than the one that was meant.
     if (/[*?[\]]/.test(path))
@@ -57,7 +64,7 @@ export function closedFolders(cwd: string, open: string[]): string[] {
   return shown.filter((folder) => !open.some((path) => isInside(realpathSync(folder), path)));
 }
 
-function isInside(path: string, folder: string): boolean {
+export function isInside(path: string, folder: string): boolean {
   return join(path, sep).startsWith(join(folder, sep));
 }
 
@@ -81,6 +88,21 @@ function ancestors(path: string): string[] {
 
 export function isBuiltin({ args }: StdioLaunch): boolean {
   return ["files", "memory"].some((name) => args[0] === packageFile("dist", `builtin-${name}.js`));
+}
+
+/** A built-in server gets the folder that it is given. Lists that touch that folder say how much of it may be written. */
+function withOwnFolder(launch: StdioLaunch, { read, write }: Paths): Paths {
+  if (!isBuiltin(launch)) return { read, write };
+  const isFiles = launch.args[0] === packageFile("dist", "builtin-files.js");
+  const given = launch.args[1] || (isFiles && ".");
+  if (!given) return { read, write };
+  const folder = resolvePath(launch.cwd, given);
+  // The files server says so itself, whereas a folder for notes is made.
+  if (isFiles && !existsSync(folder)) return { read, write };
+  const real = (path: string) => (existsSync(path) ? realpathSync(path) : path);
+  const touches = (path: string) => isInside(real(path), real(folder)) || isInside(real(folder), real(path));
+  if ([...read, ...write].some(touches)) return { read: [...read, ...present([folder])], write };
+  return { read, write: [...write, folder] };
 }
 
 /** The built-in servers keep old bytes for undo. Notes are in the project's state, unless they are given a folder. */

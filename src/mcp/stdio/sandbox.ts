@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import type { ServerConfig, StdioLaunch } from "../../config/types.ts";
 import { resolveOptional } from "../../platform/optional.ts";
 import { StdioLink } from "./link.ts";
-import { closedFolders, filesystemRules, findProgram, isBuiltin } from "./sandbox-paths.ts";
+import { closedFolders, filesystemRules, findProgram, isBuiltin, isInside } from "./sandbox-paths.ts";
 
 type Sandbox = NonNullable<ServerConfig["sandbox"]>;
 
@@ -45,6 +45,10 @@ export function startConfined(launch: StdioLaunch, sandbox: Sandbox): StdioLink 
       // Links are made again inside, since the runtime would drop some and turn others into plain files.
       filesystem.allowRead = filesystem.allowRead.filter((path) => !isLinked(path));
       filesystem.allowWrite = filesystem.allowWrite.filter((path) => !isLinked(path));
+      // The runtime mounts what is read over what is written. Closing a path has it mounted once more, on top.
+      const isCovered = (path: string) =>
+        filesystem.allowRead.some((read) => read !== path && isInside(path, read));
+      filesystem.denyRead.push(...filesystem.allowWrite.filter(isCovered));
     }
     writeFileSync(settings, JSON.stringify({ filesystem, network }));
     const { script, env } = entry(launch, sandbox, open);
