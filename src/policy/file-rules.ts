@@ -1,7 +1,7 @@
 // What rules mean for the built-in files server, whose tools the host knows. A path that is barred to one tool is
 // barred to those that would do the same, and some calls need a rule that names them.
-import { existsSync } from "node:fs";
-import { basename, join, resolve, sep } from "node:path";
+import { type Dirent, existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import type { ParsedRule } from "../config/rule-syntax.ts";
 import type { ServerConfig } from "../config/types.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -9,7 +9,7 @@ import { possiblyMeets } from "./rule-arguments.ts";
 import { follow } from "./rule-links.ts";
 import { globsOf, groundOf } from "./rule-paths.ts";
 import type { Match, Rule } from "./rules.ts";
-import { sensitivePaths } from "./sensitive-paths.ts";
+import { credentialPaths, sensitivePaths } from "./sensitive-paths.ts";
 
 const SHOWS = ["read.path", "search.path", "list.path"];
 const CHANGES = ["write.path", "edit.path"];
@@ -35,6 +35,9 @@ const CHANGED_PATHS: Record<string, string[]> = {
   copy: ["to"],
   move: ["from", "to"],
 };
+
+/** The argument whose path goes with all that it holds. */
+const TAKEN_AWAY: Record<string, string> = { delete: "path", move: "from" };
 
 export interface FileCall {
   server: ServerConfig;
@@ -156,5 +159,46 @@ function sensitiveArguments(call: FileCall): Map<string, string> {
   const isKeyFile = (name: string) => /^[^./][^/]*\.(pem|key|p8|p12|pfx)$/.test(name);
   if (tool === "move" && !args.overwrite && found.size === 2 && [...found.values()].every(isKeyFile))
     found.clear();
+  const taken = TAKEN_AWAY[tool];
+  if (taken && given.includes(taken) && !found.has(taken)) {
+    const path = resolve(root, String(args[taken]));
+    const real = join(follow(dirname(path)) ?? path, basename(path));
+    // The server itself refuses to delete a folder that holds credentials.
+    const counts = (name: string) => (tool === "move" ? !isKeyFile(name) : !credentialPaths.find(name));
+    const held =
+      (real + sep).startsWith(join(root, sep)) &&
+      real !== root &&
+      (linked.find(({ place }) => place.startsWith(real + sep))?.name ?? heldIn(real, root, counts));
+    if (held) found.set(taken, held);
+  }
   return found;
+}
+
+/** A sensitive name somewhere in the folder. What packages and git keep for themselves is not the user's. */
+function heldIn(folder: string, root: string, counts: (name: string) => boolean): string | undefined {
+  const pending = [folder];
+  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
+    if (
+      next
+        .slice(root.length)
+        .split(sep)
+        .some((name) => name === "node_modules" || name === ".git")
+    )
+      continue;
+    for (const entry of entriesOf(next)) {
+      const path = join(next, entry.name);
+      const name = sensitivePaths.find(path, root);
+      if (name && counts(name)) return name;
+      if (entry.isDirectory()) pending.push(path);
+    }
+  }
+  return undefined;
+}
+
+function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
 }

@@ -63,7 +63,7 @@ test("credential files are listed, and no call gets at their content", async () 
     expect(await call("copy", { from: path, to: "x" }), path).toMatch(/hold credentials|does not exist/);
   }
   expect(await call("read", { path: "hard" })).toContain("hard link");
-  expect(await call("move", { from: ".config", to: "x" })).toContain("hold credentials");
+  expect(await call("move", { from: ".config", to: "x" })).toBe("asked");
   expect(await call("move", { from: "tls.pem", to: "tls.txt" })).toBe("asked");
   expect(await call("move", { from: "tls.pem", to: "certs/" })).toBe("Moved tls.pem to certs/tls.pem.");
   expect(await call("search", { pattern: "." })).toMatch(
@@ -206,8 +206,32 @@ test("a file that other programs run needs a rule that names it, or a person", a
   }
   expect(await call("move", { from: "stage/workflows", to: ".github/workflows" })).toBe("asked");
   expect(await call("move", { from: "stage", to: ".github" })).toContain("needs approval");
-  expect(await call("move", { from: "app", to: "archive/app" })).toContain("Moved");
+  expect(await call("move", { from: "app", to: "archive/app" })).toBe("asked");
   expect(await call("write", { path: ".githooks/pre-push", content: "" })).toContain("Created");
+});
+
+test("so does a folder that holds one, to be moved or deleted", async () => {
+  const files = [
+    ".github/workflows/ci.yml",
+    "home/.bashrc",
+    "pkg/a/.husky/x",
+    "keys/.ssh/id",
+    "named/.vscode/a",
+    "dotfiles/zshrc",
+    "web/node_modules/p/.travis.yml",
+    "talks/a.key",
+  ];
+  const { call, dir } = await caller(Object.fromEntries(files.map((name) => [name, ""])), {
+    allow: ["files.*", "files.delete", "files.move(from=named)"],
+  });
+  fs.symlinkSync("dotfiles/zshrc", join(dir, ".zshrc"));
+  for (const path of [".github", "home/", "pkg", "dotfiles"]) {
+    expect(await call("move", { from: path, to: "new" }), path).toBe("asked");
+    expect(await call("delete", { path, recursive: true }), path).toBe("asked");
+  }
+  expect(await call("move", { from: "keys", to: "new" })).toBe("asked");
+  for (const from of ["named", "web", "talks"])
+    expect(await call("move", { from, to: `old/${from}` })).toContain("Moved");
 });
 
 test('"always" and "for this run" are about the tool, and do not cover such a file', async () => {
