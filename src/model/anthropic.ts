@@ -122,10 +122,10 @@ export class AnthropicModel implements Model {
 
       const { brokenCall, ...reply } = stream.reply();
       const { spent, pieces } = stream;
-      if (!WHOLE.includes(reply.stop ?? "")) return { ...spent, reply };
+      if (!WHOLE.includes(reply.stop ?? "")) return { reply, ...spent };
       if (endpoint.dialect === "claude") {
         if (brokenCall) throw new Error("The reply held a tool call whose JSON was cut or malformed.");
-        return { ...spent, reply };
+        return { reply, ...spent };
       }
       // A small model would make the same slip again, so it is told.
       const slipped = brokenCall || hasLostCall(request, reply, pieces, spent.usage.output);

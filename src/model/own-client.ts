@@ -29,10 +29,10 @@ export function ownClient(config: Config): Client {
   const messages = new Messages(base);
   const create: Messages["create"] = (params, options) => {
     // The SDK would serialize the whole conversation again, so it is given the bytes.
-    const sent = (options?.body as MessageCreateParams | undefined) ?? params;
-    const headers = { ...options?.headers, "content-type": "application/json" };
-    const answer = withBody(sent, (body) =>
-      messages.create(params, { ...options, body, headers }).withResponse(),
+    const { body: sent = params, headers: given, ...rest } = options ?? {};
+    const headers = { "content-type": "application/json", ...given };
+    const answer = withBody(sent as MessageCreateParams, (body) =>
+      messages.create(params, { body, headers, ...rest }).withResponse(),
     );
     const asResponse = async () => (await answer).response;
     return Object.assign(
@@ -55,5 +55,5 @@ export function ownClient(config: Config): Client {
 async function send(url: string, init: RequestInit) {
   const proxied = await proxyFetch();
   if (proxied) return proxied(url, init);
-  return lightFetch(url, { ...init, agent: url.startsWith("https:") ? https.globalAgent : http.globalAgent });
+  return lightFetch(url, { agent: url.startsWith("https:") ? https.globalAgent : http.globalAgent, ...init });
 }

@@ -277,7 +277,7 @@ export class Host {
         store,
         parts: async () => {
           const servers = (await own?.pool()) ?? fork ?? options.servers ?? this.parts.servers;
-          return { ...this.parts, config, redactor, store, servers, user, brought, batch };
+          return { user, brought, batch, ...this.parts, config, redactor, store, servers };
         },
         enter: () => this.#enter(),
         release: () =>

@@ -55,7 +55,7 @@ export async function carryOut(
   if (earlier?.run === runId) await runner.remote?.reclaim(runId);
   await record.put([{ run: runId, state: runner.remote ? "queued" : "started", dryRun }]);
   const message = last && (await hasTask(store, runId)) ? undefined : text;
-  return asRow(await runner.drive(runId, { ...drive, message, at }), dryRun);
+  return asRow(await runner.drive(runId, { message, at, ...drive }), dryRun);
 }
 
 /** What is this row's own trouble is a failure of the row, which a rerun tries again. */

@@ -71,7 +71,7 @@ export async function withLocalRunner<T>(
       work({
         concurrency,
         startRounds,
-        drive: (id, drive) => host.drive(id, { ...drive, isolate: true }),
+        drive: (id, drive) => host.drive(id, { isolate: true, ...drive }),
         warm,
       }),
     { config, store, model },

@@ -56,7 +56,8 @@ export async function send(
     const onData = () => {
       from = run.clock.elapsedMs;
     };
-    const attempt = await attemptWithin(run, grant, { ...listeners, onData });
+    // New keys go before a spread: after one, Node 20 makes a hidden class for every such object.
+    const attempt = await attemptWithin(run, grant, { onData, ...listeners });
     const { usage, costUsd, lostUsd } = attempt;
     if ("reply" in attempt) return { reply: attempt.reply, usage, costUsd, short: grant.short };
 
@@ -96,10 +97,10 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     const tooDear = run.parts.config.serverTools.length > 0 ? new AbortController() : undefined;
     const started = performance.now();
     const attempt = await run.parts.model.send(request, {
-      ...listeners,
-      signal: tooDear ? AbortSignal.any([listeners.signal, tooDear.signal]) : listeners.signal,
       onLimits: run.ticket?.answered,
       onWebResult: (spent) => costOf(spent, price) > grant.mostUsd && tooDear?.abort(),
+      ...listeners,
+      signal: tooDear ? AbortSignal.any([listeners.signal, tooDear.signal]) : listeners.signal,
     });
     run.ticket?.close("reply" in attempt ? attempt.usage : undefined);
     costUsd = costOf(attempt, price);
@@ -108,7 +109,7 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     // A request that we cut off ourselves writes nothing more.
     if (failure?.kind === "aborted")
       lostUsd = Math.min(promptUsd, worstCase(request.endpoint, request.size.likely, []).fixedUsd);
-    return { ...attempt, costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear?.signal.aborted };
+    return { costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear?.signal.aborted, ...attempt };
   } finally {
     run.hooks.budget?.settle(grant.heldUsd, costUsd, lostUsd);
   }
