@@ -1,5 +1,6 @@
 // What a caller may pass to an agent and its sessions, and the check that nothing else is.
 import type { ContentBlockParam } from "@anthropic-ai/sdk/resources/messages";
+import { requirePlain } from "../config/plain.ts";
 import type { ConfigInput } from "../config/schema.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, Approval, ApprovalRequest, ToolCall, ToolResult } from "../core/events.ts";
@@ -35,6 +36,8 @@ export interface CallerHooks {
   onEvent?: (event: AgentEvent) => void;
 }
 
+export type CallHooks = Pick<CallerHooks, "beforeCall" | "afterCall">;
+
 export interface AgentOptions extends CallerHooks {
   /** Where runs, approvals and logins are kept. The default is the command's state folder. */
   store?: Store;
@@ -53,7 +56,7 @@ export interface SessionOptions {
   mcpServers?: ConfigInput["mcpServers"];
 }
 
-/** Each hook here takes the place of the agent's own, for this message. */
+/** For this message, `beforeCall` and `afterCall` run after the agent's own, and other hooks in place of them. */
 export interface RunOptions<Output = unknown> extends Flags, CallerHooks {
   /** Data to attach to the message, marked off from it. */
   input?: string;
@@ -85,6 +88,8 @@ export interface Hooks extends CallerHooks {
   meta?: JsonObject;
   /** What is wrong with an answer that fits the JSON Schema, if anything. */
   checkAnswer?: (value: unknown) => Promise<string | undefined>;
+  /** By the id of a call that was waiting when this message came, the hooks of its own message. */
+  waiting?: Map<string, CallHooks>;
   /** In a replay, the outcome of a call that is not to be made again. */
   recorded?: (id: string) => Outcome | undefined;
 }
@@ -101,6 +106,7 @@ export const RUN_OPTIONS = [
 /** A limit or rule under a wrong name would otherwise simply not hold. */
 export function checkOptions(given: unknown, known: string[], method: string): void {
   if (!isObject(given)) throw new ToolhelmError("usage", `The options of ${method} must be an object.`);
+  requirePlain(given, `The options of ${method}`, 0);
   const stray = Object.keys(given).find((key) => !known.includes(key));
   if (stray !== undefined) {
     const advice = didYouMean(stray, known) || ` It takes ${known.join(", ")}.`;
@@ -108,6 +114,8 @@ export function checkOptions(given: unknown, known: string[], method: string): v
   }
   const wrong = (key: string, wanted: string) =>
     new ToolhelmError("usage", `The option "${key}" must be ${wanted}.`);
+  const inherited = known.find((key) => key in given && !Object.hasOwn(given, key));
+  if (inherited) throw wrong(inherited, "the object's own, and not a method or getter of its class");
   for (const [key, value] of Object.entries(given)) {
     if (value === undefined) continue;
     if (

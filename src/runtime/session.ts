@@ -1,9 +1,10 @@
 // A session: one run, held open for as many messages as come. Every way to run the agent goes through it.
 import { EventEmitter, on } from "node:events";
 import type { ServerConfig } from "../config/types.ts";
+import { copyOf } from "../core/copy.ts";
 import { ToolhelmError } from "../core/errors.ts";
 import type { AgentEvent, RunResult } from "../core/events.ts";
-import { type Ending, type Flags, GUARDS, type Guard } from "../core/facts.ts";
+import { type Ending, type Fact, type Flags, GUARDS, type Guard } from "../core/facts.ts";
 import { History } from "../core/history.ts";
 import type { JsonObject } from "../core/json.ts";
 import { loop, type Steps } from "../core/loop.ts";
@@ -18,6 +19,7 @@ import type { Journal, Store } from "../store/store.ts";
 import {
   CALLER_HOOKS,
   type CallerHooks,
+  type CallHooks,
   checkOptions,
   type Hooks,
   type Opening,
@@ -88,6 +90,7 @@ export class OpenSession implements Session {
   #closing: Promise<void> | undefined;
   /** What the last message came with, which holds until that message is answered. */
   #guards: Pick<RunOptions, Guard> = {};
+  #waiting: Hooks["waiting"];
 
   /** Takes over `journal`, and reads what is on record. The run may be new. */
   static async open(id: string, journal: Journal, owner: Owner): Promise<OpenSession> {
@@ -124,11 +127,14 @@ export class OpenSession implements Session {
       GUARDS.map((name) => [name, options[name] ?? earlier[name]]),
     ) as typeof earlier;
     const output = guards.outputSchema === undefined ? undefined : outputOf(guards.outputSchema);
-    if (!this.#busy) this.#guards = guards;
+    const waiting =
+      message === undefined ? this.#waiting : options.allow?.length ? this.#unanswered() : undefined;
+    if (!this.#busy) [this.#guards, this.#waiting] = [guards, waiting];
     const onEvent = options.onEvent ?? this.#owner.hooks.onEvent;
     const result = await this.run({
       ...options,
       ...guards,
+      waiting,
       message,
       outputSchema: output?.jsonSchema ?? otherwise,
       checkAnswer: output?.check,
@@ -138,6 +144,13 @@ export class OpenSession implements Session {
     if (output && "output" in result) result.output = await output.parse(result.output);
     await onEvent?.({ type: "end", result });
     return result as RunResult<Output>;
+  }
+
+  /** The calls that a new message may allow, each with the hooks of the message that it came from. */
+  #unanswered(): Map<string, CallHooks> {
+    const { calls, records } = this.#history.conversation;
+    const open = calls.filter(({ id }) => !records.get(id)?.result);
+    return new Map(open.map(({ id }) => [id, this.#waiting?.get(id) ?? this.#guards]));
   }
 
   async *stream<Output>(
@@ -210,7 +223,17 @@ export class OpenSession implements Session {
   }
 
   async history(): Promise<HistoryEntry[]> {
-    return transcriptOf(this.#owner.store.read(this.id));
+    return copyOf(await transcriptOf(this.#ownFacts()));
+  }
+
+  /** Once a session is closed or has lost its lock, its id may come to name another's run. */
+  async *#ownFacts(): AsyncIterable<Fact> {
+    const { header } = this.#history;
+    if (!header) return;
+    for await (const fact of this.#owner.store.read(this.id)) {
+      if (fact.type === "run" && (fact.at !== header.at || fact.user !== header.user)) return;
+      yield fact;
+    }
   }
 
   async login(server: string, how: RemoteLogin): Promise<void> {
@@ -264,16 +287,27 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const { meta, checkAnswer, recorded, ceilings, seat } = given;
+      const { meta, checkAnswer, recorded, ceilings, seat, beforeCall, afterCall, waiting } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
       const parts = await this.parts();
       const leave = this.#owner.enter();
       const run = new Run(
-        parts,
+        { ...parts, hooks: this.#owner.hooks },
         this.id,
-        { ...own, budget: parts.batch?.budget ?? given.budget, meta, checkAnswer, recorded, ceilings, seat },
+        {
+          ...own,
+          beforeCall,
+          afterCall,
+          waiting,
+          budget: parts.batch?.budget ?? given.budget,
+          meta,
+          checkAnswer,
+          recorded,
+          ceilings,
+          seat,
+        },
         this.#journal,
         this.#history,
       );

@@ -232,3 +232,22 @@ test('a user\'s "always" outlasts a rotated secret, and holds for no server with
     expect(await outcomeWith(headers)).toBe("paused");
   expect(await outcomeWith({})).toBe("done");
 });
+
+test("a closed session's history is never that of another run under its id", async () => {
+  const store = memoryStore();
+  const { agent } = await shop({ store });
+  const [empty, used] = [await agent.session({ id: "a" }), await agent.session({ id: "b" })];
+  await used.send(REFUND);
+  await Promise.all([empty.close(), used.close()]);
+  expect(await used.history()).toHaveLength(2);
+  await store.remove("b");
+  for (const session of [empty, used]) {
+    const journal = await store.open(session.id);
+    const facts = [
+      { type: "run", id: session.id, user: "eve" },
+      { type: "user", content: [{ type: "text", text: "Private" }] },
+    ];
+    await journal.append(facts, false);
+    expect(await session.history()).toEqual([]);
+  }
+});

@@ -44,7 +44,8 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const given = withoutCallIds(run, opening);
   [run.given, run.revision] = [given, terms?.revision];
   const flags = flagsFor(run, terms);
-  const content = withEndOfDryRun(run, flags, await contentOf(run, opening, flags));
+  const said = await contentOf(run, opening, flags);
+  const content = withEndOfDryRun(run, flags, said);
   if (!content && history.asked.length === 0) {
     const text = history.header
       ? `Run ${run.id} was killed before its task was saved. Give the task again, as a message.`
@@ -78,11 +79,14 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       "usage",
       "outputSchema is not the one that the last message had. Give it with a new message.",
     );
-  const checks = { ...run.hooks, outputSchema: run.hooks.checkAnswer };
-  const guards = GUARDS.filter((name) => checks[name]);
-  // Hooks hold until their message is answered, and a schema for as long as it is the run's.
-  const holds = (name: Guard) => !content || (name === "outputSchema" && outputSchema === undefined);
-  const dropped = history.guards.filter((name) => holds(name) && !guards.includes(name));
+  const asked = terms?.flags ? flags : given;
+  const decisions = decide(run, opening, { allow: asked.allow, deny: asked.deny });
+  const guards = guardsOf(run);
+  // Hooks hold while their message's calls can still be made, and a schema for as long as it is the run's.
+  const goesOn = !said || decisions.some(({ choice }) => choice !== "deny");
+  const holds = (name: Guard) => (name === "outputSchema" ? !content || outputSchema === undefined : goesOn);
+  const count = (all: Guard[], name: Guard) => all.filter((one) => one === name).length;
+  const dropped = GUARDS.filter((name) => holds(name) && count(guards, name) < count(history.guards, name));
   if (dropped.length > 0)
     throw new ToolhelmError(
       "usage",
@@ -106,8 +110,6 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
       outputSchema: outputSchema ?? undefined,
     });
   }
-  const asked = terms?.flags ? flags : given;
-  const decisions = decide(run, opening, { allow: asked.allow, deny: asked.deny });
   facts.push(
     {
       type: "open",
@@ -130,6 +132,18 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
 
   run.emit({ type: "start", runId: run.id });
   for (const text of config.warnings.concat(warning ?? [])) run.notice(text);
+}
+
+/** A hook is named twice if the agent and the message both have one, so that neither passes for the other. */
+function guardsOf({ parts, hooks }: Run): Guard[] {
+  const messages = [hooks, ...(hooks.waiting?.values() ?? [])];
+  return GUARDS.flatMap((name) => {
+    const held =
+      name === "outputSchema"
+        ? [hooks.checkAnswer]
+        : [parts.hooks?.[name], messages.some((one) => one[name] && one[name] !== parts.hooks?.[name])];
+    return held.filter(Boolean).map(() => name);
+  });
 }
 
 /** A pending call's id allows or denies that call alone, and is no rule. */
