@@ -73,8 +73,10 @@ class RecordedSteps implements Steps {
     this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
     const next = this.#facts[this.#at];
     if (!next) return ending;
-    // It stopped while a question on its answer was in a Message Batch.
-    const waits = isConfirming(this.#history.state) && isMidStep(this.#history.state);
+    // It stopped while a question on its answer was in a Message Batch, or waited for one.
+    const { state } = this.#history;
+    const interrupted = next.type === "end" && next.ending.outcome === "interrupted";
+    const waits = isConfirming(state) && (interrupted || isMidStep(state));
     if (next.type !== "end" || (!waits && deed(next.ending) !== deed(ending)))
       throw otherwise(next, deed(ending));
     this.#add([next]);
