@@ -31,9 +31,12 @@ export class Pins {
     [this.#records, this.#config, this.#user] = [recordsOf(records, user), config, user];
   }
 
-  get(tool: CatalogTool): Promise<Pin | undefined> {
-    const pin = this.#read.get(tool.id) ?? this.#find(tool);
-    this.#read.set(tool.id, pin);
+  async get(tool: CatalogTool): Promise<Pin | undefined> {
+    const reading = this.#read.get(tool.id) ?? this.#find(tool);
+    this.#read.set(tool.id, reading);
+    const pin = await reading;
+    // Another process may take an "always" back at any time.
+    if (pin?.always) this.#read.delete(tool.id);
     return pin;
   }
 
@@ -42,6 +45,7 @@ export class Pins {
     const { own, common } = this.#keys(tool);
     this.#read.set(tool.id, Promise.resolve(pin));
     await this.#records.set(always ? own : common, JSON.stringify(pin));
+    if (always) this.#read.delete(tool.id);
   }
 
   async remove(tool: CatalogTool): Promise<void> {
