@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { MessageChannel } from "node:worker_threads";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runCode } from "../../src/host-tools/code/run.ts";
+import { serveScript } from "../../src/host-tools/code/sandbox.ts";
 import { packageFile } from "../../src/platform/paths.ts";
 
 const echo = async (name, args) => {
@@ -27,15 +29,15 @@ describe.concurrent("a script", () => {
     expect(await run(code)).toEqual({ text, isError: false, mixed: true });
   });
 
-  test("makes calls in parallel, and waiting for them is not computing", async () => {
-    let arrived = 0;
-    const call = async () => {
-      arrived++;
-      await sleep(600);
-      return { text: String(arrived) };
-    };
+  test("makes calls in parallel", async () => {
+    const waiting = [];
+    // None is answered until all have been made.
+    const call = () =>
+      new Promise((answer) => {
+        if (waiting.push(answer) === 3) for (const each of waiting) each({ text: "3" });
+      });
     const code = 'return (await Promise.all([1, 2, 3].map(() => call("s.t")))).map((it) => it.text).join()';
-    expect(await run(code, { call, computeMs: 500 })).toEqual({ text: "3,3,3", isError: false });
+    expect(await run(code, { call })).toEqual({ text: "3,3,3", isError: false });
   });
 
   test("has no files, network or environment", async () => {
@@ -118,4 +120,21 @@ describe.concurrent("a script", () => {
     // The runner holds the host's stdout open for as long as it lives.
     expect(await once(parent, "close")).toEqual([null, "SIGKILL"]);
   });
+});
+
+test("waiting for a call is not computing", async () => {
+  // The clock moves only while the script waits.
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
+  const { port1: host, port2: sandbox } = new MessageChannel();
+  onTestFinished(() => {
+    clock.mockRestore();
+    host.close();
+  });
+  await serveScript(sandbox);
+  host.postMessage({ type: "run", code: 'return (await call("s.t")).text', computeMs: 500 });
+  const [{ id }] = await once(host, "message");
+  now += 60_000;
+  host.postMessage({ type: "reply", id, json: '{"text":"late"}' });
+  expect(await once(host, "message")).toEqual([{ type: "done", text: "late", isError: false }]);
 });
