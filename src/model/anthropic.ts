@@ -39,10 +39,9 @@ export class AnthropicModel implements Model {
     try {
       const { fetchJson } = await this.#client(provider);
       if (!fetchJson) return { found: {} };
-      const custom = this.#config.baseURL !== undefined || Boolean(process.env.ANTHROPIC_BASE_URL);
       const found =
         this.#discovered.get(model) ??
-        (await discover((path, body) => fetchJson(path, body, signal), model, custom));
+        (await discover((path, body) => fetchJson(path, body, signal), model, this.#hasOwnAddress));
       // A local server may be started anew with another window or model, so each run asks.
       if (!found.local && !signal.aborted) this.#discovered.set(model, found);
       return { found };
@@ -102,6 +101,7 @@ export class AnthropicModel implements Model {
   async #stream(request: ModelRequest, listeners: Listeners): Promise<Attempt> {
     const { endpoint } = request;
     const stream = new ReplyStream(listeners, request);
+    let ended = false;
     try {
       const [params, options] = [paramsOf(request), await optionsOf(request, listeners.signal)];
       const { messages } = await this.#client(endpoint.provider);
@@ -121,6 +121,7 @@ export class AnthropicModel implements Model {
       }
 
       const { brokenCall, ...reply } = stream.reply();
+      ended = true;
       const { spent, pieces } = stream;
       if (!WHOLE.includes(reply.stop ?? "")) return { reply, ...spent };
       if (endpoint.dialect === "claude") {
@@ -131,8 +132,16 @@ export class AnthropicModel implements Model {
       const slipped = brokenCall || hasLostCall(request, reply, pieces, spent.usage.output);
       return { ...spent, reply: slipped ? { ...reply, stop: MALFORMED_CALL } : reply };
     } catch (error) {
-      return { ...stream.spent, failure: this.#failure(error, endpoint.provider, listeners.signal) };
+      const failure = this.#failure(error, endpoint.provider, listeners.signal);
+      // An error event has a body, and is the API's own last word.
+      const lost = failure.unanswered && !ended && (failure.status === 504 || !(error as APIError).error);
+      const direct = endpoint.provider === "anthropic" && !this.#given && !this.#hasOwnAddress;
+      return { ...stream.spent, failure: lost && !direct ? { ...failure, mayFinish: true } : failure };
     }
+  }
+
+  get #hasOwnAddress(): boolean {
+    return this.#config.baseURL !== undefined || Boolean(process.env.ANTHROPIC_BASE_URL);
   }
 
   #client(provider: Provider): Promise<Client> {

@@ -64,6 +64,8 @@ export interface Failure {
   retryAfterMs?: number;
   /** The request may have reached the API, and been billed, though no answer came. */
   unanswered?: boolean;
+  /** It was lost on the way, where a gateway may have let the API write the whole reply. */
+  mayFinish?: boolean;
   /** The API's own code for a rejection, and the blocks at fault, as in `messages.2.content.0`. */
   code?: string;
   paths?: string[];

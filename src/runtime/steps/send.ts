@@ -106,6 +106,8 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     costUsd = costOf(attempt, price);
     const failure = "failure" in attempt && promptTokens(attempt.usage) === 0 ? attempt.failure : undefined;
     if (failure?.unanswered) lostUsd = mostAfter(most, performance.now() - started);
+    if ("failure" in attempt && attempt.failure.mayFinish)
+      lostUsd = failure ? promptUsd + most.outputUsd : (request.maxTokens - attempt.usage.output) * rate;
     // A request that we cut off ourselves writes nothing more.
     if (failure?.kind === "aborted")
       lostUsd = Math.min(promptUsd, worstCase(request.endpoint, request.size.likely, []).fixedUsd);
