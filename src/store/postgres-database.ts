@@ -8,18 +8,24 @@ import { resolveOptional } from "../platform/optional.ts";
 import { HAS_SCHEMA, SCHEMA } from "./postgres-schema.ts";
 
 const CONNECTIONS = 4;
+const FIRST_WAIT_MS = 50;
 const PATIENCE_MS = 60_000;
+/** A longer outage is told of. */
+const QUIET_MS = 2000;
 /** Lost connections, shutdowns, too many connections, a failover's read-only moment, and lost races. */
 const PASSING = /^(08|57P0|53300|25006|40001|40P01)/;
 
 export class Database {
   /** The server and database, with no user or password. */
   readonly name: string;
+  /** Told once of each outage, and of its end. */
+  onNotice: ((text: string) => void) | undefined;
   readonly #pg: typeof pg;
   readonly #settings: pg.ClientConfig;
   readonly #pool: pg.Pool;
   readonly #background = new Set<Promise<unknown>>();
   #closed = false;
+  #down = false;
 
   static async connect(url: string): Promise<Database> {
     const database = new Database(url);
@@ -53,14 +59,25 @@ export class Database {
   }
 
   async patiently<T>(work: () => Promise<T>): Promise<T> {
-    const deadline = performance.now() + PATIENCE_MS;
-    for (let waitMs = 50; ; waitMs = Math.min(2 * waitMs, 1000)) {
+    const since = performance.now();
+    for (let waitMs = FIRST_WAIT_MS; ; waitMs = Math.min(2 * waitMs, 1000)) {
       try {
-        return await work();
+        const result = await work();
+        // A read says nothing of a server that refuses writes, so only work that had failed counts.
+        if (this.#down && waitMs > FIRST_WAIT_MS) {
+          this.#down = false;
+          this.onNotice?.(`PostgreSQL at ${this.name} is back.`);
+        }
+        return result;
       } catch (error) {
+        const waitedMs = performance.now() - since;
         const passing = !(error instanceof this.#pg.DatabaseError) || PASSING.test(error.code ?? "");
-        if (!passing || this.#closed || performance.now() > deadline)
+        if (!passing || this.#closed || waitedMs > PATIENCE_MS)
           throw this.#failure(error, "What was recorded is safe: put that right, then go on with the run.");
+        if (!this.#down && waitedMs > QUIET_MS) {
+          this.#down = true;
+          this.onNotice?.(this.#failure(error, "Trying again.").message);
+        }
         await sleep(waitMs);
       }
     }

@@ -9,6 +9,7 @@ import { localStore } from "../../store/local-store.ts";
 import type { PostgresStore } from "../../store/postgres-store.ts";
 import { type Records, withLocal } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
+import { say } from "../../terminal/print.ts";
 import type { CommonOptions } from "./options.ts";
 
 export async function withStore<T>(
@@ -29,6 +30,7 @@ export async function withDatabase<T>(
     );
   }
   const store = await (await import("../../store/postgres-store.ts")).PostgresStore.connect(database);
+  store.database.onNotice = (text) => say(`! ${text}`, "yellow");
   try {
     return await work(store);
   } finally {

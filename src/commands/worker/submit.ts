@@ -166,7 +166,13 @@ export class Submitter implements Pick<Runner, "drive">, Workers {
   }
 
   #explained(error: unknown): unknown {
-    const { ServiceError, isGrpcServiceError } = this.#sdk;
+    const { ServiceError, WorkflowNotFoundError, isGrpcServiceError } = this.#sdk;
+    if (error instanceof WorkflowNotFoundError) {
+      return new ToolhelmError(
+        "servers",
+        `Temporal at ${this.#options.temporal} no longer knows run ${error.workflowId}, as after a restart without its state. What was recorded is safe in PostgreSQL: resume the run, or run the batch again.`,
+      );
+    }
     if (!(error instanceof ServiceError) && !isGrpcServiceError(error)) return error;
     return unreachable(
       this.#options.temporal,
