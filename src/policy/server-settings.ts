@@ -1,7 +1,9 @@
 // The settings that say what a server works on, in a form that a rotated secret leaves as it was.
+import { realpathSync, statSync } from "node:fs";
 import { nameOf } from "../config/document.ts";
 import { modeOf } from "../config/secrets.ts";
 import type { ServerConfig } from "../config/types.ts";
+import { resolvePath } from "../config/variables.ts";
 import { launchesContainer, serverEnvironment } from "../mcp/stdio/environment.ts";
 import { type Redactor, withoutMarks } from "./redact.ts";
 
@@ -18,7 +20,8 @@ export function settingsOf(server: ServerConfig, redactor: Redactor): [name: str
 }
 
 /** What decides a server's target, by setting. Each text has its name in it, which may show it to be a secret. */
-function textsOf({ launch, builtin, module, roots }: ServerConfig): [string, string][] {
+function textsOf(server: ServerConfig): [string, string][] {
+  const { launch, builtin, module, roots } = server;
   const named = (group: string, values: NodeJS.Dict<string>, incidental: RegExp) =>
     Object.entries(values)
       .filter(([name]) => !incidental.test(name))
@@ -27,8 +30,7 @@ function textsOf({ launch, builtin, module, roots }: ServerConfig): [string, str
   if (launch.transport !== "stdio")
     return [...common, ["url", launch.url], ...named("headers", launch.headers, INCIDENTAL_HEADER)];
 
-  // Less the paths of Node and toolhelm, which an upgrade changes.
-  const args = launch.args.slice(builtin ? 1 : module ? 2 : 0);
+  const args = argsOf(server);
   const inherited = launchesContainer(launch.command) ? serverEnvironment({}, launch.command) : {};
   const daemon = Object.entries(inherited).filter(([name]) => DAEMON_VARIABLE.test(name));
   const flagBefore = (at: number) => (args[at - 1]?.startsWith("--") ? `${args[at - 1]} ` : "");
@@ -39,4 +41,28 @@ function textsOf({ launch, builtin, module, roots }: ServerConfig): [string, str
     ...args.map((arg, at): [string, string] => [nameOf(["args", at]), flagBefore(at) + arg]),
     ...named("env", { ...Object.fromEntries(daemon), ...launch.env }, INCIDENTAL_VARIABLE),
   ];
+}
+
+/** Less the paths of Node and toolhelm, which an upgrade changes. */
+function argsOf({ launch, builtin, module }: ServerConfig): string[] {
+  return launch.transport === "stdio" ? launch.args.slice(builtin ? 1 : module ? 2 : 0) : [];
+}
+
+/** Where the folders that a server is given really are, by setting, since a link can be pointed elsewhere. */
+export function foldersOf(server: ServerConfig): [name: string, path: string][] {
+  const { launch, builtin } = server;
+  if (launch.transport !== "stdio") return [];
+  const given = argsOf(server).map((arg, at): [string, string] => [nameOf(["args", at]), arg]);
+  if (builtin === "files" && given.length === 0) given.push(["cwd", "."]);
+  return given.flatMap(([name, arg]): [string, string][] => {
+    const path = resolvePath(launch.cwd, arg);
+    try {
+      return statSync(path, { throwIfNoEntry: false })?.isDirectory()
+        ? [[name, realpathSync.native(path)]]
+        : [];
+    } catch {
+      // Most arguments are no paths.
+      return [];
+    }
+  });
 }

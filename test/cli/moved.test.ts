@@ -42,6 +42,28 @@ test.for([
   expect(written()).toEqual(["a"]);
 });
 
+test("a link that is pointed at another folder is a move", async () => {
+  const api = await standIn((_, { turn }) => (turn === 0 ? write() : "done"));
+  const { dir, cli } = project(
+    { mcpServers: { files: { builtin: "files", args: ["current"] } } },
+    { api, files: { "a/keep": "", "b/keep": "" } },
+  );
+  const pointAt = (name) => {
+    rmSync(join(dir, "current"), { force: true });
+    symlinkSync(name, join(dir, "current"));
+  };
+  pointAt("a");
+  expect((await cli("run", "go")).code).toBe(5);
+  pointAt("b");
+  expect(await cli("resume", "--allow", "files.write")).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/mcpServers.files.args\[0\], which now leads to .*b\n/),
+  });
+  pointAt("a");
+  expect((await cli("resume", "--allow", "files.write")).code).toBe(0);
+  expect(["a", "b"].map((name) => existsSync(join(dir, name, "x.txt")))).toEqual([true, false]);
+});
+
 test("another project's config is a move too", async () => {
   const { under, facts } = await paused();
   const other = join(folder({ "agent.config.json": CONFIG, "a/keep": "" }), "agent.config.json");

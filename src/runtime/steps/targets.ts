@@ -4,7 +4,7 @@ import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
-import { settingsOf } from "../../policy/server-settings.ts";
+import { foldersOf, settingsOf } from "../../policy/server-settings.ts";
 import { keyedDigest } from "../../store/keyed-digest.ts";
 import type { Run } from "./run.ts";
 
@@ -17,6 +17,9 @@ export interface TargetCheck {
   warning?: string;
 }
 
+/** After the name of a setting, for the folder that it leads to. */
+const FOLDER = " folder";
+
 /** Runs of one config nearly always have the same digests. */
 const latest = new WeakMap<ServerConfig, { inputs: string; digests: Record<string, string> }>();
 
@@ -28,6 +31,7 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   const key = digest("");
   const digestsOf = (server: ServerConfig) => {
     const texts = settingsOf(server, redactor);
+    for (const [name, path] of foldersOf(server)) texts.push([name + FOLDER, path]);
     const inputs = JSON.stringify([key, texts]);
     let known = latest.get(server);
     if (known?.inputs !== inputs)
@@ -50,8 +54,12 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   const changes = Object.entries(now).flatMap(([server, settings]) => {
     const old = Object.hasOwn(before.servers, server) ? before.servers[server] : undefined;
     if (!old || neverStarted(run, server)) return [];
-    return Object.keys({ ...old, ...settings })
-      .filter((setting) => old[setting] !== settings[setting])
+    const differing = Object.keys({ ...old, ...settings }).filter((name) => old[name] !== settings[name]);
+    const isLinkMoved = (name: string) =>
+      old[name] && settings[name] && differing.every((one) => one.endsWith(FOLDER));
+    // A folder that has been made or removed has not moved, and a changed setting is reason enough.
+    return differing
+      .filter((name) => !name.endsWith(FOLDER) || isLinkMoved(name))
       .map((setting) => ({ server, setting }));
   });
   if (changes.length === 0) return { targets };
@@ -62,6 +70,9 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   }
   const lines = changes.map(({ server, setting }) => {
     const place = `${nameOf(["mcpServers", server])}.${setting}`;
+    const folders = config.servers.flatMap((one) => (one.name === server ? foldersOf(one) : []));
+    const [, path] = folders.find(([name]) => name + FOLDER === setting) ?? [];
+    if (path) return `  ${place.slice(0, -FOLDER.length)}, which now leads to ${path}`;
     const variables = config.sources.get(place) ?? [];
     return `  ${place}${variables.length > 0 ? `, which takes ${variables.join(" and ")}` : ""}`;
   });
