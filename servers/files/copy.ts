@@ -60,10 +60,12 @@ export const copy = fileTool({
       const take = () => fs.renameSync(draft, target);
       const top = await changes.removal(target);
       if (top.before && !old) requireFree(args, [source, target], isFolder, top.before);
-      const actions: Action[] = [{ step: { ...top, after: await duplicate(source, draft) }, take }];
+      const actions: Action[] = [
+        { step: { ...top, after: await duplicate(source, draft), copyOf: source }, take },
+      ];
       for (const tail of tails.slice(1)) {
         const after = await duplicate(source + tail, draft + tail);
-        actions.push({ step: { type: "replace", path: target + tail, after } });
+        actions.push({ step: { type: "replace", path: target + tail, after, copyOf: source + tail } });
       }
       changes.commit(actions);
       seen.moved(undefined, target);

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { makePrivateDir, namesIn, syncPath } from "../platform/files.ts";
 import { fingerprintOf, haveSameBytes, isSmall } from "./fingerprint.ts";
 import type { UndoLog } from "./log.ts";
@@ -81,6 +81,20 @@ export async function copyOut(
   const isRewritten = !isSmall(size) && !hasGrown && dirname(source) === log.dir && !isIntact(source);
   if (isRewritten || (await fingerprintOf(path, size)) !== kept?.fingerprint)
     throw new Error("its old bytes have been changed, perhaps by a program that had it open");
+}
+
+/** Where undo puts the files that the run wrote, when it takes them away. */
+export const removedFolder = (log: UndoLog) => join(log.dir, "removed");
+
+/** What the run wrote may be nowhere else by now. */
+export async function keepRemoved(log: UndoLog, id: string, path: string): Promise<void> {
+  const kept = join(removedFolder(log), id, basename(path));
+  makePrivateDir(dirname(kept));
+  // An undo that was killed may have left the file itself here.
+  fs.rmSync(kept, { force: true });
+  if (link(path, kept)) return;
+  await copyFile(path, kept, fs.constants.COPYFILE_FICLONE);
+  syncPath(kept);
 }
 
 /** Lets go of bytes that were held for changes that were never made. */

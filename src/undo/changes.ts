@@ -33,6 +33,8 @@ export class Changes {
   /** Old bytes whose change has not been made. */
   readonly #held = new Set<string>();
   readonly #replaced: Kept[] = [];
+  /** The folders that were made for it, innermost first, with their steps. */
+  readonly #folders: { path: string; ids: string[] }[] = [];
 
   constructor(recorder: Recorder | undefined, signal: AbortSignal) {
     [this.#recorder, this.#signal] = [recorder, signal];
@@ -44,7 +46,11 @@ export class Changes {
     const parent = this.makeFolder(dirname(folder), mode);
     const path = join(parent, basename(folder));
     try {
-      this.commit([{ step: { type: "replace", path, after: FOLDER }, take: () => fs.mkdirSync(path, mode) }]);
+      const take = () => fs.mkdirSync(path, mode);
+      this.#folders.unshift({
+        path,
+        ids: this.commit([{ step: { type: "replace", path, after: FOLDER }, take }]),
+      });
     } catch (error) {
       // Another run has just made it.
       if (entryAt(path)?.kind !== "folder") throw error;
@@ -56,6 +62,9 @@ export class Changes {
     this.#record((log, call) => log.add(paths.map((path) => ({ type: "visit", path, call }))));
     try {
       return await withPaths(paths, work);
+    } catch (error) {
+      this.#removeFolders();
+      throw error;
     } finally {
       await this.#settle();
     }
@@ -104,8 +113,8 @@ export class Changes {
     }
   }
 
-  /** Puts the steps on record, and then takes them. */
-  commit(actions: Action[]): void {
+  /** Puts the steps on record, and then takes them. Gives their ids. */
+  commit(actions: Action[]): string[] {
     this.#signal.throwIfAborted();
     const ids = this.#record((log) => {
       if (this.#held.size > 0) syncPath(heldFolder(log.root));
@@ -127,6 +136,18 @@ export class Changes {
       throw new Error(
         `It stopped after ${taken} of ${actions.length} entries, which stay changed: ${messageOf(error)}`,
       );
+    }
+    return ids ?? [];
+  }
+
+  #removeFolders(): void {
+    try {
+      for (const { path, ids } of this.#folders.splice(0)) {
+        fs.rmdirSync(path);
+        this.#recorder?.log.cancel(ids);
+      }
+    } catch {
+      // Something has been put in it.
     }
   }
 

@@ -40,6 +40,8 @@ export interface Replacement {
   after?: Entry;
   splice?: Splice;
   kept?: Kept;
+  /** The file that `after` was copied from. */
+  copyOf?: string;
 }
 
 export interface Move {

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname, sep } from "node:path";
 import { messageOf } from "../core/errors.ts";
-import { bytesOf, dropHeld } from "./bytes.ts";
+import { bytesOf, dropHeld, keepRemoved, removedFolder } from "./bytes.ts";
 import type { Logged, UndoLog } from "./log.ts";
 import { restore } from "./restore.ts";
 import { scratchOf, withPaths } from "./scratch.ts";
@@ -22,9 +22,13 @@ export interface Left {
 export interface Report {
   undone: Undone[];
   left: Left[];
+  /** Files that the run made, and that were no longer there to remove. */
+  gone: string[];
+  /** The folders that now hold what the runs wrote. */
+  kept: string[];
 }
 
-type Change = Replacement | Move;
+type Change = (Replacement | Move) & { id: string };
 /** "as before" is a step that was never taken, or that someone has taken back. */
 type Verdict = "take back" | "as before" | { why: string };
 
@@ -41,12 +45,15 @@ export async function undo(logs: UndoLog[], dryRun: boolean, signal: AbortSignal
     }
     const verdict = tally.isHeldUp(step)
       ? { why: "its old name is that of a file that is left alone" }
-      : await (dryRun ? rehearse(rehearsal, log, step) : perform(log, step)).catch((error) => ({
-          why: `it could not be put back: ${messageOf(error)}`,
-        }));
+      : await (dryRun ? rehearse(rehearsal, log, step) : perform(log, step, tally.isRestored(step))).catch(
+          (error) => ({
+            why: `it could not be put back: ${messageOf(error)}`,
+          }),
+        );
     if (typeof verdict === "object") tally.leave(step, verdict.why, log);
     else if (!dryRun) log.cancel([step.id]);
-    if (verdict === "take back") tally.add(step);
+    if (verdict === "take back") tally.add(step, log);
+    if (verdict === "as before") tally.pass(step);
   }
   for (const log of dryRun ? [] : logs) {
     const needed = new Set(log.steps().map((step) => step.type === "replace" && step.kept?.held));
@@ -69,6 +76,8 @@ function newestFirst(logs: UndoLog[]): { log: UndoLog; step: Logged }[] {
 
 const pathsOf = (step: Change) => (step.type === "move" ? [step.path, step.from] : [step.path]);
 
+const isWritten = (step: Change) => step.type === "replace" && step.after?.kind === "file" && !step.copyOf;
+
 async function judge(view: View, log: UndoLog, step: Change): Promise<Verdict> {
   const { path } = step;
   if (pathsOf(step).some((one) => view.isBlocked(one)))
@@ -84,7 +93,9 @@ async function judge(view: View, log: UndoLog, step: Change): Promise<Verdict> {
   }
   const { before, after } = step;
   if (!(await view.has(path, after))) return (await view.has(path, before)) ? "as before" : changed;
-  if (after?.kind === "folder" && !view.isEmpty(path)) return { why: "it holds other files" };
+  if (after?.kind === "folder" && view.namesIn(path).length > 0) return { why: "it holds other files" };
+  if (after?.kind === "file" && step.copyOf && !(await view.areTwins(path, step.copyOf)))
+    return { why: `it may be the only copy, since ${step.copyOf} is gone or has other bytes` };
   if (before?.kind === "file" && !step.splice && !bytesOf(log, step.kept))
     return { why: "its old bytes are no longer kept" };
   return "take back";
@@ -98,7 +109,8 @@ async function rehearse(view: View, log: UndoLog, step: Change): Promise<Verdict
   return verdict;
 }
 
-async function perform(log: UndoLog, step: Change): Promise<Verdict> {
+/** A file that undo itself `isRestored` needs no keeping: it is a version from the middle of the run. */
+async function perform(log: UndoLog, step: Change, isRestored: boolean): Promise<Verdict> {
   const folders = pathsOf(step).map(dirname);
   // A lock needs its folder, which is made again only if something is to go in it.
   if (!folders.every(existsSync) || pathsOf(step).some((path) => new View().isBlocked(path))) {
@@ -108,7 +120,9 @@ async function perform(log: UndoLog, step: Change): Promise<Verdict> {
   }
   return withPaths(pathsOf(step), async () => {
     const verdict = await judge(new View(), log, step);
-    if (verdict === "take back") await restore(log, step);
+    if (verdict !== "take back") return verdict;
+    if (isWritten(step) && !isRestored) await keepRemoved(log, step.id, step.path);
+    await restore(log, step);
     return verdict;
   });
 }
@@ -119,6 +133,17 @@ class Tally {
   /** Each path's line since it was last moved, and whether anything was there before that line. */
   readonly #lines = new Map<string, { line: Undone; existed: boolean }>();
   readonly #left = new Map<string, Left>();
+  readonly #gone = new Set<string>();
+  readonly #kept = new Set<string>();
+
+  isRestored({ path }: Change): boolean {
+    return this.#lines.get(path)?.line.action === "restore";
+  }
+
+  /** For a step that there was no need to take back. */
+  pass(step: Change): void {
+    if (step.type === "replace" && !step.before && step.after?.kind === "file") this.#gone.add(step.path);
+  }
 
   /** Earlier steps on a file that is left alone must leave it alone too. */
   isHeldUp(step: Change): boolean {
@@ -131,8 +156,9 @@ class Tally {
     this.#left.set(step.path, { ...left, ...(oldBytes && { oldBytes }) });
   }
 
-  add(step: Change): void {
+  add(step: Change, log: UndoLog): void {
     const { path } = step;
+    if (isWritten(step) && !this.isRestored(step)) this.#kept.add(removedFolder(log));
     if (step.type === "move") {
       this.#undone.add({ action: "move", path, to: step.from });
       for (const end of pathsOf(step)) this.#lines.delete(end);
@@ -148,7 +174,12 @@ class Tally {
   }
 
   report(): Report {
-    return { undone: [...this.#undone], left: [...this.#left.values()] };
+    return {
+      undone: [...this.#undone],
+      left: [...this.#left.values()],
+      gone: [...this.#gone],
+      kept: [...this.#kept],
+    };
   }
 
   /** Files that are left alone go back with their folder. */

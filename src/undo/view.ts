@@ -1,6 +1,7 @@
-// The disk as undo sees it. Changes made to a view stay in memory, so that a whole undo can be rehearsed.
+// The disk, with changes that stay in memory, so that a whole undo or a reply's calls can be rehearsed.
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { haveSameBytes } from "./fingerprint.ts";
 import { isScratch } from "./scratch.ts";
 import { type Entry, entryAt, FOLDER, hashFile } from "./steps.ts";
 
@@ -15,8 +16,15 @@ interface Node {
 const nodeOf = (entry: Entry | undefined, source?: string): Node | undefined =>
   entry && { entry, source, children: new Map() };
 
+const copyOf = (node: Node | undefined): Node | undefined =>
+  node && { ...node, children: new Map([...node.children].map(([name, child]) => [name, copyOf(child)])) };
+
 export class View {
   readonly #tops = new Map<string, Node | undefined>();
+
+  at(path: string): Pick<Node, "entry" | "source"> | undefined {
+    return this.#find(path);
+  }
 
   /** Whether `path` holds what `entry` describes, or nothing if there is none. */
   async has(path: string, entry: Entry | undefined): Promise<boolean> {
@@ -32,11 +40,20 @@ export class View {
     return now.hash === entry.hash;
   }
 
-  isEmpty(folder: string): boolean {
+  async areTwins(a: string, b: string): Promise<boolean> {
+    const [one, other] = [this.#find(a), this.#find(b)];
+    if (one?.entry.kind !== "file" || other?.entry.kind !== "file") return false;
+    if (one.entry.size !== other.entry.size) return false;
+    if (one.source && other.source) return haveSameBytes(one.source, other.source);
+    const hashOf = ({ entry, source = "" }: Node) => entry.hash ?? hashFile(source);
+    return (await hashOf(one)) === (await hashOf(other));
+  }
+
+  namesIn(folder: string): string[] {
     const node = this.#find(folder);
-    const real = node?.source ? readdirSync(node.source) : [];
-    const names = [...real, ...(node?.children.keys() ?? [])];
-    return names.every((name) => isScratch(name) || !this.#find(join(folder, name)));
+    if (node?.entry.kind !== "folder") return [];
+    const names = new Set([...(node.source ? readdirSync(node.source) : []), ...node.children.keys()]);
+    return [...names].filter((name) => !isScratch(name) && this.#find(join(folder, name)));
   }
 
   /** Whether a file or a link now stands where one of the path's folders was. */
@@ -56,6 +73,10 @@ export class View {
     const node = this.#find(from);
     this.#attach(from, undefined);
     this.#attach(to, node);
+  }
+
+  copy(from: string, to: string): void {
+    this.#attach(to, copyOf(this.#find(from)));
   }
 
   #attach(path: string, node: Node | undefined): void {

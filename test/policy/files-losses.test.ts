@@ -67,6 +67,15 @@ test("reading some lines again does not count as seeing a change in the others",
   expect(here.results[4]).toContain("Replaced");
 });
 
+test("a copy that is refused leaves no new folders", async () => {
+  const here = await acting([["copy", { from: "hard", to: "new/deep/x" }]], { files: { ".envrc": "" } });
+  fs.linkSync(join(here.dir, ".envrc"), join(here.dir, "hard"));
+  const before = here.tree();
+  await here.run(...ALLOW);
+  expect(here.results[0]).toContain("hard link");
+  expect(here.tree()).toEqual(before);
+});
+
 test("a link is not moved onto the file that it leads to", async () => {
   const here = await acting([["move", { from: "link", to: "a", overwrite: true }]], { files: { a: "a" } });
   fs.symlinkSync("a", join(here.dir, "link"));

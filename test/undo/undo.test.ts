@@ -103,6 +103,52 @@ test("leaves alone, and names, whatever has changed since", async () => {
   expect(here.read("taken")).toBe("t");
 });
 
+test("destroys no bytes that exist nowhere else", async () => {
+  const copy = (from, to) => ["copy", { from, to }];
+  const write = (path, content) => ["write", { path, content }];
+  const here = await acting(
+    [
+      copy("card", "album"),
+      copy("song", "tagged"),
+      copy("song", "same"),
+      write("new", "1"),
+      write("new", "2"),
+      write("old", "3"),
+    ],
+    { files: { "card/photo": "only", song: "x".repeat(2e6), old: "0" } },
+  );
+  await here.run(...ALLOW);
+  const at = (path) => join(here.dir, path);
+  fs.rmSync(at("card"), { recursive: true });
+  const { mtimeMs } = fs.statSync(at("tagged"));
+  fs.writeFileSync(at("tagged"), "TAG", { flag: "r+" });
+  fs.utimesSync(at("tagged"), 0, mtimeMs / 1000);
+
+  const plan = JSON.parse((await here.cli("undo", "--dry-run", "--json")).stdout);
+  const { code, stdout } = await here.cli("undo");
+  expect(code).toBe(6);
+  expect(stdout).toContain("album/photo: it may be the only copy");
+  expect(plan.left).toHaveLength(3);
+  expect(Object.keys(here.tree())).toEqual([
+    "agent.config.json",
+    "album",
+    "album/photo",
+    "old",
+    "song",
+    "tagged",
+  ]);
+  expect(stdout).toContain(`pruned, in:\n  ${plan.kept}\n`);
+  const kept = Object.entries(treeOf(plan.kept[0])).filter(([path]) => path.includes("/"));
+  expect(kept.map(([path, file]) => `${path.slice(-3)} ${file.at(-1)}`).sort()).toEqual(["new 2", "old 3"]);
+});
+
+test("names a file that it made and cannot find", async () => {
+  const here = await acting([["write", { path: "a", content: "" }]]);
+  await here.run(...ALLOW);
+  fs.renameSync(join(here.dir, "a"), join(here.dir, "b"));
+  expect((await here.cli("undo")).stdout).toContain("moved or deleted since:\n  a\nNothing was put back.");
+});
+
 test("old bytes are stored once, a move stores none, and they go with the last run that needs them", async () => {
   const calls = [
     ["delete", { path: "a" }],

@@ -36,13 +36,15 @@ export function undo(wanted: string, options: CommonOptions & { dryRun?: boolean
     if (plan && !json) {
       section(`${dryRun ? "Would undo" : "Undoing"} ${target.name}:`, plan.undone.map(words.undone));
     }
-    const { undone, left } = dryRun && plan ? plan : await takeBack(logs, false, signal);
+    const { undone, left, gone, kept } = dryRun && plan ? plan : await takeBack(logs, false, signal);
     const exitCode = left.length + unrecorded.length > 0 ? INCOMPLETE : 0;
     if (json) {
-      printJson({ id: target.name, dryRun, undone, left, irreversible, unrecorded, exitCode });
+      printJson({ id: target.name, dryRun, undone, left, gone, kept, irreversible, unrecorded, exitCode });
       return exitCode;
     }
     section("Left alone:", left.map(words.left));
+    section("Not removed, as they have been moved or deleted since:", gone.map(words.shown));
+    if (!dryRun) section("What the run wrote is kept, until the run is pruned, in:", kept);
     section(
       "Not on record here, as they were made on another machine or have expired:",
       unrecorded.map(words.call),
@@ -50,7 +52,12 @@ export function undo(wanted: string, options: CommonOptions & { dryRun?: boolean
     section("Calls that cannot be taken back:", irreversible.map(words.call));
     const count = plural(undone.length, "change");
     if (undone.length > 0) print(dryRun ? `Dry run: ${count} would be undone.` : `Undid ${count}.`);
-    else print(exitCode === 0 ? `${target.name} has nothing to put back.` : "Nothing was put back.");
+    else
+      print(
+        exitCode === 0 && gone.length === 0
+          ? `${target.name} has nothing to put back.`
+          : "Nothing was put back.",
+      );
     return exitCode;
   });
 }
@@ -89,6 +96,7 @@ function wordsFor(dir: string) {
     return base !== process.cwd() || short.startsWith("..") || isAbsolute(short) ? path : short;
   };
   return {
+    shown,
     undone: (one: Undone) =>
       `${one.action.padEnd(7)} ${shown(one.path)}${one.action === "move" ? ` back to ${shown(one.to)}` : ""}`,
     left: ({ path, why, oldBytes }: Left) =>
