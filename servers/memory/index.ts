@@ -1,5 +1,7 @@
 // The memory server: remember, recall, update and forget notes that outlast a run.
 import { defineTool, type ToolContext, z } from "toolhelm/server";
+import type { Preview } from "../../src/tool-sdk/builtin-call.ts";
+import { withData } from "../../src/tool-sdk/tool.ts";
 import { idOf, type Note, render, tidy } from "./format.ts";
 import { rank } from "./rank.ts";
 import { change, file, load } from "./store.ts";
@@ -59,6 +61,21 @@ export const forget = defineTool({
   async run({ id }, context) {
     await replace(context, id, () => "");
     return `Forgot ${id}.`;
+  },
+});
+
+/** The host asks when it puts a call to a person, to whom an id says nothing. */
+export const preview = defineTool({
+  description: "Show what a call would change.",
+  input: z.object({ call: z.object({ args: z.object({ id: z.string(), text: z.string().optional() }) }) }),
+  readOnly: true,
+  unlisted: true,
+  async run({ call: { args } }) {
+    const old = load().notes.find(({ text }) => idOf(text) === args.id.trim().toLowerCase());
+    const { masked } = await import("../files/secrets.ts");
+    const lines = (sign: string, text?: string) => (text ? masked(text).replace(/^/gm, sign) : []);
+    const data: Preview = { diff: old && [lines("-", old.text), lines("+", args.text)].flat().join("\n") };
+    return withData("", data);
   },
 });
 

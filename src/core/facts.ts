@@ -69,8 +69,10 @@ export interface PendingCall {
   why: string;
   /** How its definition differs from the one that was approved. */
   changes?: string;
-  /** What a write or an edit of the files server would change, as a unified diff. */
+  /** What a call to a built-in server would change: a unified diff, or a line in brackets. */
   diff?: string;
+  /** A digest of where it leads and what it would do. An approval holds only while that stays the same. */
+  effect?: string;
 }
 
 /** Why a run failed or is incomplete, for programs. `reason` says it for people. */
@@ -293,6 +295,8 @@ export type FactBody =
       id: string;
       tool: string;
       hash: string;
+      /** That of the call as it was shown. */
+      effect?: string;
       choice: "once" | "run" | "always" | "deny";
       by: string;
       reason?: string;

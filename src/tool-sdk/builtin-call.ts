@@ -25,3 +25,11 @@ export interface BuiltinCall {
   /** A rule names the path that the call reads, which opens a credential file. */
   named?: boolean;
 }
+
+/** The data that a server's unlisted `preview` tool gives about a call. */
+export interface Preview {
+  /** For a person. */
+  diff?: string;
+  /** A digest that changes when the call's target or effect does. */
+  effect?: string;
+}

@@ -1,4 +1,4 @@
-// What the host adds to a call to a built-in server, and what it may ask one beforehand.
+// What the host adds to a call to a built-in server, and what it takes from the result.
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { CatalogTool } from "../../mcp/catalog.ts";
 import { type BuiltinCall, CALL_KEY, DATA_KEY } from "../../tool-sdk/builtin-call.ts";
@@ -32,23 +32,4 @@ export function undoOf({ server, safe, readOnly }: CatalogTool): "needless" | "k
 
 export function dataOf({ server }: CatalogTool, result: unknown): unknown {
   return server.builtin && isObject(result) && isObject(result._meta) ? result._meta[DATA_KEY] : undefined;
-}
-
-/** What a call would change once those `ahead` of it have run. There is none for a call that would fail. */
-export async function diffOf(
-  run: Run,
-  id: string,
-  vetted: Vetted,
-  ahead: Vetted[],
-): Promise<string | undefined> {
-  const { tool, args } = vetted;
-  if (tool.server.builtin !== "files" || tool.readOnly) return undefined;
-  const earlier = ahead
-    .filter((one) => one.tool.server.name === tool.server.name && ["write", "edit"].includes(one.tool.name))
-    .map((one) => one.args);
-  const answer = await run.parts.servers
-    .server(tool.server)
-    .call("preview", { call: args, earlier }, { signal: run.signal, meta: metaOf(run, { id }, vetted) });
-  const diff = answer.kind === "result" && dataOf(tool, answer.result);
-  return typeof diff === "string" ? diff : undefined;
 }

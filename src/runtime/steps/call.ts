@@ -9,6 +9,7 @@ import { dataOf, metaOf, undoOf } from "./builtin.ts";
 import { afterCall, beforeCall } from "./call-hooks.ts";
 import { followBatch } from "./flags.ts";
 import { permit } from "./permit.ts";
+import { outdated } from "./preview.ts";
 import { heldBack, isAsLeft } from "./restarts.ts";
 import { type Call, recordResult } from "./result.ts";
 import type { Run } from "./run.ts";
@@ -56,7 +57,9 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   }
 
   const about = { id, parent, tool: tool.id, args };
-  const refused = isStopped(run) ? undefined : await beforeCall(run, about);
+  const refused = isStopped(run)
+    ? undefined
+    : ((await beforeCall(run, about)) ?? (await outdated(run, id, vetted)));
   if (refused) return { ...refused, toolId: tool.id };
   if (isStopped(run)) return halted(run);
   await run.record(

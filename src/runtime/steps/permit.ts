@@ -5,7 +5,7 @@ import { BY_RESUME, type PendingCall } from "../../core/facts.ts";
 import { denied, notStarted, type Outcome, skipped } from "../../core/outcomes.ts";
 import { describeChanges } from "../../policy/changes.ts";
 import { changed, type Ruling } from "../../policy/policy.ts";
-import { diffOf } from "./builtin.ts";
+import { previewOf } from "./preview.ts";
 import { carryApproval } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import type { Vetted } from "./vet.ts";
@@ -18,7 +18,7 @@ export async function permit(run: Run, id: string, vetted: Vetted, ahead: Vetted
   const first = await rule(run, id, vetted);
   const { approve } = run.hooks;
   if (!("pending" in first)) return first;
-  const withDiff = async (call: PendingCall) => ({ ...call, diff: await diffOf(run, id, vetted, ahead) });
+  const withDiff = async (call: PendingCall) => ({ ...call, ...(await previewOf(run, id, vetted, ahead)) });
   if (!approve) return { pending: await withDiff(first.pending) };
   const answered = await run.askPerson(async () => {
     // An answer about another call may have settled this one while it waited its turn.
@@ -44,6 +44,7 @@ export async function permit(run: Run, id: string, vetted: Vetted, ahead: Vetted
       id,
       tool: vetted.tool.id,
       hash: vetted.tool.hash,
+      effect: pending.effect,
       choice,
       by: "the user",
       reason,
