@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { media, z } from "toolhelm/server";
+import { withNote } from "../../src/tool-sdk/tool.ts";
 import { blocksOf, MAX_BYTES, opener, requireText } from "./open.ts";
 import { Reach } from "./reach.ts";
 import { readable } from "./scope.ts";
@@ -40,7 +41,7 @@ export const read = fileTool({
         const noteAll = await seen.notePart(real);
         const lines = await readLines(withWholeKeys(blocksOf(file, signal)), shownOf, offset || 1, limit);
         if (lines.isAll) noteAll();
-        return toText(lines.bytes, real);
+        return withNote(toText(lines.bytes, real), lines.which);
       }
       if (size > MAX_BYTES) {
         const fix = mimeType ? "" : " Read a part with offset and limit, or use search.";
@@ -80,22 +81,32 @@ async function readLines(
   const kept: Buffer[] = [];
   let bytes = 0;
   let line = 0;
-  let isAll = first === 1;
-  for await (const raw of blocks) {
-    // Whole, since the lines that are asked for may be from the middle of a key.
-    const block = await shownOf(raw);
-    let [from, to] = [0, 0];
-    while (to < block.length && line < last) {
-      to = block.indexOf(10, to) + 1 || block.length;
-      if (++line < first) from = to;
+  let skimmed = 0;
+  let counted = false;
+  try {
+    for await (const raw of blocks) {
+      // Lines past the last are only counted, and the start of a huge file does not wait for that.
+      if (line >= last) skimmed += raw.length;
+      // Whole, since the lines that are asked for may be from the middle of a key.
+      const block = line < last ? await shownOf(raw) : raw;
+      let [from, to] = [0, 0];
+      for (let at = 0; at < block.length; ) {
+        at = block.indexOf(10, at) + 1 || block.length;
+        if (++line < first) from = at;
+        if (line <= last) to = at;
+      }
+      if (to > from) kept.push(block.subarray(from, to));
+      bytes += to - from;
+      if (bytes > MAX_BYTES || skimmed > MAX_BYTES) break;
     }
-    if (to > from) kept.push(block.subarray(from, to));
-    bytes += to - from;
-    if (bytes > MAX_BYTES) throw new Error("Those lines come to more than 32 MB. Give a smaller limit.");
-    if (to === block.length) continue;
-    isAll = false;
-    break;
+    counted = skimmed <= MAX_BYTES;
+  } catch (error) {
+    // What cannot be read further on only ends the count.
+    if (line < last) throw error;
   }
+  if (bytes > MAX_BYTES) throw new Error("Those lines come to more than 32 MB. Give a smaller limit.");
   if (line < first && first > 1) throw new Error(`The file ends at line ${line}. Give a smaller offset.`);
-  return { bytes: Buffer.concat(kept), isAll };
+  const which = `Lines ${first} to ${Math.min(last, line)} of ${counted ? "" : "at least "}${line}.`;
+  const isAll = first === 1 && counted && line <= last;
+  return { bytes: Buffer.concat(kept), isAll, which: line === 0 ? "The file is empty." : which };
 }

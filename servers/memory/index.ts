@@ -4,10 +4,10 @@ import type { Preview } from "../../src/tool-sdk/builtin-call.ts";
 import { withData } from "../../src/tool-sdk/tool.ts";
 import { idOf, type Note, render, tidy } from "./format.ts";
 import { rank } from "./rank.ts";
-import { change, file, load } from "./store.ts";
+import { change, file, fileOf, load } from "./store.ts";
 
 export const instructions =
-  "Notes last across runs. Recall before you start a task. Remember what a later run will need, one fact a note, never a secret.";
+  "Notes last across runs. Recall before you start a task, unless the prompt has them all. Remember what a later run will need, one fact a note, never a secret.";
 
 const noteText = z.string().max(10_000).transform(tidy).refine(Boolean, "The note is empty.");
 
@@ -35,14 +35,43 @@ export const recall = defineTool({
   async run({ query, limit }) {
     const { notes } = load();
     const { masked } = await import("../files/secrets.ts");
-    if (!query?.trim()) {
-      const latest = notes.slice(-limit).reverse().map(show);
-      return masked([...latest, `[${latest.length} of ${notes.length} notes, kept in ${file}]`].join("\n"));
-    }
+    const last = notes.slice(-limit).reverse().map(show);
+    if (!query?.trim())
+      return masked([...last, `[${last.length} of ${notes.length} notes, kept in ${file}]`].join("\n"));
     const matches = rank(notes, query);
-    if (matches.length === 0) return `No note matches, of ${notes.length}.`;
+    if (matches.length === 0) {
+      const instead = last.length > 0 ? " The latest are:" : "";
+      return masked([`No note matches, of ${notes.length}.${instead}`, ...last].join("\n"));
+    }
     const more = matches.length > limit ? [`[${matches.length - limit} more match.]`] : [];
     return masked([...matches.slice(0, limit).map(show), ...more].join("\n"));
+  },
+});
+
+/** For the host, which puts them in the prompt: as many of the last notes as fit. */
+export const latest = defineTool({
+  description: "The last notes.",
+  input: z.strictObject({
+    chars: z.int(),
+    user: z
+      .string()
+      .regex(/^[\da-f]+$/)
+      .optional(),
+  }),
+  unlisted: true,
+  async run({ chars, user }) {
+    const { notes } = load(user ? fileOf(user) : file);
+    const shown: string[] = [];
+    let room = chars;
+    // One long note does not keep the short ones before it out.
+    for (const line of notes.slice(-chars).map(show).reverse()) {
+      if (line.length > room) continue;
+      room -= line.length + 1;
+      shown.unshift(line);
+    }
+    if (shown.length === 0) return withData("", { notes: [], total: notes.length });
+    const { masked } = await import("../files/secrets.ts");
+    return withData("", { notes: shown.map((line) => masked(line)), total: notes.length });
   },
 });
 

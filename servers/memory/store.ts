@@ -10,9 +10,9 @@ import { USERS_FOLDER } from "../../src/tool-sdk/builtin-call.ts";
 import { type Note, parse } from "./format.ts";
 
 const given = process.argv[2]?.replace(/^~(?=$|[/\\])/, homedir);
-const user = process.env.TOOLHELM_USER;
 const folder = resolve(given || join(hostPaths().projectState, "memory"));
-export const file = join(folder, user ? join(USERS_FOLDER, user) : "", "notes.md");
+export const fileOf = (user?: string) => join(folder, user ? join(USERS_FOLDER, user) : "", "notes.md");
+export const file = fileOf(process.env.TOOLHELM_USER);
 
 interface Contents {
   bytes: Buffer;
@@ -22,21 +22,21 @@ interface Contents {
 
 let last: Contents | undefined;
 
-export function load(): Contents {
-  const bytes = readBytes();
+export function load(path = file): Contents {
+  const bytes = readBytes(path);
   // Comparing bytes is nearly as quick as comparing times, and misses nothing.
   if (last?.bytes.equals(bytes)) return last;
-  if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8. Save it as UTF-8 and try again.`);
+  if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8. Save it as UTF-8 and try again.`);
   if (bytes.includes(0))
-    throw new Error(`${file} is not UTF-8 text: it holds a NUL. Remove it, or save as UTF-8.`);
+    throw new Error(`${path} is not UTF-8 text: it holds a NUL. Remove it, or save as UTF-8.`);
   const source = bytes.toString();
   last = { bytes, source, notes: parse(source) };
   return last;
 }
 
-function readBytes(): Buffer {
+function readBytes(path: string): Buffer {
   try {
-    return readFileSync(file);
+    return readFileSync(path);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
     return Buffer.from("# Memory\n\n");
@@ -50,7 +50,7 @@ export function change(
 ): Promise<void> {
   const changes = changesOf(context);
   // It is every user's, so it is not this run's to take back.
-  if (user) makePrivateDir(join(folder, USERS_FOLDER));
+  if (file !== fileOf()) makePrivateDir(join(folder, USERS_FOLDER));
   // The file may be a link into someone's dotfiles, and must stay one.
   const real = existsSync(file)
     ? realpathSync(file)

@@ -35,7 +35,7 @@ export function tools(options: ToolsOptions): Promise<number> {
     const { endpoint } = await endpointFor(host, { ...options, offline: config.baseURL === undefined });
     const deferred = deferredOf(
       catalog.tools.filter((tool) => policy.offers(tool)),
-      sizesOf(config, endpoint.windowTokens),
+      sizesOf(config, endpoint),
     );
     const describe = async (tool: CatalogTool) => {
       const { effect, by, conditional } = await policy.standing(tool);
@@ -52,7 +52,9 @@ export function tools(options: ToolsOptions): Promise<number> {
       };
     };
     const shown =
-      search === undefined ? catalog.tools : await searchCatalog(catalog, search, options.limit ?? 10);
+      search === undefined
+        ? catalog.tools
+        : (await searchCatalog(catalog, search, options.limit ?? 10)).map(({ tool }) => tool);
     const listed = await Promise.all(shown.map(describe));
     const servers = (search === undefined ? catalog.servers : []).map(({ server: { name }, listing }) => {
       const own = listed.filter((tool) => tool.server === name);

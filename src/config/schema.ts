@@ -137,7 +137,7 @@ export const configSchema = z.strictObject({
         .int()
         .nonnegative()
         .optional()
-        .describe("Past this, tools are searched: 5,000, or less in a small window."),
+        .describe("Past this, the largest servers' tools are searched: 1,200 on Claude, else up to 5,000."),
       storeAboveBytes: count
         .min(1024)
         .optional()

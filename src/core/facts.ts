@@ -109,7 +109,7 @@ export type Ending =
       reason: string;
     };
 
-export type Next = "ask" | "calls" | "compact" | Ending;
+export type Next = "ask" | "calls" | "confirm" | "compact" | Ending;
 
 /** A tool under the name that the model knows it by. The host's and Anthropic's have no `source`. */
 export interface NamedTool {
@@ -152,6 +152,8 @@ export interface Setup {
   /** What is true of this run alone. It follows the cached part of the system prompt. */
   situation: string;
   tools: NamedTool[];
+  /** The servers have more tools than are put in a prompt. */
+  defers?: boolean;
 }
 
 export type CallStatus =
@@ -237,6 +239,8 @@ export interface ResultFact {
   content: ResultBlock[];
   /** The whole text is a stored result, and `content` previews it. */
   stored?: boolean;
+  /** It is a part of a stored result, and so long that any other result would have been stored. */
+  long?: boolean;
   /** By SHA-256, the keys of the texts that were stored for it and equal no earlier one. */
   kept?: Record<string, string>;
   /** What those texts, its arguments and its content take in the store. */
@@ -288,7 +292,7 @@ export type FactBody =
       /** Its id in a Message Batch. */
       entry?: string;
     }
-  /** The model's word on whether the task was done, though some calls did not succeed. */
+  /** The model's word on whether the task was done, though a call failed or a limit was near. */
   | { type: "confirmation"; said: "yes" | "no" | "neither"; next: Ending; usage: Usage; costUsd: number }
   | {
       type: "decision";
@@ -314,7 +318,13 @@ export type FactBody =
       undo?: "kept" | "needless";
     }
   | ResultFact
-  | { type: "note"; text: string; sessionsEnded?: string[] }
+  | {
+      type: "note";
+      text: string;
+      sessionsEnded?: string[];
+      /** It warns of this limit. An answer after it may be an account of unfinished work. */
+      nearing?: Ending;
+    }
   | { type: "answer"; digest: string }
   | ({ type: "repair"; reason: string } & Repair)
   | { type: "compaction"; content: ContentBlockParam[] }

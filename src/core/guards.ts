@@ -15,14 +15,11 @@ export function reachedLimit({ limits, used, rounds }: State): Ending | undefine
     const reason = `No progress: the same calls gave the same results ${repeats(rounds)} times, which is twice limits.maxRepeats.`;
     return { outcome: "limit", limit: "repeats", reason };
   }
-  if (used.turns >= limits.maxTurns) {
-    return {
-      outcome: "limit",
-      limit: "turns",
-      reason: `Reached the limit of ${plural(limits.maxTurns, "turn")}.`,
-    };
-  }
-  return undefined;
+  return used.turns >= limits.maxTurns ? outOfTurns(limits) : undefined;
+}
+
+export function outOfTurns({ maxTurns }: Limits): Extract<Ending, { outcome: "limit" }> {
+  return { outcome: "limit", limit: "turns", reason: `Reached the limit of ${plural(maxTurns, "turn")}.` };
 }
 
 /** From then on no call starts. Those in flight finish, and their results are kept whole. */

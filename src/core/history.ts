@@ -20,7 +20,7 @@ import {
 import type { JsonObject } from "./json.ts";
 import { parseExact } from "./json-text.ts";
 import { ServerSessions } from "./server-sessions.ts";
-import { advance, START, type State } from "./state.ts";
+import { advance, isRenewed, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
 import { Undone } from "./undone.ts";
 
@@ -37,6 +37,8 @@ export class History {
   discovered: Discovered = {};
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
+  /** When the latest request began. */
+  sentAt = 0;
   /** Where the API runs the model's code, and keeps its files. */
   container: string | undefined;
   /** The user's first message, and the latest if there was another. */
@@ -49,6 +51,12 @@ export class History {
   definitions: ToolUnion[] = [];
   /** By real name: the definition that the run met first, or that a person has since allowed for the run. */
   readonly accepted = new Map<string, { hash: string; allowed: boolean }>();
+  /** By real name, the servers' tools that the work on the latest message has called. */
+  readonly usedTools = new Set<string>();
+  /** The tools of which the model has asked to read a stored result at length. */
+  readonly readAtLength = new Set<string>();
+  /** By call id, the tool of each stored result. */
+  readonly #stored = new Map<string, string>();
   readonly callIds = new Set<string>();
   readonly failedIds = new Set<string>();
   /** By SHA-256, the key of each stored text. */
@@ -82,7 +90,8 @@ export class History {
         // Another model may take what this one refused.
         if (fact.flags.model !== this.flags.model) this.refused.clear();
         this.#listed = fact.flags.dryRun ? [] : this.skipped.splice(0);
-        if (before.ended?.outcome === "incomplete") this.undone.resume();
+        if (["incomplete", "limit"].includes(before.ended?.outcome ?? "")) this.undone.resume();
+        if (isRenewed(before)) this.undone.nearing = undefined;
         [this.flags, this.guards] = [fact.flags, fact.guards ?? []];
         if (fact.outputSchema !== undefined) this.outputSchema = fact.outputSchema ?? undefined;
         this.targets = fact.targets ?? this.targets;
@@ -100,6 +109,7 @@ export class History {
         // With a message of the user's own beside the host's, other calls may be wanted than were listed.
         this.undone = new Undone(fact.content.length === 1 ? this.#listed : []);
         this.sources.clear();
+        this.usedTools.clear();
         break;
       case "missing":
         for (const name of fact.servers) this.missingServers.add(name);
@@ -119,6 +129,12 @@ export class History {
         this.container = fact.container ?? this.container;
         for (const call of this.conversation.calls) this.callIds.add(call.id);
         break;
+      case "request":
+        this.sentAt = fact.at;
+        break;
+      case "note":
+        this.undone.nearing = fact.nearing ?? this.undone.nearing;
+        break;
       case "confirmation":
         if (fact.said === "yes") this.undone.confirm();
         break;
@@ -136,6 +152,9 @@ export class History {
       case "end":
         if (fact.ending.outcome === "paused") this.pending = fact.ending.pending;
         break;
+      case "intent":
+        if (!this.tools.has(fact.tool)) this.usedTools.add(fact.tool);
+        break;
       case "answer":
         this.pending = [];
         this.undone.endRound();
@@ -148,6 +167,8 @@ export class History {
           this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
         );
         for (const [hash, key] of Object.entries(fact.kept ?? {})) this.kept.set(hash, key);
+        if (fact.stored && !fact.parent) this.#stored.set(fact.id, fact.tool);
+        if (fact.long) this.readAtLength.add(this.#stored.get(String(fact.args?.id)) ?? "");
         if (fact.status !== "ok") this.failedIds.add(fact.id);
         if (fact.status === "skipped") this.skipped.push({ tool: fact.tool, args: fact.args ?? {} });
         break;
@@ -174,6 +195,12 @@ export class History {
     this.definitions = this.definitions.length > 0 ? [...this.definitions, ...added] : added;
   }
 
+  /** Whether the model's last reply was a whole answer, whatever has been made of it. */
+  get answered(): boolean {
+    const { lastReply: reply, conversation, state } = this;
+    return typeof state.next === "object" && reply?.keep === true && !reply.note && !conversation.unfinished;
+  }
+
   result(ending: Ending): RunResult {
     const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
     // An answer that some call does not bear out is whole all the same.
@@ -181,7 +208,8 @@ export class History {
     const json = this.outputSchema !== undefined;
     const { passages } = this.conversation;
     const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");
-    const answer = done || (ending.outcome === "incomplete" && !json) ? text : "";
+    const partial = ending.outcome === "incomplete" || (ending.outcome === "limit" && this.answered);
+    const answer = done || (partial && !json) ? text : "";
     return {
       runId: this.header?.id ?? "",
       ...ending,

@@ -13,7 +13,7 @@ export interface PlannedCall extends Place {
  * A step that cannot go on, because it was interrupted or the API failed, says so in `state.next`.
  */
 export interface Steps {
-  /** Gets the model's reply, and judges it by its stop reason. */
+  /** Gets the model's reply, and judges it by its stop reason; or gets its word that all is done. */
   generate(): Promise<State>;
   /** Gets approval for the reply's calls, and lists those that have no result yet. */
   approve(): Promise<{ calls: PlannedCall[] } | { ending: Ending }>;
@@ -36,7 +36,8 @@ export async function loop(start: State, steps: Steps): Promise<Ending> {
       state = await steps.answer();
       continue;
     }
-    const limit = reachedLimit(state);
+    // A question on the model's answer is no new turn.
+    const limit = state.next !== "confirm" && reachedLimit(state);
     if (limit) return limit;
     state = await (state.next === "compact" ? steps.compact() : steps.generate());
   }

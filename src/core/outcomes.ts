@@ -11,6 +11,8 @@ export interface Outcome {
   data?: unknown;
   /** The result as its tool gave it, where `text` is not that. */
   own?: OwnValue;
+  /** The model chose its length, so it is not stored and previewed. */
+  sized?: boolean;
   /** From the host to the model, beside the result. */
   notes?: string[];
   /** The rule or person that turned it down. */

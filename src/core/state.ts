@@ -1,7 +1,7 @@
 // All that the loop knows of a run: a small JSON value, folded from the journal's facts.
 import type { Ending, Fact, FactOf, Limits, Next, Totals, Usage } from "./facts.ts";
 import { NO_ROUNDS, type Rounds, withRound } from "./progress.ts";
-import { type Entry, isConfirming, submittedAfter } from "./submitted.ts";
+import { type Entry, submittedAfter } from "./submitted.ts";
 
 export interface State {
   next: Next;
@@ -44,6 +44,11 @@ export function promptTokens(usage: Usage): number {
   return usage.input + usage.cacheWrite + usage.cacheRead;
 }
 
+/** Whether opening the run gives it a new allowance. A budget that several runs share says nothing of its own. */
+export function isRenewed({ ended }: State): boolean {
+  return ended?.outcome === "limit" && ended.cause !== "shared_budget";
+}
+
 export function advance(before: State, fact: Fact): State {
   const state = counted(before, fact);
   switch (fact.type) {
@@ -51,12 +56,11 @@ export function advance(before: State, fact: Fact): State {
       // A finished run stays finished. Any other asks again, since its model or limits may be new.
       const again =
         state.next !== "calls" &&
-        !isConfirming(state) &&
+        state.next !== "confirm" &&
         (typeof state.next === "string" || state.next.outcome !== "done");
       return {
         ...state,
-        // A budget that several runs share says nothing of this one's own allowance.
-        ...(state.ended?.outcome === "limit" && state.ended.cause !== "shared_budget" && ALLOWANCE),
+        ...(isRenewed(state) && ALLOWANCE),
         ...(again && { next: "ask", setbacks: typeof state.next === "string" ? state.setbacks : 0 }),
         limits: fact.limits,
         ended: undefined,
@@ -128,7 +132,7 @@ function counted(state: State, fact: Fact): State {
   return {
     ...state,
     inFlight: streamed ? fact : fact.type === "open" || "costUsd" in fact ? undefined : state.inFlight,
-    submitted: submittedAfter(state.submitted, fact, state.next, state.inFlight !== undefined),
+    submitted: submittedAfter(state.submitted, fact, state.inFlight !== undefined),
     used: {
       turns: used.turns + turns,
       costUsd: used.costUsd + costUsd + lostUsd(state, fact),

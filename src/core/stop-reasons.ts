@@ -20,8 +20,8 @@ export interface Stopped {
   wantsJson: boolean;
   /** How a finished answer breaks the output schema. */
   schemaProblem?: string;
-  /** Set when a finished answer would not make the run done. */
-  undone?: Ending;
+  /** Set when a finished answer would not make the run done, or not without the model's word. */
+  undone?: Ending | "confirm";
 }
 
 /** The host's own stop reason, for a reply that tried to call a tool and made no usable call. */

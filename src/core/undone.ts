@@ -32,7 +32,7 @@ interface Owed {
   readOnly?: boolean;
 }
 
-/** Calls that did not succeed, where the task may have been done without them. */
+/** Calls that did not succeed, or a limit that was near, where the task may have been done all the same. */
 export interface Doubt {
   /** One on each line. */
   calls: string;
@@ -47,6 +47,8 @@ const serverOf = (tool: string) => tool.split(".", 1)[0];
 
 /** Of the work on one message. */
 export class Undone {
+  /** The limit that the model has been told is near. */
+  nearing: Ending | undefined;
   #owed: Owed[] = [];
   /** Those of the present round, which the model cannot have made up for yet. */
   #latest: Owed[] = [];
@@ -108,11 +110,12 @@ export class Undone {
 
   /** The model has said that the task is done without the calls in doubt. */
   confirm(): void {
-    [this.#owed, this.#scriptBrokeOff] = [[], false];
+    [this.#owed, this.#scriptBrokeOff, this.nearing] = [[], false, undefined];
   }
 
   /** How a run must end whose model has given its answer, unless it settles a `doubt`. Undefined for done. */
   get ending(): Ending | undefined {
+    if (this.nearing) return this.nearing;
     if (this.#reported) {
       const reason = `The model could not do the task: ${clip(this.#reported.reason, 2000)}`;
       return { outcome: "incomplete", cause: "reported_failure", reason };
@@ -125,11 +128,12 @@ export class Undone {
   /** Set only if the model's word would decide how the run ends. */
   get doubt(): Doubt | undefined {
     const calls = [...this.#owed, ...(this.#scriptBrokeOff ? [FAILED_SCRIPT] : [])];
-    if (this.#reported || this.#surelyUndone().length > 0 || calls.length === 0) return undefined;
+    if (this.#reported || this.#surelyUndone().length > 0) return undefined;
+    if (calls.length === 0 && !this.nearing) return undefined;
     const lines = calls.map(({ tool, args }) => `${clip(tool, 100)} ${clip(args, 200)}`.trimEnd());
     if (lines.length > MOST_LISTED)
       lines.splice(MOST_LISTED, Infinity, `and ${lines.length - MOST_LISTED} more`);
-    return { calls: lines.join("\n"), ending: notAllDone(calls) };
+    return { calls: lines.join("\n"), ending: this.nearing ?? notAllDone(calls) };
   }
 
   #surelyUndone(): Pick<Owed, "tool" | "status">[] {

@@ -69,6 +69,12 @@ export class Pool {
     return server;
   }
 
+  /** The one that lists its tools, which is not this pool's own copy unless that has started. */
+  lister({ name }: { name: string }): Server {
+    const { config, from } = this.#member(name);
+    return from && !this.#running.has(name) ? from.lister(config) : this.server(config);
+  }
+
   /** The session that a call would go to, if one is open. Starts nothing. */
   sessionOf({ name }: { name: string }): string | undefined {
     const { config, from, copy } = this.#member(name);

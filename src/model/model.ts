@@ -26,7 +26,7 @@ export interface PromptSize {
 
 export interface ModelRequest extends Prompt {
   runId: string;
-  purpose: "reply" | "summary" | "confirm";
+  purpose: "reply" | "summary" | "confirm" | "renewal";
   /** As the user names it. */
   model: string;
   endpoint: Endpoint;
@@ -36,6 +36,8 @@ export interface ModelRequest extends Prompt {
   /** What the reply's thinking blocks should hold. */
   thinking?: "summary" | "notes";
   container?: string;
+  /** Every tool that the model has or may load, for a recording. */
+  offered?: () => ToolUnion[];
 }
 
 export interface Reply {

@@ -10,6 +10,8 @@ import type { ModelRequest } from "./model.ts";
 import { plainPrompt } from "./plain.ts";
 
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
+/** In blocks. */
+const LOOK_BACK = 20;
 const NOTES_BETA = "thinking-display-updates-2026-08-18";
 /** The API's least budget is 1,024 tokens, and the answer needs as many. */
 export const THINKING_ROOM = 2048;
@@ -48,18 +50,24 @@ export function headersOf({ endpoint, thinking }: ModelRequest): Record<string, 
 function cachedPrompt({ endpoint, system, situation, tools, messages }: ModelRequest) {
   const blocks: TextBlockParam[] = [{ type: "text", text: system, ...CACHE }];
   if (situation) blocks.push({ type: "text", text: situation });
-  return { system: blocks, tools, messages: endpoint.cache === "markers" ? marked(messages) : messages };
+  const ends = [...(endpoint.cache === "markers" ? [messages.length - 1] : []), ...lostEnd(messages)];
+  return { system: blocks, tools, messages: ends.length > 0 ? marked(messages, ends) : messages };
 }
 
-function marked(messages: Message[]): Message[] {
-  const markLast = <T>(list: T[], mark: (item: T) => T) => [
-    ...list.slice(0, -1),
-    ...list.slice(-1).map(mark),
-  ];
-  return markLast(messages, ({ role, content }) => ({
-    role,
-    content: markLast(content, (block) => ({ ...block, ...CACHE })),
-  }));
+/** Where the request before ended, if that is further back than a marker looks for a cache entry. */
+function lostEnd(messages: Message[]): number[] {
+  const replied = messages.findLastIndex(({ role }) => role === "assistant");
+  const since = messages.slice(replied).reduce((sum, { content }) => sum + content.length, 0);
+  return since >= LOOK_BACK && messages[replied - 1]?.role === "user" ? [replied - 1] : [];
+}
+
+function marked(messages: Message[], ends: number[]): Message[] {
+  return messages.map((message, at) => {
+    const last = ends.includes(at) && message.content.at(-1);
+    return last
+      ? { ...message, content: message.content.with(-1, { ...last, ...CACHE } as typeof last) }
+      : message;
+  });
 }
 
 function thinkingOf({ endpoint, thinking, maxTokens }: ModelRequest): ThinkingConfigParam | undefined {

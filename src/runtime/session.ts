@@ -10,7 +10,6 @@ import type { JsonObject } from "../core/json.ts";
 import { loop, type Steps } from "../core/loop.ts";
 import type { Outcome } from "../core/outcomes.ts";
 import type { State } from "../core/state.ts";
-import { isConfirming } from "../core/submitted.ts";
 import { didYouMean } from "../core/text.ts";
 import type { RemoteLogin } from "../mcp/oauth/login.ts";
 import { failFast } from "../store/fail-fast.ts";
@@ -30,7 +29,7 @@ import {
 import { outputOf } from "./output.ts";
 import { begin } from "./steps/begin.ts";
 import { callServer, settle } from "./steps/call.ts";
-import { confirm } from "./steps/confirm.ts";
+import { keepWarm, RENEWALS } from "./steps/keep-warm.ts";
 import { type Parts, Run } from "./steps/run.ts";
 import { stepsOf } from "./steps/steps.ts";
 import { traced } from "./steps/traced.ts";
@@ -191,9 +190,7 @@ export class OpenSession implements Session {
     return this.#withRun(options, (run) => {
       const work = async () => {
         await begin(run, options);
-        const steps = stepsOf(run);
-        const stopped = isConfirming(run.history.state) ? await confirm(run) : undefined;
-        return run.finish(stopped ?? (await loop(run.state(), steps)));
+        return run.finish(await loop(run.state(), stepsOf(run)));
       };
       return traced(work, ({ inRun }) => inRun(run, work));
     });
@@ -220,6 +217,20 @@ export class OpenSession implements Session {
       const call = { id: "call", name, input };
       return settle(run, call, () => callServer(run, call));
     });
+  }
+
+  /** Keeps the cache for as long as a person may well take over `wait`. */
+  keepingWarm<T>(wait: Promise<T>): Promise<T> {
+    const { ended } = this.#history.state;
+    if (ended?.outcome !== "done") return wait;
+    return this.#withRun({}, (run) =>
+      run.clock.waiting(async () => {
+        // The last fact of a run that is not at work says how it ended, and at what cost.
+        const end = () => run.record({ type: "end", ending: ended, totals: run.history.state.totals });
+        const stop = keepWarm(run, RENEWALS.chat, end);
+        return wait.finally(stop);
+      }),
+    );
   }
 
   async history(): Promise<HistoryEntry[]> {

@@ -6,6 +6,8 @@ export const CALL_KEY = "toolhelm/call";
 export const DATA_KEY = "toolhelm/data";
 /** In a memory's folder, for its users' notes. Every files server hides this name, whatever its config says. */
 export const USERS_FOLDER = ".toolhelm-users";
+/** In a result: words for the model that are no part of its value. */
+export const NOTE_KEY = "toolhelm/note";
 
 /** A deny or ask rule's paths, as folded globs over absolute paths. */
 export interface Bar {

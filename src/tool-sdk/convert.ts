@@ -3,8 +3,7 @@ import type { CallToolResult, ContentBlock, Tool as Listing } from "@modelcontex
 import * as z from "zod";
 import { ToolhelmError } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
-import { DATA_KEY } from "./builtin-call.ts";
-import { isMedia, type Media, type Tool, WithData } from "./tool.ts";
+import { isMedia, type Media, type Tool, WithMeta } from "./tool.ts";
 
 export function toListing(name: string, tool: Tool): Listing {
   const input = tool.input ? toJsonSchema(name, tool.input, "input") : { type: "object", properties: {} };
@@ -52,8 +51,7 @@ export async function toResult(tool: Tool, returned: unknown): Promise<CallToolR
     const bare = toJsonSchema("", tool.output, "output").type === "object";
     return { content, structuredContent: bare && isObject(json) ? json : { result: json } };
   }
-  if (returned instanceof WithData)
-    return { content: [toBlock(returned.text)], _meta: { [DATA_KEY]: returned.data } };
+  if (returned instanceof WithMeta) return { content: [toBlock(returned.content)], _meta: returned.meta };
   if (returned === undefined) return { content: [toBlock("Done.")] };
   if (typeof returned === "string" || isMedia(returned)) return { content: [toBlock(returned)] };
   if (Array.isArray(returned) && returned.some(isMedia)) return { content: returned.map(toBlock) };

@@ -1,5 +1,6 @@
 // What a tool is, and the values that it may return.
 import type * as z from "zod";
+import { DATA_KEY, NOTE_KEY } from "./builtin-call.ts";
 
 // Registered symbols, so that a tool made by another installed copy of toolhelm is still recognised.
 const TOOL = Symbol.for("toolhelm.tool");
@@ -47,17 +48,21 @@ export function media(bytes: Uint8Array, mimeType: string, uri = "attachment:res
   return { bytes, mimeType, uri, [MEDIA]: true } as Media;
 }
 
-/** For the built-in servers: a text for the model, and a value that only a script or the host gets. */
-export class WithData {
-  readonly text: string;
-  readonly data: unknown;
+/** For the built-in servers: a result, and what goes to the host beside it. */
+export class WithMeta {
+  readonly content: string | Media;
+  readonly meta: Record<string, unknown>;
 
-  constructor(text: string, data: unknown) {
-    [this.text, this.data] = [text, data];
+  constructor(content: string | Media, meta: Record<string, unknown>) {
+    [this.content, this.meta] = [content, meta];
   }
 }
 
-export const withData = (text: string, data: unknown) => new WithData(text, data);
+/** A text for the model, and a value that only a script or the host gets. */
+export const withData = (text: string, data: unknown) => new WithMeta(text, { [DATA_KEY]: data });
+
+export const withNote = (content: string | Media, note: string) =>
+  new WithMeta(content, { [NOTE_KEY]: note });
 
 export function isTool(value: unknown): value is Tool {
   return Object.hasOwn(Object(value), TOOL);

@@ -111,7 +111,7 @@ test("rows that paused, failed or reached a limit each have one row and a way on
   expect((await batch("--allow", "s.write", "--max-turns", "2")).code).toBe(4);
   expect(outcomes()).toEqual(["done", "done", "limit", "done"]);
   expect((await batch("--retry")).code).toBe(0);
-  expect(rows().map(({ answer }) => answer)).toEqual(["mended", "written", "read", "read"]);
+  expect(rows().map(({ answer }) => answer.split("\n")[0])).toEqual(["mended", "written", "read", "read"]);
 });
 
 test("the total limit holds over runs in flight, a crash and a rerun", async () => {

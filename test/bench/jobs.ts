@@ -1,7 +1,7 @@
 // The jobs. Each has a task, its servers, the plan that the model follows, and the right answer.
 import { join } from "node:path";
 import { use } from "../support/api/index.ts";
-import { FILLER, PAGE_ROWS, PAGES, rowsOf } from "./data.mjs";
+import { dump, FILLER, PAGE_ROWS, PAGES, rowsOf } from "./data.mjs";
 import { offers } from "./policy.ts";
 
 const range = (length) => Array.from({ length }, (_, i) => i);
@@ -35,6 +35,33 @@ export function directJob(catalog, calls, distinct) {
         ]);
         if (!result.includes(FILLER))
           throw new Error(`${name} did not arrive whole: ${result.slice(0, 300)}`);
+      }
+      return answer;
+    },
+  };
+}
+
+/** Reads all of each of `count` results of 50 KB, in as few turns as the host's preview tells how. */
+export function readJob(catalog, count) {
+  const bytes = 50_000;
+  const properties = { bytes: { type: "integer" } };
+  const docs = [
+    { name: "dump", description: "The next document.", inputSchema: { type: "object", properties } },
+  ];
+  const answer = `Read ${count}.`;
+  return {
+    task: "Read each document in full.",
+    catalog: { ...catalog, docs },
+    answer,
+    *plan(model) {
+      const name = yield* model.load({ server: "docs", tool: "dump" });
+      for (const i of range(count)) {
+        const call = use(name, { bytes: bytes - i });
+        let [text] = yield* model.call([call]);
+        const length = Number(/with length (\d+) gives all/.exec(text)?.[1]);
+        if (length) [text] = yield* model.call([use("read_result", { id: call.id, length })]);
+        if (!text.replaceAll('\\"', '"').includes(dump(bytes - i)))
+          throw new Error(`The document did not arrive whole: ${text.slice(0, 300)}`);
       }
       return answer;
     },

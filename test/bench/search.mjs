@@ -47,14 +47,18 @@ function plainIndex(textOf) {
           scores[at] += (rarity * count) / (count + 1.2 * (0.25 + (0.75 * documents[at].length) / average));
         });
       }
-      return [...scores.keys()].sort((a, b) => scores[b] - scores[a]).slice(0, limit);
+      return [...scores.keys()]
+        .sort((a, b) => scores[b] - scores[a])
+        .slice(0, limit)
+        .map((at) => ({ at }));
     },
   };
 }
 
-function recall(index) {
+function recall(index, counts = () => true) {
   const shares = tasks.map(({ queries, gold }) => {
-    const found = new Set(queries.flatMap((query) => index.search(query, 5)).map((at) => tools[at].tool));
+    const hits = queries.flatMap((query) => index.search(query, 5)).filter(counts);
+    const found = new Set(hits.map(({ at }) => tools[at].tool));
     return gold.filter((name) => found.has(name)).length / gold.length;
   });
   return (shares.reduce((sum, share) => sum + share) / shares.length).toFixed(3);
@@ -68,6 +72,15 @@ console.log(
 );
 console.log(`  toolhelm                              ${recall(createIndex(tools))}`);
 console.log(`  toolhelm, with server descriptions    ${recall(createIndex(tools, notes))}`);
+
+const whole = createIndex(tools, notes);
+const loaded = tasks.flatMap(({ queries }) =>
+  queries.map((query) => whole.search(query, 5).filter(({ clear }) => clear).length),
+);
+console.log(`  of which are loaded at once           ${recall(whole, ({ clear }) => clear)}`);
+console.log(
+  `A search loads ${(loaded.reduce((a, b) => a + b) / loaded.length).toFixed(1)} tools, and none in ${loaded.filter((n) => n === 0).length} of ${loaded.length}`,
+);
 
 const many = Array.from({ length: 10_000 }, (_, at) => {
   const tool = tools[at % tools.length];

@@ -9,8 +9,8 @@ import { prepare, trial } from "./trial.ts";
 const library = CONTESTANTS.find(({ name }) => name === "toolhelm-library");
 const run = (job) => trial(prepare(tmpdir(), library, job));
 
-test("the join job takes two searches, one script and the answer", async () => {
-  expect((await run(joinJob(generateCatalog(60, 1)))).usage).toHaveLength(4);
+test("the join job takes one script and the answer", async () => {
+  expect((await run(joinJob(generateCatalog(60, 1)))).usage).toHaveLength(2);
 });
 
 test("a wrong answer fails the trial", async () => {

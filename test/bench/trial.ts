@@ -45,8 +45,8 @@ export async function trial({ contestant, job, home, work, config, serverScripts
   const api = await startApi(script, {
     keepRequests: false,
     anyKeyword: !contestant.ours,
-    onTiming: (received, answered) =>
-      timings.push({ received: received - launch, answered: answered - launch }),
+    onTiming: (received, answered, bytes) =>
+      timings.push({ received: received - launch, answered: answered - launch, bytes }),
   });
   // Nothing of the caller's environment gets through: no credential, proxy or Node option.
   const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home, TMPDIR: home, ...api.env };

@@ -20,6 +20,7 @@ const tools = [
   inputSchema: { properties },
 }));
 const index = createIndex(tools, new Map([["rail", "Train tickets in China."]]));
+const positions = (query, limit) => index.search(query, limit).map(({ at }) => at);
 
 test.each([
   ["github.create_issue", [0]],
@@ -32,7 +33,7 @@ test.each([
   ["", []],
   ["the zzz of (", []],
 ])("%j gives just %j", (query, expected) => {
-  expect(index.search(query, 5)).toEqual(expected);
+  expect(positions(query, 5)).toEqual(expected);
 });
 
 test.each([
@@ -46,11 +47,11 @@ test.each([
   ["save", 5],
   ["open a new issue, then rail.q1", 4],
 ])("%j puts tool %i first", (query, first) => {
-  expect(index.search(query, 5)[0]).toBe(first);
+  expect(positions(query, 5)[0]).toBe(first);
 });
 
 test("the limit holds for a ranking, but not against tools that were named", () => {
   expect(index.search("issue", 2)).toHaveLength(2);
-  expect(index.search("q1 list_issues takeScreenshot", 2)).toEqual([4, 2, 3]);
+  expect(positions("q1 list_issues takeScreenshot", 2)).toEqual([4, 2, 3]);
   expect(createIndex([]).search("issue", 5)).toEqual([]);
 });

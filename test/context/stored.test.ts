@@ -4,7 +4,7 @@ import * as stored from "../../src/host-tools/results/read.ts";
 import { sizesOf } from "../../src/host-tools/sizes.ts";
 import { seeded } from "../bridge/schemas.ts";
 
-const sizes = sizesOf({ context: {} }, 200_000);
+const sizes = sizesOf({ context: {} }, { windowTokens: 200_000 });
 const preview = (id, text) => stored.preview(id, text, sizes);
 const readStored = (text, where) => stored.readStored(text, where, sizes.pageBytes);
 const rows = Array.from({ length: 3000 }, (_, id) => ({
@@ -64,6 +64,10 @@ test("for any text, the preview and pages are within size, and the pages add up 
 test("an offset may count from the end, and one past the end says so", () => {
   expect(readStored(log, { offset: -4 })).toMatch(/^\[cut\]…2999\n.*This is the end/);
   expect(readStored("abc", { offset: 3 })).toContain("the result has 3 characters");
+});
+
+test("a length counts characters, and splits none", () => {
+  expect(readStored("ab😀cd", { offset: 1, length: 2 })).toMatch(/^\[cut\]…b😀…\[cut\]\n.*Next: offset 4/);
 });
 
 describe("a search", () => {

@@ -78,7 +78,7 @@ test("odd names and keys are aliased for the model, and the server gets its own"
   ).toEqual(["other", '{"$filter":"x"}']);
 });
 
-test("a tool that appears is appended as deferred, announced in a result, and loaded by a search", async () => {
+test("a tool that appears is announced in a result, and appended as deferred by a search", async () => {
   const server = scripted({
     instructions: "Unlock first.",
     tools: {
@@ -97,9 +97,10 @@ test("a tool that appears is appended as deferred, announced in a result, and lo
   ];
   const { agent, api, results } = await agentWith(script, { mcpServers: { s: server.entry } });
   await agent.run("go");
-  const [first, second] = api.requests;
+  const [first, second, third] = api.requests;
   expect(first.system[0].text).toContain("Unlock first.");
-  expect(second.tools).toEqual([
+  expect(second.tools).toEqual(first.tools);
+  expect(third.tools).toEqual([
     ...first.tools,
     expect.objectContaining({ name: "s__secret", defer_loading: true }),
   ]);

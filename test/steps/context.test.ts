@@ -76,7 +76,7 @@ describe("tool search", () => {
       results(1)
         .slice(2)
         .map(({ text }) => text.slice(0, 15)),
-    ).toEqual(["No tool matches", "No tool matches"]);
+    ).toEqual(["No tool fits. T", "No tool fits. T"]);
     expect(results(2)[0].text).toBe("sunny");
   });
 

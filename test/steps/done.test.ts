@@ -134,6 +134,20 @@ test.each([
   },
 );
 
+test("a run that is interrupted at that question is asked it again, and keeps its answer", async () => {
+  const stop = new AbortController();
+  const confirm = () => {
+    if (stop.signal.aborted) return "NO";
+    stop.abort();
+    return sleep(200, "YES");
+  };
+  const { agent, api } = await agentFor([use("s__fail"), "The answer."], {}, { confirm });
+  const { runId, outcome } = await agent.run("go", { signal: stop.signal });
+  expect(outcome).toBe("interrupted");
+  expect(await agent.resume(runId)).toMatchObject({ outcome: "incomplete", answer: "The answer." });
+  expect(api.requests).toHaveLength(2);
+});
+
 test("a resume tries again, and a new message starts with nothing undone", async () => {
   const giveUp = use("report_failure", { reason: "Down." });
   const script = [giveUp, "No.", "Still no.", other(), "Yes.", write("no"), "No.", "Still no.", "Hello."];

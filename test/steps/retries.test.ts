@@ -105,13 +105,13 @@ describe("when the API refuses one item, the run goes on without it", () => {
   });
 
   test("a tool that a search has just loaded", async () => {
-    const many = Array.from({ length: 2100 }, (_, i) => [`t${String(i).padStart(4, "0")}`, () => ""]);
+    const many = Array.from({ length: 200 }, (_, i) => [`t${String(i).padStart(4, "0")}`, () => ""]);
     const server = await scriptedHttp({ tools: Object.fromEntries(many) });
-    const refusal = { status: 400, message: "tools.2004.custom.input_schema: JSON schema is invalid." };
-    const script = [use("search_tools", { query: "s.t2099" }), refusal, "done"];
+    const refusal = { status: 400, message: "tools.4.custom.input_schema: JSON schema is invalid." };
+    const script = [use("search_tools", { query: "s.t0199" }), refusal, "done"];
     const { agent, results } = await agentWith(script, { mcpServers: { s: server.entry } });
     expect((await agent.run("go")).outcome).toBe("done");
-    expect(results()[0].text).toContain("s__t2099 cannot be used");
+    expect(results()[0].text).toContain("s__t0199 cannot be used");
   });
 
   test("a tool", async () => {

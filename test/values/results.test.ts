@@ -102,7 +102,7 @@ test("a file that the built-in server reads is copied exactly or not at all, and
 });
 
 test("wherever a search, a page or a preview cuts a number, the cut is marked", () => {
-  const sizes = sizesOf({ context: {} }, 200_000);
+  const sizes = sizesOf({ context: {} }, { windowTokens: 200_000 });
   for (let pad = 0; pad < 20; pad++) {
     const side = `${'"amount":123456789,'.repeat(600)}`;
     const line = `{${" ".repeat(pad)}${side}${" ".repeat(pad)}"needle":0,${" ".repeat(pad)}${side}${" ".repeat(pad)}"end":0}`;

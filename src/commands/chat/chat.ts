@@ -47,7 +47,7 @@ async function* typedLines(chat: ChatState): AsyncIterable<string> {
   try {
     for (;;) {
       say("");
-      const line = await editor.read(chat.options.signal);
+      const line = await chat.session.keepingWarm(editor.read(chat.options.signal));
       if (line === undefined) return;
       if (line.trim()) addToHistory(dir, chat.host.parts.redactor.clean(line));
       yield line;

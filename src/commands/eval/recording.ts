@@ -16,7 +16,7 @@ import { blockText, diffOf } from "../../runtime/replay/difference.ts";
 import { Playback } from "../../runtime/replay/playback.ts";
 import { writeOutput } from "../shared/output-file.ts";
 import type { Case, Suite } from "./suite.ts";
-import { usersPart, VERSION } from "./users-part.ts";
+import { asVersion1, usersPart, VERSION } from "./users-part.ts";
 import type { Workspace } from "./workspace.ts";
 
 const tokens = z.number().min(0);
@@ -101,7 +101,8 @@ function local<T>(value: T, workspace: Workspace): T {
 
 /** All in a request that the model's earlier replies do not account for, by what a person would call it. */
 function partsOf(request: ModelRequest, workspace: Workspace): Exchange["asked"] {
-  const { messages, model, effort, purpose, system, situation, tools } = request;
+  const { messages, model, effort, purpose, system, situation } = request;
+  const tools = request.offered?.() ?? request.tools;
   const { maxTokens, thinking, context, serverTools } = workspace.config;
   const latest = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   const said = latest.flatMap(({ role, content }) =>
@@ -169,7 +170,8 @@ export function playbackOf(recording: Recording, trial: number, workspace: Works
       for (const [name, lines] of Object.entries(partsOf(request, workspace))) {
         // Version 1 kept no settings.
         if (name === "settings" && recording.version === 1) continue;
-        const diff = diffOf(text(name, soFar[name]), text(name, lines), Date.parse(recording.recordedAt));
+        const now = name === "tools" && recording.version === 1 ? asVersion1(lines, soFar) : lines;
+        const diff = diffOf(text(name, soFar[name]), text(name, now), Date.parse(recording.recordedAt));
         if (diff) return `request ${index + 1} differs in its ${name}.\n${diff}`;
       }
       return undefined;

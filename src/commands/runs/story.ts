@@ -140,11 +140,7 @@ class StoryBuilder {
         aside("spent", fact.on, fact.costUsd);
         break;
       case "confirmation":
-        aside(
-          "spent",
-          `Asked whether the task was done, though calls failed. It said ${fact.said}.`,
-          fact.costUsd,
-        );
+        aside("spent", `Asked whether all of the task was done. It said ${fact.said}.`, fact.costUsd);
         break;
       case "repair":
         aside("repair", `Went on without ${fact.name ?? `the ${fact.drop}`}. ${fact.reason}`);

@@ -9,11 +9,16 @@ const SHAPE_BYTES = 600;
 const MAX_KEYS = 25;
 const ITEMS_SAMPLED = 50;
 
-export function preview(id: string, text: string, { previewBytes, codeMode }: Sizes): string {
+export function preview(id: string, text: string, { previewBytes, readBytes, codeMode }: Sizes): string {
+  const calls = Math.ceil(Buffer.byteLength(text) / readBytes);
+  const how =
+    calls > 1
+      ? `with length ${readBytes} gives it in about ${calls} calls`
+      : `with length ${text.length} gives all of it`;
   const lines = countNewlines(text.trimEnd()) + 1;
   const opening = [
     `Stored result ${id}: ${text.length} characters, ${plural(lines, "line")}.`,
-    `read_result pages or searches it; ${codeMode ? `readResult("${id}") reads it in run_code; ` : ""}the string {{result:${id}}} as a whole argument value passes it to a tool.`,
+    `This is only a part. read_result ${how}, and with a pattern searches it; ${codeMode ? `readResult("${id}") reads it in run_code; ` : ""}the string {{result:${id}}} as a whole argument value passes it to a tool.`,
     markedHead(shapeOf(text) ?? "", SHAPE_BYTES),
   ]
     .filter(Boolean)

@@ -9,13 +9,14 @@ export { preview } from "./preview.ts";
 const CONTEXT = 200;
 const MAX_COUNTED = 10_000;
 const MAX_PATTERN_LENGTH = 2000;
+const LEAST_SEARCH_BYTES = 2000;
 const SEARCH_MS = 1000;
 
 type Span = [start: number, end: number];
 
 export function readStored(
   text: string,
-  request: { pattern?: string; offset?: number },
+  request: { pattern?: string; offset?: number; length?: number },
   pageBytes: number,
 ): string {
   const asked = Math.trunc(request.offset ?? 0) || 0;
@@ -23,15 +24,18 @@ export function readStored(
   if (offset >= text.length)
     return `[Nothing at offset ${offset}: the result has ${text.length} characters.]`;
   const start = characterStart(text, offset);
-  return (
-    request.pattern ? search(text, request.pattern, start, pageBytes) : page(text, start, pageBytes)
-  ).toWellFormed();
+  const { pattern, length = Infinity } = request;
+  const room = Math.min(Math.max(length, LEAST_SEARCH_BYTES), pageBytes);
+  return (pattern ? search(text, pattern, start, room) : page(text, start, length, pageBytes)).toWellFormed();
 }
 
-function page(text: string, start: number, pageBytes: number): string {
-  let body = head(text.slice(start), pageBytes);
+function page(text: string, start: number, length: number, pageBytes: number): string {
+  // A character that the length would split is given whole.
+  const stop = start + length;
+  const wanted = text.slice(start, characterStart(text, stop) < stop ? stop + 1 : stop);
+  let body = head(wanted, pageBytes);
   const lineEnd = body.lastIndexOf("\n") + 1;
-  if (start + body.length < text.length && lineEnd > body.length * 0.9) body = body.slice(0, lineEnd);
+  if (body.length < wanted.length && lineEnd > body.length * 0.9) body = body.slice(0, lineEnd);
   const end = start + body.length;
   const next = end < text.length ? `Next: offset ${end}` : "This is the end";
   return `${excerpt(text, start, end)}\n[Characters ${start} to ${end} of ${text.length}. ${next}.]`;

@@ -15,15 +15,28 @@ export function definitionOf(name: string, tool: CatalogTool, deferred: boolean)
   };
 }
 
-const fitting = (tools: CatalogTool[], tokens: number) =>
-  within(tools, tokens * 4, (tool) => jsonBytes(definitionOf(tool.id, tool, false)));
+const bytesOf = (tool: CatalogTool) => jsonBytes(definitionOf(tool.id, tool, false));
 
-/** The tools that wait for a search: none, while all of them together are small. */
+export const fitting = (tools: CatalogTool[], tokens: number) => within(tools, tokens * 4, bytesOf);
+
+/** The tools that wait for a search: those of the largest servers, until the rest are small together. */
 export function deferredOf(tools: CatalogTool[], sizes: Sizes): Set<CatalogTool> {
-  const loose = tools.filter(({ name, server: { alwaysLoad } }) =>
-    Array.isArray(alwaysLoad) ? !alwaysLoad.some((pattern) => matchesGlob(pattern, name)) : !alwaysLoad,
-  );
-  return new Set(fitting(loose, sizes.deferAboveTokens).length === loose.length ? [] : loose);
+  const room = sizes.deferAboveTokens * 4;
+  const servers = new Map<string, { tools: CatalogTool[]; bytes: number }>();
+  for (const tool of tools) {
+    const { name, alwaysLoad } = tool.server;
+    if (Array.isArray(alwaysLoad) ? alwaysLoad.some((one) => matchesGlob(one, tool.name)) : alwaysLoad)
+      continue;
+    const server = servers.get(name) ?? { tools: [], bytes: 0 };
+    servers.set(name, server);
+    server.tools.push(tool);
+    // How far past the room it is makes no difference.
+    if (server.bytes <= room) server.bytes += bytesOf(tool);
+  }
+  const bySize = [...servers.values()].sort((a, b) => a.bytes - b.bytes);
+  const loaded = within(bySize, room, ({ bytes }) => bytes);
+  const waiting = new Set(bySize.slice(loaded.length).flatMap((server) => server.tools));
+  return new Set(tools.filter((tool) => waiting.has(tool)));
 }
 
 /** As many of a search's hits as there is room for, and at least the best. */
@@ -43,7 +56,11 @@ export function within<T>(items: T[], room: number, sizeOf: (item: T) => number)
 
 const indexes = new WeakMap<Catalog, Promise<ToolIndex>>();
 
-export async function searchCatalog(catalog: Catalog, query: string, limit: number): Promise<CatalogTool[]> {
+export async function searchCatalog(
+  catalog: Catalog,
+  query: string,
+  limit: number,
+): Promise<{ tool: CatalogTool; clear: boolean }[]> {
   const index =
     indexes.get(catalog) ??
     import("./tool-index.ts").then(({ createIndex }) =>
@@ -53,5 +70,7 @@ export async function searchCatalog(catalog: Catalog, query: string, limit: numb
       ),
     );
   indexes.set(catalog, index);
-  return (await index).search(query, limit).flatMap((position) => catalog.tools[position] ?? []);
+  return (await index)
+    .search(query, limit)
+    .map(({ at, clear }) => ({ tool: catalog.tools[at] as CatalogTool, clear }));
 }

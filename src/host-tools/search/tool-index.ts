@@ -17,6 +17,10 @@ const NAMESAKE_SHARE = 0.5;
 /** What a synonym or a near spelling is worth in place of the query's own word. */
 const GUESS_SHARE = 0.3;
 const MAX_GUESSED_WORDS = 8;
+/** How near to the best a clear match comes. */
+const CLEAR_SHARE = 0.8;
+/** A tool fits if its name has one of the query's words, or the rest of it has this many, or all. */
+const FITTING_WORDS = 3;
 /** The verbs that APIs use for the same few operations. */
 const SYNONYMS = [
   "get read fetch retrieve",
@@ -35,12 +39,19 @@ export interface SearchableTool {
   inputSchema: JsonObject;
 }
 
-export interface ToolIndex {
-  /** Positions in the list that was indexed, best first. Exact names give just the tools that they name. */
-  search(query: string, limit: number): number[];
+interface Hit {
+  /** Its position in the list that was indexed. */
+  at: number;
+  /** It was named, or it fits the words and no other fits them much better. */
+  clear: boolean;
 }
 
-type Scorer = (query: string) => Float64Array;
+export interface ToolIndex {
+  /** Best first. Exact names give just the tools that they name. */
+  search(query: string, limit: number): Hit[];
+}
+
+type Scorer = (query: string) => { scores: Float64Array; fits(at: number): boolean };
 
 /** Costs nothing until it is searched. `serverNotes` holds what each server says of itself. */
 export function createIndex(tools: SearchableTool[], serverNotes = new Map<string, string>()): ToolIndex {
@@ -59,14 +70,22 @@ export function createIndex(tools: SearchableTool[], serverNotes = new Map<strin
       // Names may hold spaces or commas themselves.
       for (const pieces of [[query], query.split(","), words]) {
         const found = pieces.map(named);
-        if (found.every((hits) => hits.length > 0)) return [...new Set(found.flat())];
+        if (found.every((hits) => hits.length > 0)) return clearly(found.flat());
       }
       score ??= indexMeaning(tools, serverNotes);
       const mentioned = words.filter((word) => /\w[._-]+\w|[a-z][A-Z]/.test(word)).flatMap(named);
-      return [...new Set([...mentioned, ...best(tools, score(query), limit)])].slice(0, limit);
+      const { scores, fits } = score(query);
+      const ranked = best(tools, scores, limit).slice(0, limit);
+      const bar = mentioned.length > 0 ? Infinity : (ranked[0]?.score ?? 0) * CLEAR_SHARE;
+      const others = ranked
+        .filter(({ at }) => !mentioned.includes(at))
+        .map(({ at, score }) => ({ at, clear: score >= bar && fits(at) }));
+      return [...clearly(mentioned), ...others].slice(0, limit);
     },
   };
 }
+
+const clearly = (positions: number[]): Hit[] => [...new Set(positions)].map((at) => ({ at, clear: true }));
 
 function indexNames(tools: SearchableTool[]): Map<string, number[]> {
   const names = new Map<string, number[]>();
@@ -91,8 +110,22 @@ function indexMeaning(tools: SearchableTool[], notes: Map<string, string>): Scor
   const ranker = createRanker(documents, FIELD_WEIGHTS);
   const priors = documents.map(([name = []]) => (1 + name.length) ** NAME_LENGTH_POWER);
   const synonyms = SYNONYMS.map(analyze);
-  return (query) =>
-    ranker.score(weigh(analyze(query), ranker, synonyms)).map((score, at) => score * (priors[at] ?? 1));
+  // A verb that most tools use says nothing of what one is about.
+  const verbs = new Set([...synonyms.flat(), ...analyze("list")]);
+  return (query) => {
+    const asked = analyze(query);
+    const weights = weigh(asked, ranker, synonyms);
+    const topics = new Set(asked.filter((term) => !verbs.has(term)));
+    const isTopic = (term: string) => weights.has(term) && !verbs.has(term);
+    return {
+      scores: ranker.score(weights).map((score, at) => score * (priors[at] ?? 1)),
+      fits(at) {
+        const [name = [], ...rest] = documents[at] ?? [];
+        const shared = new Set(rest.flat().filter(isTopic));
+        return name.some(isTopic) || shared.size >= Math.min(FITTING_WORDS, topics.size);
+      },
+    };
+  };
 }
 
 function parameterText(schema: JsonObject): string {
@@ -122,7 +155,7 @@ function weigh(terms: string[], ranker: Ranker, synonyms: string[][]): Map<strin
   return weights;
 }
 
-function best(tools: SearchableTool[], scores: Float64Array, limit: number): number[] {
+function best(tools: SearchableTool[], scores: Float64Array, limit: number) {
   // Nothing below this can rise into the top, so only a few of the tools are ever sorted.
   const floor = (scores.toSorted().at(-limit) ?? 0) * NAMESAKE_SHARE;
   const hits: { at: number; score: number }[] = [];
@@ -135,5 +168,5 @@ function best(tools: SearchableTool[], scores: Float64Array, limit: number): num
     if (seen.has(name)) hit.score *= NAMESAKE_SHARE;
     seen.add(name);
   }
-  return hits.sort((a, b) => b.score - a.score).map((hit) => hit.at);
+  return hits.sort((a, b) => b.score - a.score);
 }

@@ -1,5 +1,5 @@
 // Holds each recorded decision of the loop against what today's code decides.
-import type { Fact, FactOf } from "../../core/facts.ts";
+import type { Fact, FactOf, Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
 import { isObject } from "../../core/json.ts";
 import type { Verdict } from "../../core/stop-reasons.ts";
@@ -55,19 +55,18 @@ export function checkClosing(history: History, answer: FactOf<"answer">, last?: 
   if (open)
     throw otherwise(answer, `call ${open.name} as ${open.id}`, "answer the model with no such result");
   const due = closingFacts(history).find((fact) => fact.type === "note");
-  // The only other notes are those that tell of a restart, or go with a change of tools.
+  // The only other notes are those that tell of a restart or a limit, or go with a change of tools.
   const warned =
-    last?.type === "note" && !last.sessionsEnded && (last.text === due?.text || before?.type !== "tools");
+    last?.type === "note" &&
+    !last.sessionsEnded &&
+    !last.nearing &&
+    (last.text === due?.text || before?.type !== "tools");
   const words = (warns: boolean) => `answer the model ${warns ? "with a" : "with no"} warning of repeats`;
   if (warned !== (due !== undefined)) throw otherwise(answer, words(!warned), words(warned));
 }
 
 /** Whether something outside the loop could have ended the run so, during the step `wanted`. */
-export function isImposed(
-  history: History,
-  end: FactOf<"end">,
-  wanted: "ask" | "calls" | "compact",
-): boolean {
+export function isImposed(history: History, end: FactOf<"end">, wanted: Extract<Next, string>): boolean {
   const { used, limits } = history.state;
   const { ending } = end;
   switch (ending.outcome) {

@@ -4,7 +4,6 @@ import type { Ending, Fact, FactOf, Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
 import { loop, type Steps } from "../../core/loop.ts";
 import type { State } from "../../core/state.ts";
-import { isConfirming, isMidStep } from "../../core/submitted.ts";
 import { checkCall, checkClosing, checkReply, isImposed } from "./checks.ts";
 import { deed, otherwise } from "./stop.ts";
 
@@ -66,19 +65,11 @@ class RecordedSteps implements Steps {
     const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
     if (message?.type === "user") this.#add(this.#take((fact) => fact.n <= message.n));
 
-    if (isConfirming(this.#history.state))
-      this.#add(this.#take((fact) => INCIDENTAL.has(fact.type) || fact.type === "confirmation"));
-
     const ending = await loop(this.#state(), this);
     this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
     const next = this.#facts[this.#at];
     if (!next) return ending;
-    // It stopped while a question on its answer was in a Message Batch, or waited for one.
-    const { state } = this.#history;
-    const interrupted = next.type === "end" && next.ending.outcome === "interrupted";
-    const waits = isConfirming(state) && (interrupted || isMidStep(state));
-    if (next.type !== "end" || (!waits && deed(next.ending) !== deed(ending)))
-      throw otherwise(next, deed(ending));
+    if (next.type !== "end" || deed(next.ending) !== deed(ending)) throw otherwise(next, deed(ending));
     this.#add([next]);
     return next.ending;
   }
@@ -87,14 +78,11 @@ class RecordedSteps implements Steps {
     const next = this.#find((fact) => !INCIDENTAL.has(fact.type));
     if (next?.type === "compaction") return this.#state("compact");
     this.#add(this.#take((fact) => fact !== next));
+    if (this.#history.state.next === "confirm")
+      return next?.type === "confirmation" ? this.#step(next) : this.#cutShort("confirm");
     if (next?.type !== "reply" && next?.type !== "repair") return this.#cutShort("ask");
-    if (next.type === "repair") return this.#step(next);
-    await checkReply(this.#history, next);
-    const state = this.#step(next);
-    const confirmation = this.#find((fact) => !INCIDENTAL.has(fact.type));
-    if (confirmation?.type !== "confirmation") return state;
-    this.#add(this.#take((fact) => fact !== confirmation));
-    return this.#step(confirmation);
+    if (next.type === "reply") await checkReply(this.#history, next);
+    return this.#step(next);
   }
 
   async compact(): Promise<State> {

@@ -15,7 +15,12 @@ export class Stop extends Error {
   }
 }
 
-const DEEDS = { ask: "ask the model", calls: "run the calls", compact: "summarize the conversation" };
+const DEEDS = {
+  ask: "ask the model",
+  calls: "run the calls",
+  confirm: "ask whether all is done",
+  compact: "summarize the conversation",
+};
 
 /** What the loop does, in words that leave out each ending's reason, whose wording may change. */
 export function deed(next: Next): string {
@@ -32,6 +37,7 @@ export function otherwise(at: Fact, now: string, recorded = deedAt(at)): Stop {
 
 function deedAt(fact: Fact): string {
   if (fact.type === "end") return deed(fact.ending);
+  if (fact.type === "confirmation") return deed("confirm");
   if (fact.type === "compaction") return deed("compact");
   return deed(["decision", "intent", "result", "answer"].includes(fact.type) ? "calls" : "ask");
 }

@@ -12,7 +12,7 @@ import {
 } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
-import { isConfirming } from "../../core/submitted.ts";
+import { isRenewed } from "../../core/state.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
 import { sizesOf } from "../../host-tools/sizes.ts";
@@ -125,6 +125,8 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   );
   if (content) facts.push(...overtaken(run, decisions));
   if (content) facts.push({ type: "user", content });
+  else if (history.undone.nearing && isRenewed(history.state))
+    facts.push({ type: "note", text: "The run is resumed with new limits. Go on with what is left." });
   else if (hasAnswered(run))
     facts.push({ type: "note", text: "The run is resumed. Try again what is not done." });
   if (note) facts.push({ type: "note", text: note });
@@ -157,10 +159,8 @@ function withoutCallIds({ id, history }: Run, opening: Opening): Flags {
 
 /** The conversation ends with the model's own answer, and the API takes no request that does. */
 function hasAnswered({ history: { state, conversation } }: Run): boolean {
-  const undone = typeof state.next === "object" && state.next.outcome === "incomplete";
-  return (
-    undone && !isConfirming(state) && !state.midTurn && conversation.messages.at(-1)?.role === "assistant"
-  );
+  const undone = typeof state.next === "object" && state.next.outcome !== "done";
+  return undone && !state.midTurn && conversation.messages.at(-1)?.role === "assistant";
 }
 
 /** The model was told to go on as if its calls had worked. */
@@ -183,7 +183,7 @@ async function contentOf(run: Run, opening: Opening, flags: Flags): Promise<Cont
     const crowds = windowTokens < INLINE_INPUT_CHARS && Buffer.byteLength(text) > windowTokens * INPUT_SHARE;
     if (crowds || text.length > INLINE_INPUT_CHARS) {
       await run.journal.putResult(id, text);
-      text = preview(id, text, sizesOf(run.parts.config, windowTokens));
+      text = preview(id, text, sizesOf(run.parts.config, { windowTokens }));
     }
     blocks.push({
       type: "text",

@@ -1,7 +1,7 @@
 // What the host adds to a call to a built-in server, and what it takes from the result.
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { CatalogTool } from "../../mcp/catalog.ts";
-import { type BuiltinCall, CALL_KEY, DATA_KEY } from "../../tool-sdk/builtin-call.ts";
+import { type BuiltinCall, CALL_KEY, DATA_KEY, NOTE_KEY } from "../../tool-sdk/builtin-call.ts";
 import { logName } from "../../undo/logs.ts";
 import type { Call } from "./result.ts";
 import type { Run } from "./run.ts";
@@ -30,6 +30,13 @@ export function undoOf({ server, safe, readOnly }: CatalogTool): "needless" | "k
   return safe ? "needless" : undefined;
 }
 
-export function dataOf({ server }: CatalogTool, result: unknown): unknown {
-  return server.builtin && isObject(result) && isObject(result._meta) ? result._meta[DATA_KEY] : undefined;
+function metaIn({ server }: CatalogTool, result: unknown): JsonObject {
+  return server.builtin && isObject(result) && isObject(result._meta) ? result._meta : {};
+}
+
+export const dataOf = (tool: CatalogTool, result: unknown): unknown => metaIn(tool, result)[DATA_KEY];
+
+export function notesOf(tool: CatalogTool, result: unknown): string[] {
+  const note = metaIn(tool, result)[NOTE_KEY];
+  return typeof note === "string" ? [note] : [];
 }

@@ -5,7 +5,7 @@ import { notStarted, type Outcome, TOOL_ERROR, unknown } from "../../core/outcom
 import type { CatalogTool } from "../../mcp/catalog.ts";
 import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
-import { dataOf, metaOf, undoOf } from "./builtin.ts";
+import { dataOf, metaOf, notesOf, undoOf } from "./builtin.ts";
 import { afterCall, beforeCall } from "./call-hooks.ts";
 import { followBatch } from "./flags.ts";
 import { permit } from "./permit.ts";
@@ -96,7 +96,7 @@ async function outcomeOf(
         blocks: media,
         data: dataOf(tool, answer.result) ?? data,
         own,
-        notes: isError ? [...notes, TOOL_ERROR] : notes,
+        notes: [...notes, ...(isError ? [TOOL_ERROR] : notesOf(tool, answer.result))],
       };
     }
   }

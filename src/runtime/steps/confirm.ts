@@ -1,29 +1,26 @@
-// After a call has failed, often only the model knows whether the task was done all the same. So it is asked.
+// After a call has failed, or near a limit, often only the model knows whether the task was done. So it is asked.
 import { hostNote, type Message, textOf } from "../../core/blocks.ts";
 import type { Ending } from "../../core/facts.ts";
+import { NO_USAGE, type State } from "../../core/state.ts";
 import { REPORT_FAILURE } from "../../core/undone.ts";
 import type { Reply } from "../../model/model.ts";
+import { connect } from "./connect.ts";
 import { buildRequest } from "./request.ts";
 import type { Run } from "./run.ts";
 import { send } from "./send.ts";
 
 /** Room to think before the one word. */
 const REPLY_TOKENS = 4000;
+const DONE: Ending = { outcome: "done" };
 
-/**
- * The question stays out of the conversation, so the answer to the task stands as it was given. Gives an ending if
- * the run must stop while the question waits in a Message Batch.
- */
-export async function confirm(run: Run): Promise<Ending | undefined> {
-  const { undone, conversation, state } = run.history;
-  const { doubt } = undone;
-  const { next } = state;
-  if (!doubt || typeof next === "string") return;
-  if (next.outcome !== "done" && !("cause" in next && next.cause === "call_not_made")) return;
-
-  const text = hostNote(
-    `These calls did not succeed:\n${doubt.calls}\nWas all of the task done, even so? Reply with only YES or NO.`,
-  );
+/** The question stays out of the conversation, so the answer to the task stands as it was given. */
+export async function confirm(run: Run): Promise<State> {
+  const unfit = await connect(run);
+  if (unfit) return run.state(unfit);
+  const { undone, conversation } = run.history;
+  const { doubt, ending: unconfirmed = DONE } = undone;
+  const failed = doubt?.calls ? `These calls did not succeed:\n${doubt.calls}\n` : "";
+  const text = hostNote(`${failed}Is all of the task done? Reply with only YES or NO.`);
   const question: Message = { role: "user", content: [{ type: "text", text }] };
   const request = buildRequest(run, {
     purpose: "confirm",
@@ -32,14 +29,19 @@ export async function confirm(run: Run): Promise<Ending | undefined> {
     maxTokens: Math.min(REPLY_TOKENS, run.endpoint.replyTokens.usual),
   });
   const sent = await send(run, request, { signal: run.signal });
-  const { submitted } = run.history.state;
-  const waits =
-    submitted && (run.halted?.outcome === "interrupted" || submitted.some(({ priced }) => !priced));
-  if (!("reply" in sent)) return waits && "ending" in sent ? sent.ending : undefined;
-  const said = verdictOf(sent.reply);
-  const ending: Ending = said === "yes" ? { outcome: "done" } : said === "no" ? doubt.ending : next;
-  await run.record({ type: "confirmation", said, next: ending, usage: sent.usage, costUsd: sent.costUsd });
-  return undefined;
+  if ("ending" in sent && mayPass(sent.ending)) return run.state(sent.ending);
+
+  const { usage = NO_USAGE, costUsd = 0 } = "reply" in sent ? sent : {};
+  const said = "reply" in sent ? verdictOf(sent.reply) : "neither";
+  const next = { yes: DONE, no: doubt?.ending ?? unconfirmed, neither: unconfirmed }[said];
+  await run.record({ type: "confirmation", said, next, usage, costUsd });
+  return run.state();
+}
+
+/** After such an ending, `resume` or a batch's rerun asks again. The run's own limits leave it unanswered. */
+function mayPass(ending: Ending): boolean {
+  const cause = "cause" in ending ? ending.cause : undefined;
+  return ending.outcome === "limit" ? cause === "shared_budget" : cause !== "bad_request";
 }
 
 function verdictOf({ content }: Reply): "yes" | "no" | "neither" {

@@ -28,6 +28,7 @@ import { readyToGenerate } from "./tools.ts";
 type Check = (value: unknown) => Promise<string | undefined>;
 
 export async function generate(run: Run): Promise<State> {
+  if (run.history.state.next === "confirm") return confirm(run);
   if (run.history.state.next !== "ask") return run.state();
   await followBatch(run);
   const relay = new TextRelay(
@@ -88,7 +89,7 @@ async function recordReply(
     if (failure) run.notice(`The API's ${block.type.replace(/_tool_result$/, "")} failed: ${failure}.`);
   }
   run.emit({ type: "reply", stop, usage, totalUsd: history.state.totals.costUsd });
-  return (await confirm(run)) ?? history.state.next;
+  return history.state.next;
 }
 
 /** What a reply means for a run that has come as far as `history`. */
@@ -107,7 +108,7 @@ export async function verdictOn(
     hasContent: content.length > 0,
     continuesCut: history.conversation.unfinished === "max_tokens",
     setbacks: history.state.setbacks,
-    undone: history.undone.ending,
+    undone: history.undone.doubt ? "confirm" : history.undone.ending,
     wantsJson: schema !== undefined,
     schemaProblem:
       schema && !hasCalls ? await misfitOf(schema, passagesOf(content).at(-1) ?? "", check) : undefined,

@@ -4,6 +4,7 @@ import type { Setup } from "../../core/facts.ts";
 import { definitionsOf } from "../../core/history.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { HOST_TOOLS } from "../../host-tools/registry.ts";
+import { definitionOf } from "../../host-tools/search/definitions.ts";
 import { deferring } from "../../model/deferral.ts";
 import type { ModelRequest, Prompt } from "../../model/model.ts";
 import { promptSize } from "../../model/size.ts";
@@ -66,6 +67,11 @@ export function buildRequest(run: Run, changes: Changes = {}, guess?: Setup): Mo
     effort: history.refused.has("effort") ? undefined : endpoint.efforts.find((one) => one === effort),
     thinking: thinkingShown(run),
     container: history.container,
+    offered: () =>
+      [...history.tools.values()].flatMap(({ name, definition, source }) => {
+        const tool = source && run.catalog?.get(source);
+        return definition ?? (tool ? definitionOf(name, tool, true) : []);
+      }),
     ...(endpoint.deferral ? prompt : withoutDeferral(prompt, endpoint.local)),
     maxTokens: Math.min(longest, Math.max(SMALLEST_REPLY, endpoint.windowTokens - size.likely)),
   };

@@ -65,14 +65,30 @@ export function resultFact(
   };
 }
 
+/** A model that has read one of a tool's results at length will want the next too, and a preview costs it a turn. */
+function isWanted({ history, sizes }: Run, { id, parent }: Call, bytes: number): boolean {
+  const { calls, records } = history.conversation;
+  const tool = records.get(id)?.intent?.tool;
+  return (
+    !parent && tool !== undefined && history.readAtLength.has(tool) && bytes * calls.length <= sizes.readBytes
+  );
+}
+
 export async function recordResult(run: Run, call: Call, outcome: Outcome, tookMs: number): Promise<void> {
-  const whole = Buffer.byteLength(outcome.text) > run.sizes.storeAboveBytes ? outcome.text : undefined;
+  const size = Buffer.byteLength(outcome.text);
+  const isLarge = size > run.sizes.storeAboveBytes;
+  const whole = isLarge && !outcome.sized && !isWanted(run, call, size) ? outcome.text : undefined;
   const { kept, bytes } = await keep(run, { [call.id]: whole, ...valueToKeep(call.id, outcome) });
   // No model reads the result of a call that code made, so its shape is not worked out.
   const shown = whole && (call.parent ? firstLine(whole) : preview(call.id, whole, run.sizes));
   const fact = resultFact(run, call, outcome, tookMs, shown);
   const args = fact.args ?? run.history.conversation.records.get(call.id)?.intent?.args ?? {};
-  await run.record({ ...fact, kept, bytes: bytes + jsonBytes([args, fact.content]) });
+  await run.record({
+    ...fact,
+    long: (isLarge && outcome.sized) || undefined,
+    kept,
+    bytes: bytes + jsonBytes([args, fact.content]),
+  });
   const { id, parent, tool } = fact;
   for (const loss of lossesOf(outcome)) run.notice(`${tool}: ${loss}`);
   run.emit({

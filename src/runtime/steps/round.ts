@@ -12,16 +12,20 @@ import { digest } from "../../platform/paths.ts";
 import { callServer, settle } from "./call.ts";
 import { followBatch } from "./flags.ts";
 import { callHost, placeOf } from "./host-calls.ts";
+import { keepWarm, RENEWALS } from "./keep-warm.ts";
 import { permit } from "./permit.ts";
 import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
 import { ready, syncTools } from "./tools.ts";
 import { type Vetted, vet } from "./vet.ts";
+import { warnOfLimits } from "./wrap-up.ts";
 
 const WAITING_MS = 2000;
 
 /** Nothing runs until all is decided, since a later call may depend on an earlier one. */
 export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { ending: Ending }> {
+  await run.stopWarming?.();
+  run.stopWarming = keepWarm(run, RENEWALS.calls);
   await followBatch(run);
   const ending = await ready(run);
   if (ending && !run.halted) return { ending };
@@ -71,8 +75,10 @@ export async function call(run: Run, id: string): Promise<void> {
 
 export async function answer(run: Run): Promise<State> {
   if (run.history.state.next !== "calls") return run.state();
+  await run.stopWarming?.();
   await syncTools(run);
   await tellOfRestarts(run);
+  await warnOfLimits(run);
   await run.record(closingFacts(run.history));
   return run.state();
 }

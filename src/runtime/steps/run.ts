@@ -24,6 +24,7 @@ import type { Membership } from "../../store/batches.ts";
 import type { Records } from "../../store/records.ts";
 import type { Journal, Store } from "../../store/store.ts";
 import type { Hooks } from "../options.ts";
+import { noteUsedTools } from "./recent.ts";
 import { Stall } from "./stall.ts";
 
 /** What a run works with. */
@@ -76,6 +77,8 @@ export class Run {
   catalog: Catalog | undefined;
   /** Whether the endpoint has been asked what it is, since the run was opened. */
   connected = false;
+  /** Ends the renewals of the cache that go on while calls are waited for. */
+  stopWarming: (() => Promise<void>) | undefined;
   #endpoint: Endpoint | undefined;
   #policy: Policy | undefined;
   readonly #abort = new AbortController();
@@ -135,7 +138,7 @@ export class Run {
   }
 
   get sizes(): Sizes {
-    return sizesOf(this.parts.config, this.endpoint.windowTokens);
+    return sizesOf(this.parts.config, this.endpoint);
   }
 
   /** The state for the loop, turned towards `next` if given. A halt ends it once its calls are answered. */
@@ -210,6 +213,7 @@ export class Run {
   }
 
   async finish(reached: Ending): Promise<RunResult> {
+    await this.stopWarming?.();
     const { totals, used, limits } = this.history.state;
     const ending = this.stall.judge(reached, limits);
     const stalledMs = (ending.outcome === "failed" && Math.round(this.stall.ms)) || undefined;
@@ -218,6 +222,7 @@ export class Run {
         `A request cost more than could be foreseen, so the run has used $${used.costUsd.toFixed(4)} of its limit of $${limits.maxCostUsd}.`,
       );
     await this.record({ type: "end", ending, totals, stalledMs });
+    if (ending.outcome === "done") await noteUsedTools(this);
     const result = copyOf(this.parts.redactor.clean(this.history.result(ending)));
     this.emit({ type: "end", result });
     if (this.#heard) await unlessAborted(this.#heard, this.signal);
@@ -227,6 +232,7 @@ export class Run {
 
   close(): void {
     this.clock.stop();
+    this.stopWarming?.().catch(() => {});
     this.ticket?.close();
     this.hooks.signal?.removeEventListener("abort", this.interrupt);
   }

@@ -5,18 +5,27 @@ import { textOf } from "../../core/blocks.ts";
 import type { Ending, FactBody, NamedTool, Setup } from "../../core/facts.ts";
 import { isMidStep } from "../../core/submitted.ts";
 import { clip } from "../../core/text.ts";
-import { deferredOf, definitionOf, loadable, searchCatalog } from "../../host-tools/search/definitions.ts";
+import {
+  deferredOf,
+  definitionOf,
+  fitting,
+  loadable,
+  searchCatalog,
+} from "../../host-tools/search/definitions.ts";
 import type { Catalog, CatalogTool } from "../../mcp/catalog.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import { connect } from "./connect.ts";
+import { savedNotes } from "./notes.ts";
 import { sharedSetup, sourceOf } from "./prompt.ts";
+import { recentTools } from "./recent.ts";
 import { formatOf } from "./request.ts";
 import type { Run } from "./run.ts";
 
 const NOTE_CHARS = 4000;
-const DEFERRED_AT_ONCE = 100;
 /** How many tools a local model is given for the words of its task. */
 const PRELOADED = 5;
+
+const learned = new WeakMap<Run, Promise<[recent: string[], notes: string[]]>>();
 
 export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
   const { endpoint, sizes, parts } = run;
@@ -24,15 +33,22 @@ export async function setupFor(run: Run, catalog: Catalog): Promise<Setup> {
   const today = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
   const offered = catalog.tools.filter((tool) => run.policy.offers(tool));
   const deferred = deferredOf(offered, sizes);
+  const defers = deferred.size > 0;
+  // Read once, since the prompt of an early request must come out the same when it is made again.
+  const known = learned.get(run) ?? Promise.all([defers ? recentTools(run) : [], savedNotes(run, catalog)]);
+  learned.set(run, known);
+  const [recent, notes] = await known;
+  const used = recent.flatMap((id) => catalog.named(id) ?? []).filter((tool) => deferred.has(tool));
+  for (const tool of fitting(used, sizes.recentTokens)) deferred.delete(tool);
   // A small model seldom thinks of searching, and each turn takes it a long time.
   if (endpoint.local && deferred.size > 0) {
     const task = textOf(run.history.asked[0]?.slice(0, 1) ?? []);
     const hits = await searchCatalog(catalog, task, PRELOADED + catalog.tools.length - deferred.size);
-    const waiting = hits.filter((tool) => deferred.has(tool)).slice(0, PRELOADED);
+    const waiting = hits.flatMap(({ tool }) => (deferred.has(tool) ? tool : [])).slice(0, PRELOADED);
     for (const tool of loadable(waiting, sizes)) deferred.delete(tool);
   }
   const formatted = formatOf(run) !== undefined;
-  const details = { model: run.target.model, endpoint, today, offered, deferred, formatted };
+  const details = { model: run.target.model, endpoint, today, offered, deferred, formatted, defers, notes };
   return parts.redactor.cleanSetup(sharedSetup(parts.config, catalog, details));
 }
 
@@ -114,12 +130,7 @@ function changes(run: Run, catalog: Catalog): FactBody[] {
     const name = modelName(tool.server.name, tool.name, taken);
     taken.add(name);
     added.push(name);
-    const send = run.endpoint.deferral && added.length <= DEFERRED_AT_ONCE;
-    updates.push({
-      name,
-      source: sourceOf(tool),
-      ...(send && { definition: definitionOf(name, tool, true) }),
-    });
+    updates.push({ name, source: sourceOf(tool) });
   }
   if (updates.length === 0) return [];
   const lines = [

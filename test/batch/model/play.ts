@@ -18,8 +18,8 @@ const LONGEST_RUN_MS = 180_000;
  * Plays `usual` sequences, or COUNT of them from SEED, one in each lane at a time. A lane is `{}`, or
  * `{ postgres, temporal, home }` for workers.
  */
-export async function playAll(usual, lanes) {
-  const [first, count] = [Number(process.env.SEED ?? 1), Number(process.env.COUNT ?? usual)];
+export async function playAll(usual, lanes, seed = 1) {
+  const [first, count] = [Number(process.env.SEED ?? seed), Number(process.env.COUNT ?? usual)];
   const tally = { sequences: 0, runs: 0, writes: 0 };
   const add = (name, n = 1) => Object.assign(tally, { [name]: (tally[name] ?? 0) + n });
   let [next, failure] = [first, undefined];

@@ -43,13 +43,27 @@ export async function witness(commands, onEvent) {
     Object.assign(attempt, { renewedAt: turn, retry: retry?.n + 1 });
   }
 
+  function attemptOf(body) {
+    const first = body.messages.flatMap(({ content }) => content).find(({ type }) => type === "tool_use");
+    return first ? attempts[first.input.attempt] : begin(taskOf(body));
+  }
+
+  function bill(attempt) {
+    const total = Math.max(...inForce(attempt).map(({ total }) => total));
+    check(++seen.billed <= total, `limit passed: $${seen.billed} of $${total}`);
+  }
+
+  function confirm(body) {
+    const attempt = attemptOf(body);
+    bill(attempt);
+    return { ...DOLLAR_REPLY, content: missingOf(attempt).length === 0 ? "YES" : "NO" };
+  }
+
   const api = await startApi(
     async (body, { turn }) => {
-      const first = body.messages.flatMap(({ content }) => content).find(({ type }) => type === "tool_use");
-      const attempt = first ? attempts[first.input.attempt] : begin(taskOf(body));
+      const attempt = attemptOf(body);
       checkTurn(attempt, turn);
-      const total = Math.max(...inForce(attempt).map(({ total }) => total));
-      check(++seen.billed <= total, `limit passed: $${seen.billed} of $${total}`);
+      bill(attempt);
       const instead = await onEvent("request");
       if (instead) {
         seen.billed--;
@@ -62,7 +76,7 @@ export async function witness(commands, onEvent) {
       const calls = missing.map((n) => use("s__write", { attempt: attempt.id, n }));
       return { ...DOLLAR_REPLY, content: calls.length > 0 ? calls : `Done ${attempt.id}` };
     },
-    { keepRequests: false },
+    { keepRequests: false, confirm },
   );
 
   async function write({ attempt: id, n }) {

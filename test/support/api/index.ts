@@ -27,18 +27,18 @@ const DEFAULTS = {
   anyKeyword: false,
   /** Other paths, each with its JSON or a function of the request that gives it. */
   pages: {},
-  /** Called for each request with the `performance.now()` of its last byte and of its answer. */
+  /** Called for each request with the `performance.now()` of its last byte and of its answer, and its size. */
   onTiming: undefined,
   /** See `createLimiter`. Each request that it turns down is in `limited`, and takes no reply of the script's. */
   rateLimits: undefined,
   /** Send the headers that tell of those limits. */
   limitHeaders: true,
-  /** The reply to the host's question on failed calls. Each is in `confirmations`, and takes none of the script's. */
+  /** The reply to the host's question whether all is done, or a function that gives it. Each is in `confirmations`, and takes none of the script's. */
   confirm: "YES",
   /** See `createBatches`. Each Message Batch that it takes is in `batches`. */
   onBatch: () => {},
 };
-const CONFIRMING = /^\[toolhelm\] These calls did not succeed/;
+const CONFIRMING = /^\[toolhelm\] .*Reply with only YES or NO\.$/s;
 const KEY = "sk-ant-standin-0000000000000000000000000000000000000000";
 const UNBILLED = {
   input_tokens: 0,
@@ -76,7 +76,7 @@ function createHandler(script, options, log) {
 
     if (CONFIRMING.test(body.messages.at(-1).content[0]?.text ?? "")) {
       log.confirmations.push(body);
-      const reply = spellOut(options.confirm);
+      const reply = spellOut(await (options.confirm.call?.(null, body) ?? options.confirm));
       if (reply.status) return { error: reply };
       const sizes = { binding, inputUsage: bill(layout, traits), windowLeft: window - layout.tokens };
       return { message: compose(reply, body, sizes, options) };
@@ -167,7 +167,11 @@ export async function startApi(script, options = {}) {
         log.refused.push(answer.message);
         sendError(response, answer);
       }
-      options.onTiming?.(received, performance.now());
+      options.onTiming?.(
+        received,
+        performance.now(),
+        chunks.reduce((sum, chunk) => sum + chunk.length, 0),
+      );
     });
   });
   await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }), "listening");
