@@ -154,7 +154,7 @@ describe("a host that is killed pays for nothing twice", () => {
 
   test.each([
     ["YES", "done"],
-    ["NO", "incomplete"],
+    ["NO", "limit"],
   ])("while it asks whether the task was done, and hears %s", async (confirm, outcome) => {
     const server = scripted({
       tools: { echo: () => ({ isError: true, content: [{ type: "text", text: "No." }] }) },
