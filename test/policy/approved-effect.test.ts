@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { idOf } from "../../servers/memory/format.ts";
 import { agentWith } from "../support/agent.ts";
 import { folder } from "../support/folder.ts";
-import { callOf, FILES, treeOf } from "../undo/support.ts";
+import { acting, callOf, FILES, treeOf } from "../undo/support.ts";
 
 const write = (path, content = "new\n") => ["write", { path, content }];
 const edit = (path, oldText, newText, all = false) => ["edit", { path, oldText, newText, all }];
@@ -93,6 +93,15 @@ test("an edit holds when only the lines around it change", async () => {
   const dir = folder(FILES_BEFORE);
   const { statuses } = await approving(dir, [edit("a", "10", "12")], () => put("a", "top\nprice 10\n")(dir));
   expect(statuses).toEqual(["ok"]);
+});
+
+test("resume --allow is for what the pause showed", async () => {
+  const here = await acting([edit("a", "10", "12")], { files: FILES_BEFORE });
+  expect((await here.run()).code).toBe(5);
+  relink(here.dir);
+  expect((await here.cli("resume", "last", "--allow", "files.edit")).code).toBe(6);
+  expect(here.results[0]).toContain("has changed since it was shown");
+  expect(here.read(".bashrc")).toBe("price 10\n");
 });
 
 test("a note is shown before it is forgotten", async () => {

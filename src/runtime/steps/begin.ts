@@ -231,6 +231,7 @@ function decide(
       id,
       tool: shown ? realName(shown) : name,
       hash: shown?.hash ?? "",
+      effect: shown?.effect,
       by: BY_RESUME,
     } as const;
     if (effect === "deny" || deny.includes(id)) return [{ ...about, choice: "deny" }];
