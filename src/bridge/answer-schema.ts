@@ -89,11 +89,9 @@ function convertRoot(root: JsonObject): JsonObject {
 /** The API refuses a schema past these counts, since its grammar would take too long to build. */
 function isTooComplex(schema: JsonObject): boolean {
   let [optional, unions] = [0, 0];
-  eachSchema(schema, ({ properties, required }) => {
-    for (const [key, field] of Object.entries(mapOf(properties))) {
-      if (!listOf(required).includes(key)) optional++;
-      if (mapOf(field).anyOf || Array.isArray(mapOf(field).type)) unions++;
-    }
+  eachSchema(schema, ({ properties, required, anyOf, type }) => {
+    optional += Object.keys(mapOf(properties)).filter((key) => !listOf(required).includes(key)).length;
+    if (anyOf || Array.isArray(type)) unions++;
   });
   return optional > MAX_OPTIONAL || unions > MAX_UNIONS;
 }

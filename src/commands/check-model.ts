@@ -1,5 +1,6 @@
 // Tries the key, the endpoint and the model, with requests that cost nothing.
 
+import { sizesOf } from "../host-tools/sizes.ts";
 import { type Endpoint, endpointOf, unfitFor } from "../model/endpoint.ts";
 import type { Failure, ModelRequest } from "../model/model.ts";
 import type { Host } from "../runtime/agent.ts";
@@ -42,9 +43,13 @@ export async function checkModel(host: Host, options: Options) {
 
   const unfit = !unreached && unfitFor(endpoint, config);
   if (unfit) return verdict(false, unfit, exitCodeOf("failed"));
-  // A local server has just described the model, and would take long to count.
+  // A gateway's count says nothing of a model that it lacks, and a real request would be billed.
+  if (endpoint.unlisted && !endpoint.local) {
+    warnings.length = 0;
+    return verdict(false, endpoint.unlisted, exitCodeOf("failed"));
+  }
   const failure =
-    unreached ?? (endpoint.local ? undefined : await tryModel(host, name, endpoint, options.signal));
+    unreached ?? (await (endpoint.local ? askModel : tryModel)(host, name, endpoint, options.signal));
   if (!failure) return verdict(true, describe(endpoint));
   if (failure === "untried")
     return verdict(undefined, "The endpoint answers, but does not count tokens, so the model is untried.");
@@ -58,13 +63,8 @@ export async function checkModel(host: Host, options: Options) {
   return verdict(false, message, exitCodeOf(kind === "credentials" ? "unauthorized" : "failed"));
 }
 
-export async function tryModel(
-  { parts }: Host,
-  model: string,
-  endpoint: Endpoint,
-  signal: AbortSignal,
-): Promise<Failure | "untried" | undefined> {
-  const request: ModelRequest = {
+function greeting(model: string, endpoint: Endpoint): ModelRequest {
+  return {
     runId: "check",
     purpose: "reply",
     model,
@@ -76,6 +76,27 @@ export async function tryModel(
     size: { atLeast: 0, likely: 0, atMost: 0 },
     maxTokens: 1,
   };
+}
+
+/** A real request, for a server that is free. It has a tool if a run's would, since a server may refuse those. */
+async function askModel({ parts }: Host, model: string, endpoint: Endpoint, signal: AbortSignal) {
+  const request = greeting(model, endpoint);
+  if (parts.config.servers.length > 0 || sizesOf(parts.config, endpoint.windowTokens).codeMode)
+    request.tools = [
+      { name: "wait", description: "Waits.", input_schema: { type: "object", properties: {} } },
+    ];
+  const attempt = await parts.model.send(request, { signal });
+  return "failure" in attempt ? attempt.failure : undefined;
+}
+
+/** Has the model write nothing. */
+export async function tryModel(
+  { parts }: Host,
+  model: string,
+  endpoint: Endpoint,
+  signal: AbortSignal,
+): Promise<Failure | "untried" | undefined> {
+  const request = greeting(model, endpoint);
   const counted = await parts.model.countTokens?.(request, signal);
   if (typeof counted !== "object") return undefined;
   // Gateways, and Bedrock for some models, have no way to count.
@@ -89,9 +110,9 @@ export async function tryModel(
       : [];
   const unknownModel = counted.status === 404 && counted.message.includes(endpoint.modelId);
   if (unknownModel || !lacking.includes(counted.status ?? 0)) return counted;
-  // A request with no message is refused unbilled, but only by a Messages API that has taken the key.
-  const attempt = await parts.model.send({ ...request, messages: [] }, { signal });
-  if ("reply" in attempt) return undefined;
+  // Only a Messages API that has taken the key refuses this. One that does not has nothing to read or write.
+  const attempt = await parts.model.send({ ...request, system: "", messages: [], maxTokens: 0 }, { signal });
+  if ("reply" in attempt) return "untried";
   return attempt.failure.kind === "rejected" || attempt.failure.status === 422 ? "untried" : attempt.failure;
 }
 

@@ -129,6 +129,8 @@ export interface Discovered {
   local?: boolean;
   /** The one model that it has, when that is not the one asked for. */
   serves?: string;
+  /** The models that it lists, when the one asked for is not among them. */
+  offers?: string[];
   windowTokens?: number;
   maxTokens?: number;
   /** Dollars per million tokens. */

@@ -9,7 +9,16 @@ import { MODELS } from "./prices.ts";
 /** OpenAI's list of models, which every local server gives, with the fields that some add. */
 interface Listing {
   object?: string;
-  data?: { id: string; owned_by?: string; max_model_len?: number; context_length?: number }[] | null;
+  data?: Listed[] | null;
+}
+
+interface Listed {
+  id: string;
+  owned_by?: string;
+  /** The model that a LoRA adapter is for. */
+  parent?: string | null;
+  max_model_len?: number | null;
+  context_length?: number;
 }
 
 /** `custom` is whether the address is other than Anthropic's own. Throws if the endpoint is down. */
@@ -32,7 +41,7 @@ export async function discover(fetchJson: FetchJson, model: string, custom: bool
     const serves = entry || models.length > 1 ? undefined : models[0]?.id.split(/[/\\]/).at(-1);
     return { ...(await llamaCpp(fetchJson, model)), serves };
   }
-  if (servedBy("vllm")) return { server: "vLLM", local: true, windowTokens: entry?.max_model_len };
+  if (servedBy("vllm")) return vllm(models, entry);
   if (listing?.object === "list") {
     const isOllama = Array.isArray((await maybe<{ models?: unknown } | undefined>("/api/ps"))?.models);
     const found = isOllama
@@ -62,6 +71,17 @@ async function llamaCpp(fetchJson: FetchJson, model: string): Promise<Discovered
   };
 }
 
+function vllm(models: Listed[], entry: Listed | undefined): Discovered {
+  // An adapter has its parent's window. One that is loaded on demand is not listed, and a server has one parent.
+  const base = models.find(({ id }) => id === entry?.parent) ?? models.find((one) => one.max_model_len);
+  return {
+    server: "vLLM",
+    local: true,
+    windowTokens: entry?.max_model_len ?? base?.max_model_len ?? undefined,
+    offers: entry ? undefined : models.map(({ id }) => id),
+  };
+}
+
 async function lmStudio(
   maybe: FetchJson,
   fetchJson: FetchJson,
@@ -69,25 +89,33 @@ async function lmStudio(
 ): Promise<Discovered | undefined> {
   interface Entry {
     key: string;
+    type?: string;
+    variants?: string[];
     loaded_instances?: { id: string; config?: { context_length?: number } }[];
     capabilities?: { vision?: boolean };
   }
   const list = async () => (await maybe<{ models?: Entry[] } | undefined>("/api/v1/models"))?.models;
   const isOurs = (one: Entry) => one.key === model || one.loaded_instances?.some(({ id }) => id === model);
-  const models = await list();
+  let models = await list();
   if (!Array.isArray(models) || !models.some((one) => one.loaded_instances)) return undefined;
-  let entry = models.find(isOurs);
-  if (!entry?.loaded_instances?.length) {
+  if (!models.find(isOurs)?.loaded_instances?.length) {
     // Only a loaded model has a window. A request loads it as the user has set it up, for as long as they chose.
     await fetchJson("/v1/messages", { model, max_tokens: 1, messages: [{ role: "user", content: "Hi" }] });
-    entry = (await list())?.find(isOurs);
+    models = (await list()) ?? [];
   }
-  const loaded = entry?.loaded_instances?.find(({ id }) => id === model) ?? entry?.loaded_instances?.[0];
+  // It answers to a name that it does not list with a model that is loaded, so the least of those counts.
+  const loaded = models.filter((one) => one.type !== "embedding" && one.loaded_instances?.length);
+  const named = loaded.filter((one) => isOurs(one) || one.variants?.includes(model));
+  const entries = named.length > 0 ? named : loaded;
+  const instances = entries.flatMap((one) => one.loaded_instances ?? []);
+  const exact = instances.filter(({ id }) => id === model);
+  const windows = (exact.length > 0 ? exact : instances).map(({ config }) => config?.context_length ?? 0);
   return {
     server: "LM Studio",
     local: true,
-    windowTokens: loaded?.config?.context_length,
-    abilities: { images: entry?.capabilities?.vision ?? false },
+    serves: named.length === 0 && loaded.length === 1 ? loaded[0]?.key : undefined,
+    windowTokens: (windows.length > 0 && Math.min(...windows)) || undefined,
+    abilities: { images: entries.length > 0 && entries.every((one) => one.capabilities?.vision) },
   };
 }
 
@@ -100,8 +128,13 @@ async function liteLlm(maybe: FetchJson, model: string): Promise<Discovered | un
   if (!Array.isArray(groups)) return undefined;
   const entry = groups.find((one) => one.model_group === model);
   const [input, output] = [entry?.input_cost_per_token, entry?.output_cost_per_token];
+  const names = groups.map((one) => one.model_group);
+  // A group such as `openai/*` takes names that it does not list.
+  const listed =
+    entry || names.some((name) => name.includes("*") && model.startsWith(name.split("*")[0] ?? ""));
   return {
     server: "LiteLLM",
+    offers: listed ? undefined : names,
     windowTokens: entry?.max_input_tokens ?? undefined,
     maxTokens: entry?.max_output_tokens ?? undefined,
     // It gives zero for a price that it does not know.

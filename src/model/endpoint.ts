@@ -2,7 +2,7 @@
 // Settings come first, then what the endpoint said of itself, then what is known of Claude and its clouds.
 import type { Config } from "../config/types.ts";
 import { type Discovered, EFFORTS, type Effort, type Provider } from "../core/facts.ts";
-import { didYouMean } from "../core/text.ts";
+import { clip, didYouMean } from "../core/text.ts";
 import { type Claude, claudeIn, idOn } from "./claude.ts";
 import {
   FREE,
@@ -55,6 +55,8 @@ export interface Endpoint extends Abilities {
   price: Price;
   windowTokens: number;
   windowKnown: boolean;
+  /** If the model is not among those that the server lists: a sentence that names them. */
+  unlisted: string | undefined;
   /** The usual cap on a reply, and the one for a second try after a call was cut. */
   replyTokens: { usual: number; raised: number };
   idleSeconds: number;
@@ -69,6 +71,8 @@ export const PROVIDER_NAMES: Record<Provider, string> = {
 };
 
 const ASSUMED_WINDOW = 200_000;
+/** No server is started with less by default. */
+export const SMALLEST_WINDOW = 2048;
 const REPLY_TOKENS = 32_000;
 const REPLY_GROWTH = 4;
 const IDLE_SECONDS = 300;
@@ -108,7 +112,10 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
   // No setting makes a local server's window larger than the one that it was started with.
   const wanted = config.context.windowTokens;
   const real = found.windowTokens ?? listed?.windowTokens;
-  const window = local && wanted && real ? Math.min(wanted, real) : (wanted ?? real);
+  const told = local && wanted && real ? Math.min(wanted, real) : (wanted ?? real);
+  // These cut a prompt that is too long, where the others refuse it.
+  const guessed = told === undefined && local && (server === "Ollama" || server === "LM Studio");
+  const window = guessed ? SMALLEST_WINDOW : told;
   const windowTokens = window ?? ASSUMED_WINDOW;
   const longest = found.maxTokens ?? listed?.maxTokens;
   const usual = Math.min(
@@ -118,7 +125,13 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
 
   const abilities = { ...(plain ? PLAIN : abilitiesOf(claude, provider)), ...found.abilities };
   const example = `"prices": { ${JSON.stringify(model)}: { "input": 2, "output": 10 } }`;
+  const unlisted =
+    found.offers &&
+    `${name} does not list ${model}. It offers ${clip(found.offers.join(", "), 1000) || "none"}.`;
   const warnings = [
+    unlisted,
+    guessed &&
+      `${name} does not tell the window of ${model}, so it is taken as ${SMALLEST_WINDOW} tokens. Set context.windowTokens to its real size.`,
     !rates &&
       `The price of ${model} is unknown, so it is counted at the highest known rate. Set it in the config, in dollars per million tokens: ${example}${didYouMean(model, MODELS.keys())}`,
     wanted !== undefined &&
@@ -150,6 +163,7 @@ export function endpointOf(config: Config, target: Target, found: Discovered = {
     },
     windowTokens,
     windowKnown: window !== undefined,
+    unlisted,
     replyTokens: {
       usual,
       raised: Math.min(usual * REPLY_GROWTH, longest ?? (own && !local ? usual : usual * 2)),

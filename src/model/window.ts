@@ -2,6 +2,7 @@
 import { isThinking } from "../core/blocks.ts";
 import type { Usage } from "../core/facts.ts";
 import { promptTokens } from "../core/state.ts";
+import { SMALLEST_WINDOW } from "./endpoint.ts";
 import type { Failure, ModelRequest } from "./model.ts";
 import { plainPrompt } from "./plain.ts";
 
@@ -9,7 +10,6 @@ import { plainPrompt } from "./plain.ts";
 const LEAST_REPLY = 128;
 /** Servers keep a few places of the window for themselves. */
 const SPARE = 8;
-const SMALLEST_WINDOW = 2048;
 /** Prose and code have 3 to 5 bytes a token. */
 const MOST_BYTES_PER_TOKEN = 12;
 

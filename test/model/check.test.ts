@@ -1,7 +1,8 @@
+import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { standIn } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
-import { listen } from "../support/servers/index.ts";
+import { listen, scriptedHttp } from "../support/servers/index.ts";
 
 const counting = (answer) => standIn([], { pages: { "/v1/messages/count_tokens": answer } });
 
@@ -29,7 +30,51 @@ test("a gateway that cannot count is called untried, not working", async () => {
   const { code, stdout } = await project({ baseURL: url }).cli("check");
   expect(stdout).toMatch(/! .*the model is untried/);
   expect([code, stdout.includes("✓")]).toEqual([0, false]);
-  expect(refused.splice(0)).toEqual([expect.stringContaining("at least one message")]);
+  expect(refused.splice(0)).toHaveLength(1);
+});
+
+test("such a gateway is sent nothing that it could bill", async () => {
+  const bodies = [];
+  const { origin } = await listen(async (request, response) => {
+    if (request.url === "/v1/messages") bodies.push(await json(request));
+    response.writeHead(request.url === "/v1/messages" ? 400 : 404).end();
+  });
+  await project({ baseURL: origin, model: "gpt-x" }).cli("check");
+  expect(bodies).toMatchObject([{ max_tokens: 0, system: "", messages: [] }]);
+});
+
+const listing = (entry) => ({ object: "list", data: [{ id: "q", ...entry }] });
+const VLLM = { "/v1/models": listing({ owned_by: "vllm", max_model_len: 4096 }) };
+
+test.each([
+  ["a model that it lacks", "typo", () => ({ status: 404 }), /does not list typo\. It offers q\./],
+  ["no Messages API", "q", () => ({ status: 404 }), /✗ .*404/],
+  [
+    "no parser for calls",
+    "q",
+    ({ tools }) => (tools ? { status: 400, message: "It requires --enable-auto-tool-choice." } : "Hi."),
+    /✗ .*--enable-auto-tool-choice/,
+  ],
+])("vLLM with %s does not pass", async (_, model, script, words) => {
+  const { url } = await standIn(script, { plain: true, pages: VLLM });
+  const mcpServers = { s: (await scriptedHttp({ tools: { ping: () => "" } })).entry };
+  const { code, stdout } = await project({ baseURL: url, model, mcpServers }).cli("check");
+  expect(stdout).toMatch(words);
+  expect(code).toBe(1);
+});
+
+test.each([
+  ["typo", 1, "✗ LiteLLM does not list typo. It offers q, openai/*."],
+  ["openai/any", 0, "✓ openai/any answers on LiteLLM"],
+])("LiteLLM is asked whether it has %s, and not billed", async (model, exitCode, words) => {
+  const groups = { data: [{ model_group: "q" }, { model_group: "openai/*" }] };
+  const api = await standIn([], {
+    plain: true,
+    pages: { "/v1/models": listing({}), "/model_group/info": groups },
+  });
+  const { code, stdout } = await project({ baseURL: api.url, model }).cli("check");
+  expect(stdout).toContain(words);
+  expect([code, api.requests]).toEqual([exitCode, []]);
 });
 
 test.each([

@@ -136,6 +136,11 @@ test.each([
     },
     JSON.stringify(fields(17, null)),
   ],
+  [
+    "17 lists of unions",
+    { type: "object", properties: fields(17, { type: "array", items: { type: ["string", "null"] } }) },
+    "{}",
+  ],
 ])("an answer schema with %s is asked for in words", async (_, outputSchema, answer) => {
   const { agent, api } = await agentWith([`\`\`\`json\n${answer}\n\`\`\``]);
   expect(await agent.run("go", { outputSchema })).toMatchObject({ answer, output: JSON.parse(answer) });

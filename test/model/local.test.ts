@@ -60,7 +60,7 @@ test.each([
     false,
   ],
 ])("%s tells its window and price", async (name, pages, free) => {
-  const { agent, api, of } = await local(["hi"], { pages, window: 16_000 });
+  const { agent, api, of } = await local(["hi", "hi"], { pages, window: 16_000 });
   expect((await agent.run("go")).costUsd === 0).toBe(free);
   expect(api.requests[0].max_tokens).toBe(4000);
   expect(of("notice")).toEqual([]);
@@ -77,6 +77,50 @@ test("LM Studio is made to load a model, to learn its window", async () => {
   const { agent, api } = await local(["x", "hi"], { pages, window: 8000 });
   expect((await agent.run("go")).answer).toBe("hi");
   expect(api.requests.map((body) => body.max_tokens)).toEqual([1, 2000]);
+});
+
+const lmStudio = (...models) => ({ "/v1/models": list({}), "/api/v1/models": { models } });
+const loaded = (key, context_length, more = {}) => ({
+  key,
+  loaded_instances: [{ id: key, config: { context_length } }],
+  ...more,
+});
+
+test.each([
+  ["a name that it does not list", [loaded("maker/m", 4096), loaded("e", 512, { type: "embedding" })], 4096],
+  ["a variant", [loaded("g", 4096, { variants: ["m"] }), loaded("other", 3000)], 4096],
+  ["one of several models", [loaded("a", 32_000), loaded("b", 4096)], 4096],
+  ["a model whose window it does not tell", [loaded("m", undefined)], 2048],
+])("LM Studio is not sent what it may cut, under %s", async (_, models, window) => {
+  const { agent, api } = await local(() => "Fine.", { window: 100_000, pages: lmStudio(...models) });
+  expect(await agent.run("plum ".repeat(4000))).toMatchObject({
+    outcome: "incomplete",
+    reason: expect.stringContaining(`of ${window} tokens`),
+  });
+  expect(JSON.stringify(api.requests)).not.toContain("plum");
+  expect((await agent.run("Hi.")).answer).toBe("Fine.");
+});
+
+test("a LoRA adapter on vLLM has its parent's window", async () => {
+  const data = [
+    { id: "base", owned_by: "vllm", max_model_len: 4096 },
+    { id: "m", owned_by: "vllm", parent: "base", max_model_len: null },
+  ];
+  const { agent, api } = await local(["hi"], { pages: { "/v1/models": { object: "list", data } } });
+  await agent.run("go");
+  expect(api.requests[0].max_tokens).toBe(1024);
+});
+
+test.each([
+  ["the task", []],
+  ["a summary", [use("s__ping")]],
+])("the server's own words are given when it calls %s too long", async (_, first) => {
+  const message = "This model's maximum context length is 999 tokens.";
+  const { agent } = await local((_, { index }) => first[index] ?? { status: 400, message });
+  expect(await agent.run("go")).toMatchObject({
+    cause: "context_window",
+    reason: expect.stringContaining(message),
+  });
 });
 
 test("an unknown endpoint is plain, and not free", async () => {

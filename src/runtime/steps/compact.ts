@@ -43,15 +43,20 @@ export function isCrowded({ history, parts, endpoint }: Run, size: PromptSize): 
   return media.length > MOST_MEDIA || jsonBytes(media) > endpoint.requestBytes * WINDOW_SHARE;
 }
 
+/** The ending of a run whose first message is already too long. `said` is the endpoint's word on it. */
+export function nothingToSumUp(run: Run, said?: string): Ending | undefined {
+  if (run.history.conversation.messages.length > 1) return undefined;
+  const advice = `The task and the loaded tools leave no room in the model's context window${windowWords(run)}. Shorten the task, load fewer tools, or use a model with a larger window.`;
+  return { outcome: "incomplete", cause: "context_window", reason: said ? `${said}\n${advice}` : advice };
+}
+
 export async function compact(run: Run): Promise<State> {
   const stopped = await readyToGenerate(run);
   if (stopped) return run.state(stopped);
   const { history } = run;
   const { messages } = history.conversation;
-  if (messages.length <= 1) {
-    const reason = `The task and the loaded tools leave no room in the model's context window${windowWords(run)}. Shorten the task, load fewer tools, or use a model with a larger window.`;
-    return run.state({ outcome: "incomplete", cause: "context_window", reason });
-  }
+  const stuck = nothingToSumUp(run);
+  if (stuck) return run.state(stuck);
   const text = transcript(messages);
   const summary = (await summarizeInPlace(run)) || (await summarizeInPieces(run, text));
   if (typeof summary !== "string") return run.state(summary);
@@ -112,12 +117,11 @@ async function summarizeInPieces(run: Run, text: string): Promise<string | Endin
     const request = userText(
       `${soFar}<transcript>\n${piece}\n</transcript>\nSummarize all of the above. ${WANTED} ${AS_TEXT}`,
     );
-    const next = await summarize(run, {
-      system: "You summarize an agent's work.",
-      situation: "",
-      tools: [],
-      outputSchema: undefined,
-      messages: [request],
+    let refusal = "";
+    const system = "You summarize an agent's work.";
+    const changes = { system, situation: "", tools: [], outputSchema: undefined, messages: [request] };
+    const next = await summarize(run, changes, (message) => {
+      refusal = message;
     });
     if (typeof next === "object") return next;
     if (next) [summary, at] = [next, at + length];
@@ -126,21 +130,30 @@ async function summarizeInPieces(run: Run, text: string): Promise<string | Endin
       return {
         outcome: "incomplete",
         cause: "context_window",
-        reason: "The conversation is too long, and the model gave no summary of it.",
+        reason: ["The conversation is too long, and the model gave no summary of it.", refusal]
+          .join("\n")
+          .trim(),
       };
   }
   return summary;
 }
 
 /** Undefined if the request was too long; empty if the model gave no summary. */
-async function summarize(run: Run, changes: Changes): Promise<string | Ending | undefined> {
+async function summarize(
+  run: Run,
+  changes: Changes,
+  onRefusal?: (message: string) => void,
+): Promise<string | Ending | undefined> {
   const { windowTokens } = run.endpoint;
   const maxTokens = Math.min(SUMMARY_TOKENS, Math.ceil(windowTokens / 8));
   const request = buildRequest(run, { purpose: "summary", maxTokens, ...changes });
   if (request.size.likely > windowTokens * 1.2) return undefined;
   const sent = await send(run, request, { signal: run.signal });
   if ("ending" in sent) return sent.ending;
-  if ("failure" in sent) return sent.failure.kind === "too_long" ? undefined : "";
+  if ("failure" in sent) {
+    onRefusal?.(sent.failure.message);
+    return sent.failure.kind === "too_long" ? undefined : "";
+  }
   await run.record({ type: "spent", on: "A summary.", usage: sent.usage, costUsd: sent.costUsd });
   const { stop, content } = sent.reply;
   if (stop === "model_context_window_exceeded") return undefined;

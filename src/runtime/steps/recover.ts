@@ -5,6 +5,7 @@ import { nameOf } from "../../core/history.ts";
 import { blocksAt, unsent } from "../../core/repair.ts";
 import { realName } from "../../core/text.ts";
 import type { Failure, ModelRequest } from "../../model/model.ts";
+import { nothingToSumUp } from "./compact.ts";
 import type { Run } from "./run.ts";
 
 /** The API's codes for an image or document that it cannot use. Only a fault with no code is read for its words. */
@@ -12,7 +13,7 @@ const MEDIA_CODE = /^(image|media|document)_/;
 
 export async function recover(run: Run, request: ModelRequest, failure: Failure): Promise<Next> {
   const { kind, message } = failure;
-  if (kind === "too_long") return "compact";
+  if (kind === "too_long") return nothingToSumUp(run, message) ?? "compact";
   const found = repairFor(run, request, failure);
   if (!found) return { outcome: "failed", cause: "bad_request", reason: message };
   const { what, ...repair } = found;
