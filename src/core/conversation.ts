@@ -5,7 +5,7 @@ import type {
   ToolUseBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import { hostNote, type Message, passagesOf } from "./blocks.ts";
-import { BY_RESUME, type Fact, type FactOf, type ReplyFact, type ResultFact } from "./facts.ts";
+import { BY_RESUME, type Fact, type FactOf, type Repair, type ReplyFact, type ResultFact } from "./facts.ts";
 import { repaired } from "./repair.ts";
 import { promptTokens, type State } from "./state.ts";
 
@@ -60,7 +60,7 @@ export class Conversation {
         this.#addResults();
         break;
       case "repair":
-        [this.messages, this.measured] = [repaired(this.messages, fact), undefined];
+        this.repair(fact);
         break;
       case "compaction":
         this.messages = [{ role: "user", content: fact.content }];
@@ -74,6 +74,10 @@ export class Conversation {
     if (state.next === "calls" || state.midTurn) return;
     if (this.#notes.length > 0) this.messages.push({ role: "user", content: [this.#takeNotes()] });
     this.messages.push(...this.#queued.splice(0));
+  }
+
+  repair(repair: Repair): void {
+    [this.messages, this.measured] = [repaired(this.messages, repair), undefined];
   }
 
   #addReply({ content, usage, keep, note, stop }: ReplyFact): void {

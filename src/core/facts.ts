@@ -48,6 +48,8 @@ export interface Usage {
   cacheWrite: number;
   cacheRead: number;
   webSearches: number;
+  /** Of one reply that used web tools: estimates, in tokens, of its largest search and of its last pass's prompt. */
+  web?: { largestSearch: number; lastPrompt: number };
 }
 
 export interface Totals {

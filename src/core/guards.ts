@@ -22,6 +22,13 @@ export function outOfTurns({ maxTurns }: Limits): Extract<Ending, { outcome: "li
   return { outcome: "limit", limit: "turns", reason: `Reached the limit of ${plural(maxTurns, "turn")}.` };
 }
 
+/** A request can cost more than was set aside for it, and a run that has passed its limit is no success. */
+export function overspent({ limits, used }: State): Ending | undefined {
+  if (used.costUsd <= limits.maxCostUsd) return undefined;
+  const reason = `The answer is whole, but the run has passed its cost limit of $${limits.maxCostUsd}.`;
+  return { outcome: "limit", limit: "cost", reason };
+}
+
 /** From then on no call starts. Those in flight finish, and their results are kept whole. */
 export function isFull({ limits, used }: Pick<State, "limits" | "used">): boolean {
   return used.bytes >= (limits.maxDiskMb ?? Infinity) * 1e6;

@@ -19,6 +19,7 @@ import {
 } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
 import { parseExact } from "./json-text.ts";
+import { NOTHING_SEEN, seenAfter } from "./seen.ts";
 import { ServerSessions } from "./server-sessions.ts";
 import { advance, isRenewed, START, type State } from "./state.ts";
 import { realName, unfenced } from "./text.ts";
@@ -35,6 +36,7 @@ export class History {
   guards: Guard[] = [];
   targets: Targets | undefined;
   discovered: Discovered = {};
+  seen = NOTHING_SEEN;
   setup: Setup | undefined;
   lastReply: ReplyFact | undefined;
   /** When the latest request began. */
@@ -82,6 +84,7 @@ export class History {
     this.state = advance(before, fact);
     this.conversation.add(fact, before, this.state);
     this.sessions.add(fact);
+    if ("usage" in fact) this.seen = seenAfter(this.seen, fact.usage);
     switch (fact.type) {
       case "run":
         [this.header, this.outputSchema] = [fact, fact.outputSchema];
@@ -119,7 +122,7 @@ export class History {
         this.#addTools(fact.tools);
         break;
       case "tools":
-        this.#addTools(fact.tools);
+        this.#addTools(fact.tools.filter((tool) => !this.#redefined(tool)));
         break;
       case "reply":
         this.lastReply = fact;
@@ -183,6 +186,14 @@ export class History {
     }
   }
 
+  /** A web tool with new caps takes the place of the old. Gives whether `tool` is one. */
+  #redefined({ name, source, definition }: NamedTool): boolean {
+    if (source || !definition?.type?.startsWith("web_") || !this.tools.has(name)) return false;
+    this.definitions = this.definitions.map((known) => (nameOf(known) === name ? definition : known));
+    this.conversation.repair({ drop: "thinking" });
+    return true;
+  }
+
   #addTools(tools: NamedTool[]): void {
     for (const tool of tools) {
       const known = this.tools.get(tool.name);
@@ -204,7 +215,10 @@ export class History {
   result(ending: Ending): RunResult {
     const { turns, calls, costUsd, activeMs, usage } = this.state.totals;
     // An answer that some call does not bear out is whole all the same.
-    const done = ending.outcome === "done" || ("cause" in ending && ending.cause === "call_not_made");
+    const { next } = this.state;
+    // So is one that cost more than the limit.
+    const whole = ending.outcome === "limit" && typeof next === "object" ? next : ending;
+    const done = whole.outcome === "done" || ("cause" in whole && whole.cause === "call_not_made");
     const json = this.outputSchema !== undefined;
     const { passages } = this.conversation;
     const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");

@@ -1,6 +1,6 @@
 // The agent loop. It runs as it is in a process, and as a Temporal workflow.
 import type { Ending } from "./facts.ts";
-import { reachedLimit } from "./guards.ts";
+import { overspent, reachedLimit } from "./guards.ts";
 import { type Place, runInOrder } from "./lanes.ts";
 import type { State } from "./state.ts";
 
@@ -41,5 +41,5 @@ export async function loop(start: State, steps: Steps): Promise<Ending> {
     if (limit) return limit;
     state = await (state.next === "compact" ? steps.compact() : steps.generate());
   }
-  return state.next;
+  return (state.next.outcome === "done" && overspent(state)) || state.next;
 }

@@ -7,13 +7,15 @@ import type {
   RawMessageDeltaEvent,
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages";
+import type { Usage } from "../core/facts.ts";
 import type { JsonObject } from "../core/json.ts";
-import { promptTokens } from "../core/state.ts";
+import { ignoresCache } from "../core/seen.ts";
+import { NO_USAGE, promptTokens } from "../core/state.ts";
 import { callInput } from "./call-input.ts";
 import type { Attempt, Listeners, ModelRequest, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
-import { useShownBy, type WebUse, withUses } from "./web.ts";
+import { useShownBy, type WebUse, webSizes, withUses } from "./web.ts";
 
 export interface Gathered extends Reply {
   /** A call's arguments were cut, or are no JSON object. */
@@ -27,6 +29,8 @@ export class ReplyStream {
   #open = new Set<number>();
   #end: Omit<Reply, "content"> | undefined;
   #startedAt: number | undefined;
+  /** Of the first pass over the prompt. */
+  #first = NO_USAGE;
   /** The text, thinking and arguments, in the pieces that they came in. */
   readonly pieces: string[] = [];
   readonly #webUses: WebUse[] = [];
@@ -45,8 +49,10 @@ export class ReplyStream {
       const byTime = ((performance.now() - this.#startedAt) / 1000) * TOP_TOKENS_PER_SECOND;
       const estimate = Math.ceil(Math.max(usage.output, this.pieces.join("").length / 3, byTime));
       usage.output = Math.min(estimate, this.#request.maxTokens);
-      usage = withUses(usage, this.#webUses, this.#request.endpoint.cache !== undefined);
+      usage = withUses(usage, this.#webUses, this.#caches(usage));
     }
+    if (this.#webUses.length > 0)
+      usage.web = webSizes(this.#first, usage, this.#webUses, this.#caches(usage));
     return { usage, billing: billingOf(this.#reported) };
   }
 
@@ -55,7 +61,7 @@ export class ReplyStream {
     switch (event.type) {
       case "message_start":
         this.#count(event.message.usage);
-        this.#startedAt = performance.now();
+        [this.#startedAt, this.#first] = [performance.now(), usageOf(this.#reported)];
         this.#listeners.onStart?.();
         // A reply that the API had ready comes whole.
         for (const [index, block] of (event.message.content ?? []).entries()) this.#begin(index, block);
@@ -98,6 +104,10 @@ export class ReplyStream {
       ...(flaws.length > 0 && { flaws }),
       brokenCall,
     };
+  }
+
+  #caches(usage: Usage): boolean {
+    return this.#request.endpoint.cache !== undefined && !ignoresCache(usage);
   }
 
   #begin(index: number, block: ContentBlock): void {

@@ -2,10 +2,10 @@
 import type { ContentBlockParam, ToolUnion } from "@anthropic-ai/sdk/resources/messages";
 import { countPages } from "../bridge/pdf.ts";
 import type { Usage } from "../core/facts.ts";
-import { promptTokens } from "../core/state.ts";
-import { roughTokens } from "./size.ts";
+import { NO_USAGE, promptTokens } from "../core/state.ts";
+import { BYTES_PER_TOKEN, jsonBytes, roughTokens } from "./size.ts";
 
-/** What one search adds, going by recorded replies. */
+/** What one search adds, going by recorded replies, until a run has met a larger one. */
 const SEARCH_TOKENS = 40_000;
 /** The low end of what the API's docs give, so that no reply is thrown away on a guess that is too high. */
 const PDF_PAGE_TOKENS = 1500;
@@ -25,7 +25,7 @@ export interface WebUse {
   search: boolean;
 }
 
-type WebTool = ToolUnion & { max_uses?: number | null; max_content_tokens?: number | null };
+export type WebTool = ToolUnion & { max_uses?: number | null; max_content_tokens?: number | null };
 
 const isWeb = (tool: ToolUnion): tool is WebTool => tool.type?.startsWith("web_") === true;
 const isFetch = (tool: ToolUnion) => tool.type?.startsWith("web_fetch") === true;
@@ -54,12 +54,13 @@ export function cappedAt(caps: WebCaps, tool: ToolUnion): ToolUnion {
 }
 
 /** Every use that these tools allow, in the order that costs most. */
-export function allowedUses(tools: WebTool[]): WebUse[] {
+export function allowedUses(tools: WebTool[], largestSearch: number): WebUse[] {
+  const searchTokens = Math.max(SEARCH_TOKENS, largestSearch);
   return tools
     .flatMap((tool) => {
       const { uses, pageTokens } = capsOf([tool]);
       const search = !isFetch(tool);
-      return Array<WebUse>(uses).fill({ search, tokens: search ? SEARCH_TOKENS : pageTokens * PAGE_SLACK });
+      return Array<WebUse>(uses).fill({ search, tokens: search ? searchTokens : pageTokens * PAGE_SLACK });
     })
     .sort((a, b) => b.tokens - a.tokens);
 }
@@ -67,7 +68,7 @@ export function allowedUses(tools: WebTool[]): WebUse[] {
 /** The use that a reply's block is the result of, if any. */
 export function useShownBy(block: ContentBlockParam): WebUse | undefined {
   if (block.type === "web_search_tool_result")
-    return { search: true, tokens: Array.isArray(block.content) ? SEARCH_TOKENS : 0 };
+    return { search: true, tokens: jsonBytes(block.content) / BYTES_PER_TOKEN };
   if (block.type !== "web_fetch_tool_result") return undefined;
   const page = block.content.type === "web_fetch_result" ? block.content.content : undefined;
   return {
@@ -89,4 +90,22 @@ export function withUses(first: Usage, uses: WebUse[], cached: boolean): Usage {
     before += Math.ceil(tokens);
   }
   return usage;
+}
+
+/** The sizes that a request's counts hide, given the usage of its `first` pass and of `all` of them. */
+export function webSizes(first: Usage, all: Usage, uses: WebUse[], cached: boolean): Usage["web"] {
+  const fresh = ({ input, cacheWrite }: Usage) => input + cacheWrite;
+  const beyond = Math.max(0, fresh(all) - fresh(withUses(first, uses, cached)));
+  // What the estimates leave unexplained is put down to the searches.
+  const oneTokenEach = uses.map(({ search }) => ({ search, tokens: search ? 1 : 0 }));
+  const timesRead = fresh(withUses(NO_USAGE, oneTokenEach, cached));
+  const sizes = uses.map(({ search, tokens }) => Math.ceil(tokens + (search ? beyond / timesRead : 0)));
+  return {
+    largestSearch: Math.max(0, ...sizes.filter((_, i) => uses[i]?.search)),
+    lastPrompt:
+      // Some endpoints give the sum over all passes from the start.
+      cached && promptTokens(first) === promptTokens(all)
+        ? fresh(all) + Math.ceil(all.cacheRead / (uses.length + 1))
+        : sizes.reduce((sum, tokens) => sum + tokens, promptTokens(first)),
+  };
 }

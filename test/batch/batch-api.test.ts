@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
+import { resultsOf, serverToolResult, serverToolUse, standIn, textOf, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { scripted } from "../support/servers/index.ts";
 import { BATCH, DOLLAR_REPLY, gate, numbered, PATIENT, PRICED, rowsIn, taskOf } from "./support.ts";
@@ -337,4 +337,21 @@ test("refuses at once what has no Message Batches", async () => {
   configure({ baseURL: gateway.url });
   expect(await refusal()).toContain(`no Message Batches API on ${gateway.url}`);
   expect([here.api.requests, readdirSync(here.dir).includes("out.jsonl")]).toEqual([[], false]);
+});
+
+const SEARCHING = { serverTools: [{ type: "web_search_20250305", name: "web_search" }] };
+
+test("a request whose web caps have fallen is paid for once", async () => {
+  const search = serverToolUse();
+  const content = [search, serverToolResult(search), use("s__echo", { task: "x" })];
+  const script = (_, { turn }) => (turn ? "Done." : { content, usage: { output_tokens: 180_000 } });
+  const here = await setUp(script, numbered(1), { ...echoing().config, ...SEARCHING });
+  expect((await here.batch("--max-cost", "1.2")).code).toBe(0);
+  expect(here.api.requests.map(({ tools }) => tools.find((tool) => tool.max_uses).max_uses)).toEqual([3, 1]);
+});
+
+test("a batch that has passed its total limit does not exit 0, though every row is done", async () => {
+  const here = await setUp([{ content: "Found.", usage: { input_tokens: 900_000 } }], numbered(1), SEARCHING);
+  expect((await here.batch("--max-total-cost", "0.5")).code).toBe(4);
+  expect(here.answers()).toEqual(["Found."]);
 });

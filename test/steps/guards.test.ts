@@ -83,10 +83,10 @@ test("web searches are allowed for with the pages that they bring, and are fewer
     serverTools: [{ type: "web_search_20250305", name: "web_search", max_uses: 20 }],
   });
   expect((await agent.run("go", { maxCostUsd: 0.5 })).costUsd).toBeLessThan(0.5);
-  expect(of("notice")[0].text).toContain("room for 3 uses");
+  expect(of("notice")[0].text).toContain("room for 1 use");
   expect(await agent.run("go", { maxCostUsd: 0.1 })).toMatchObject({ limit: "cost" });
-  await agent.run("go");
-  expect(api.requests.map(({ tools }) => tools.at(-1).max_uses)).toEqual([3, 20]);
+  await agent.run("go", { maxCostUsd: 20 });
+  expect(api.requests.map(({ tools }) => tools.at(-1).max_uses)).toEqual([1, 20]);
 });
 
 const FETCH = { type: "web_fetch_20250910", name: "web_fetch" };
@@ -139,7 +139,8 @@ test("a fetched document that is too dear ends the request, and the run says wha
 
 test("a stream that breaks after a search is counted with it", async () => {
   const search = serverToolUse();
-  const broken = { content: [search, serverToolResult(search), "Found it."], fault: "drop" };
+  const hit = { type: "web_search_result", url: "u", title: "t", encrypted_content: "E".repeat(120_000) };
+  const broken = { content: [search, serverToolResult(search, [hit]), "Found it."], fault: "drop" };
   const serverTools = [{ type: "web_search_20250305", name: "web_search" }];
   const { agent } = await agentWith([broken, "Done."], { serverTools });
   const { usage, costUsd } = await agent.run("go");

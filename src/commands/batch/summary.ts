@@ -42,7 +42,7 @@ export function summarise(summary: Summary, json = false): number {
     totalUsd = Infinity,
   } = summary;
   const unfinished = (Object.keys(ADVICE) as (keyof typeof ADVICE)[]).filter((outcome) => counts[outcome]);
-  const outcome = stop?.outcome ?? unfinished[0] ?? "done";
+  const outcome = stop?.outcome ?? unfinished[0] ?? (spentUsd > totalUsd ? "limit" : "done");
   const exitCode = exitCodeOf(outcome);
 
   if (stop?.reason) say(stop.reason, exitCode <= 3 ? "red" : "yellow");

@@ -1,18 +1,17 @@
 // Fits a request to the dollars that are left, so that not even its worst case passes a limit.
 import type { Ending } from "../../core/facts.ts";
 import { outOfMoney, outOfTotal } from "../../core/guards.ts";
-import { plural } from "../../core/text.ts";
 import type { ModelRequest } from "../../model/model.ts";
-import { allowedUses, cappedAt, capsOf, type WebCaps, webToolsOf } from "../../model/web.ts";
+import { allowedUses } from "../../model/web.ts";
 import { worstCase } from "../../model/worst-case.ts";
 import { unlessAborted } from "../../platform/abort.ts";
 import type { Run } from "./run.ts";
+import { webChoices, withWebTools } from "./web-caps.ts";
 
 /** Fewer than this could not hold even a small call. */
 const USEFUL_TOKENS = 200;
 /** Web uses give way until a reply has this much room. */
 const AMPLE_TOKENS = 4000;
-const SHORTEST_PAGE_TOKENS = 10_000;
 
 export interface Grant {
   request: ModelRequest;
@@ -27,13 +26,6 @@ export interface Grant {
   short?: Ending;
 }
 
-/** Uses give way first, and then the length of a page. Undefined if neither can. */
-function lowered({ uses, pageTokens }: WebCaps): WebCaps | undefined {
-  if (uses > 1) return { uses: Math.min(uses - 1, Math.ceil(uses * 0.9)), pageTokens };
-  if (pageTokens <= SHORTEST_PAGE_TOKENS) return undefined;
-  return { uses, pageTokens: Math.max(SHORTEST_PAGE_TOKENS, Math.floor(pageTokens * 0.8)) };
-}
-
 /** Undefined if the signal aborts first. */
 export async function afford(
   run: Run,
@@ -44,33 +36,41 @@ export async function afford(
   const { budget } = run.hooks;
   const { size } = request;
   const useful = Math.min(USEFUL_TOKENS, request.maxTokens);
-  const webTools = webToolsOf(request.tools);
-  const asked = capsOf(webTools);
+  const { choices, share } = webChoices(run, request);
+  const { searchTokens, uncached } = run.history.seen;
+  const endpoint = uncached ? { ...request.endpoint, cache: undefined } : request.endpoint;
 
   /** The most use of the web, and then the longest reply, that `usd` pays for. */
   const planFor = (usd: number, promptTokens: number) => {
-    for (let caps = asked; ; ) {
-      const uses = allowedUses(webToolsOf(webTools.map((tool) => cappedAt(caps, tool))));
-      const { fixedUsd, usdPerOutputToken } = worstCase(request.endpoint, promptTokens, uses);
+    const bareUsd = worstCase(endpoint, promptTokens, []).fixedUsd;
+    for (let i = 0; ; i++) {
+      const web = choices[i] ?? [];
+      const { fixedUsd, usdPerOutputToken } = worstCase(
+        endpoint,
+        promptTokens,
+        allowedUses(web, searchTokens),
+      );
       const paid = usdPerOutputToken > 0 ? Math.floor((usd - fixedUsd) / usdPerOutputToken) : Infinity;
       const maxTokens = fixedUsd > usd ? 0 : Math.min(request.maxTokens, paid);
-      const next = maxTokens < Math.min(AMPLE_TOKENS, request.maxTokens) && lowered(caps);
-      if (!next) return { caps, maxTokens, fixedUsd, usdPerOutputToken };
-      caps = next;
+      const fits =
+        maxTokens >= Math.min(AMPLE_TOKENS, request.maxTokens) && fixedUsd - bareUsd <= usd * share;
+      if (fits || i === choices.length - 1) return { web, maxTokens, fixedUsd, usdPerOutputToken };
     }
   };
 
   const leftUsd = limits.maxCostUsd - used.costUsd;
   let limit = outOfMoney(limits.maxCostUsd);
   let promptTokens = size.atMost;
-  if (
-    planFor(leftUsd, promptTokens).maxTokens < useful &&
-    planFor(leftUsd, size.atLeast).maxTokens >= useful
-  ) {
-    // The bound is loose, so get the real count before giving up. The API calls its count an estimate.
+  const [worst, best] = [planFor(leftUsd, promptTokens), planFor(leftUsd, size.atLeast)];
+  if (best.maxTokens >= useful && (worst.maxTokens < useful || worst.web !== best.web)) {
+    // The bound is loose, so get the real count before giving anything up. The API calls its count an estimate.
     const counted = await run.parts.model.countTokens?.(request, signal);
+    // A count may leave out what web results hold, which the last reply was billed for.
+    const { lastReply } = run.history;
+    const goesOn = lastReply?.keep && request.messages.some(({ role }) => role === "assistant");
+    const billed = (goesOn && lastReply.usage.web?.lastPrompt) || 0;
     if (typeof counted === "number" && counted > 0)
-      promptTokens = Math.min(promptTokens, Math.ceil(counted * 1.02) + 20);
+      promptTokens = Math.min(promptTokens, Math.ceil(Math.max(counted, billed) * 1.02) + 20);
   }
   let plan = planFor(leftUsd, promptTokens);
   let heldUsd = 0;
@@ -84,7 +84,7 @@ export async function afford(
     if (held < Math.min(wantUsd, leftUsd))
       [plan, limit] = [planFor(held, promptTokens), outOfTotal(budget.totalUsd)];
   }
-  const { caps, maxTokens, fixedUsd, usdPerOutputToken } = plan;
+  const { web, maxTokens, fixedUsd, usdPerOutputToken } = plan;
   if (maxTokens < useful) {
     budget?.settle(heldUsd, 0);
     return limit;
@@ -96,23 +96,19 @@ export async function afford(
     budget && mostUsd < leftUsd
       ? [outOfTotal(budget.totalUsd), `total cost limit of $${budget.totalUsd}`]
       : [outOfMoney(limits.maxCostUsd), `cost limit of $${limits.maxCostUsd}`];
-  let { tools } = request;
-  if (caps !== asked) {
-    tools = tools.map((tool) => cappedAt(caps, tool));
-    const pages = caps.pageTokens < asked.pageTokens ? `, and ${caps.pageTokens} tokens of a page,` : "";
-    run.notice(
-      `The cost limit leaves room for ${plural(caps.uses, "use")} of each web tool${pages} in this request.`,
-    );
-  }
+  const fitted = await withWebTools(run, request, web).catch((error) => {
+    budget?.settle(heldUsd, 0);
+    throw error;
+  });
   return {
-    request: { ...request, tools, maxTokens },
+    request: { ...fitted, maxTokens },
     heldUsd,
     promptUsd: fixedUsd,
     usdPerOutputToken,
     mostUsd,
     limit: {
       ...binding,
-      reason: `By an estimate of its size, a fetched page or PDF costs more than is left of the ${named}. The request was cut off.`,
+      reason: `By an estimate of its size, a search, page or PDF costs more than is left of the ${named}. The request was cut off.`,
     },
     short: maxTokens < request.maxTokens ? limit : undefined,
   };

@@ -32,7 +32,9 @@ export async function sendBatched(
   if (!api) return undefined;
   const sender = Sender.of(submissions, api, parts.config);
   // Not the model or its settings: a rerun with other flags still takes the reply that has been paid for.
-  const key = digest(stringifyExact([request.purpose, request.system, request.situation, request.messages]));
+  const keyOf = ({ purpose, system, situation, messages }: ModelRequest) =>
+    digest(stringifyExact([purpose, system, situation, messages]));
+  let key = keyOf(request);
   const entries = () => history.state.submitted ?? [];
   const failed = async (failure: Failure): Promise<Sent> =>
     failure.kind === "too_long" || failure.kind === "rejected"
@@ -88,6 +90,8 @@ export async function sendBatched(
     const grant = signal.aborted ? undefined : await afford(run, worst, signal);
     if (!grant) return undefined;
     if ("outcome" in grant) return { ending: grant };
+    // New caps on the web tools take the thinking out of the conversation.
+    if (request.purpose === "reply") key = keyOf(grant.request);
     let id: string | Failure;
     try {
       id = sender.queue({ ...grant.request, endpoint: request.endpoint }, grant.heldUsd);
