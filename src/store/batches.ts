@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { SharedBudget } from "../core/budget.ts";
-import { ToolhelmError } from "../core/errors.ts";
+import { messageOf, ToolhelmError } from "../core/errors.ts";
 import type { Ending, Flags } from "../core/facts.ts";
 import { digest } from "../platform/paths.ts";
 import type { Store } from "./store.ts";
@@ -17,6 +17,8 @@ export interface Attempt {
   state: "queued" | "started" | "replaced" | "withdrawn" | Ending["outcome"];
   /** Unknown for an attempt of format 1. */
   dryRun?: boolean;
+  /** It has begun a call that may change something. Only `Membership` sets it, and it stays set. */
+  wrote?: boolean;
 }
 
 /** A batch's dollars, over every time that it has been run. */
@@ -61,6 +63,8 @@ export const isStopped = (state: Attempt["state"] | undefined) =>
 export interface Membership {
   budget: Ledger;
   terms(): Promise<Terms>;
+  /** Before a call that may change something, so that the run never starts over if its journal is lost. */
+  willWrite(): Promise<void>;
   leave(): Promise<void>;
 }
 
@@ -83,6 +87,10 @@ export interface QueuedRun {
 export interface BatchStore extends Store {
   /** Newest first. */
   batches(): Promise<StoredBatch[]>;
+  /** Newest first, each with its results file's path. Those of format 1 have none, and may be finished. */
+  unfinished(): Promise<{ batch: string; out?: string }[]>;
+  /** `out` is empty once the batch is finished, or given up for a new one. */
+  setOut(batch: string, out: string): Promise<void>;
   createBatch(): Promise<BatchRecord>;
   /** Undefined if there is no such batch. Fails while another process has it. */
   openBatch(batch: string): Promise<BatchRecord | undefined>;
@@ -136,4 +144,9 @@ export function noBatch(runId: string): ToolhelmError {
     "usage",
     `The batch of run ${runId} is gone, and its budget with it, so the run cannot go on.`,
   );
+}
+
+export function cannotRecord(path: string, error: unknown): ToolhelmError {
+  const fix = "Put that right, then run the same command again.";
+  return new ToolhelmError("storage", `Cannot write ${path} (${messageOf(error)}). ${fix}`);
 }

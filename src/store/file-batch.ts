@@ -1,13 +1,14 @@
 // A batch's record in its folder: record.log, to which each change is added as a line, and ledger.json.
 import { closeSync, existsSync, fdatasyncSync, ftruncateSync, openSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { messageOf, ToolhelmError } from "../core/errors.ts";
+import { ToolhelmError } from "../core/errors.ts";
 import type { Flags } from "../core/facts.ts";
 import { type Release, tryLock } from "../platform/lock.ts";
 import {
   type Attempt,
   type BatchRecord,
   batchInUse,
+  cannotRecord,
   isStopped,
   type Membership,
   recordLock,
@@ -88,7 +89,11 @@ export class FileBatch implements BatchRecord {
       const { state, dryRun } = this.#attempts.get(run) ?? {};
       return { flags: this.#flags, stopped: isStopped(state), dryRun };
     };
-    return { budget: this.#budget, terms, leave };
+    const willWrite = async () => {
+      const now = this.#attempts.get(run) ?? { run, state: "started" };
+      if (!now.wrote) this.#append([{ wrote: true, ...now }]);
+    };
+    return { budget: this.#budget, terms, willWrite, leave };
   }
 
   async close(): Promise<void> {
@@ -124,8 +129,7 @@ export class FileBatch implements BatchRecord {
     } catch (error) {
       if (this.#fd !== undefined) closeSync(this.#fd);
       this.#fd = undefined;
-      const fix = "Put that right, then run the same command again.";
-      throw new ToolhelmError("storage", `Cannot write ${this.#log} (${messageOf(error)}). ${fix}`);
+      throw cannotRecord(this.#log, error);
     }
     this.#bytes += Buffer.byteLength(text);
     for (const entry of entries) this.#take(entry);

@@ -1,11 +1,20 @@
 // This machine's runs: single ones in runs/, and each batch's in a folder of its own under batches/.
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { readTextIfThere, writePrivate } from "../platform/files.ts";
 import { isLocked } from "../platform/lock.ts";
 import { stateDir } from "../platform/paths.ts";
 import { UndoLog } from "../undo/log.ts";
 import { discard, undoRoot } from "../undo/logs.ts";
-import { type BatchStore, batchOf, isBatchId, newBatchId, noBatch, recordLock } from "./batches.ts";
+import {
+  type BatchStore,
+  batchOf,
+  cannotRecord,
+  isBatchId,
+  newBatchId,
+  noBatch,
+  recordLock,
+} from "./batches.ts";
 import type { FileBatch } from "./file-batch.ts";
 import { FileStore } from "./file-store.ts";
 import { fileRecords } from "./records.ts";
@@ -32,6 +41,11 @@ export function localStore(dir?: string): BatchStore {
   /** The folder's own time changes with every lock that is taken in it, as a prune's is. */
   const ranAt = (batch: string) =>
     (statSync(ledgerOf(batch), { throwIfNoEntry: false }) ?? statSync(folderOf(batch))).mtimeMs;
+  const outFile = (batch: string) => join(folderOf(batch), "out.path");
+  const batchIds = () =>
+    (existsSync(batchesDir(root)) ? readdirSync(batchesDir(root)) : []).filter(isBatchId);
+  const newestFirst = (ids: string[]) =>
+    ids.map((batch) => ({ batch, at: ranAt(batch) })).sort((a, b) => b.at - a.at);
   /** The batches that this process is running, whose runs share the one record. */
   const open = new Map<string, FileBatch>();
   /** Their open runs. The record's lock keeps other writers out, and one for each run would slow a batch down. */
@@ -66,11 +80,19 @@ export function localStore(dir?: string): BatchStore {
       dropUndo([id]);
     },
     ids: () => filesOf().ids(),
-    batches: async () =>
-      (existsSync(batchesDir(root)) ? readdirSync(batchesDir(root)) : [])
-        .filter(isBatchId)
-        .map((batch) => ({ batch, at: ranAt(batch) }))
-        .sort((a, b) => b.at - a.at),
+    batches: async () => newestFirst(batchIds()),
+    async unfinished() {
+      const outs = new Map(batchIds().map((batch) => [batch, readTextIfThere(outFile(batch))]));
+      const ids = [...outs.keys()].filter((batch) => outs.get(batch) !== "");
+      return newestFirst(ids).map(({ batch }) => ({ batch, out: outs.get(batch) }));
+    },
+    async setOut(batch, out) {
+      try {
+        writePrivate(outFile(batch), out);
+      } catch (error) {
+        throw cannotRecord(outFile(batch), error);
+      }
+    },
     async removeBatch(batch) {
       dropUndo(await filesOf(batch).ids());
       // A kill must not leave a record that has lost some of its journals.

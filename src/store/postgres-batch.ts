@@ -6,7 +6,7 @@ import type { Database } from "./postgres-database.ts";
 const PAGE = 5000;
 
 const ATTEMPTS = `
-  SELECT run, state, dry FROM toolhelm_attempts WHERE batch = $1 AND run > $2 ORDER BY run LIMIT ${PAGE}`;
+  SELECT run, state, dry, wrote FROM toolhelm_attempts WHERE batch = $1 AND run > $2 ORDER BY run LIMIT ${PAGE}`;
 // An attempt that is stopped also leaves the queue.
 const PUT = `
   WITH given AS (SELECT * FROM unnest($2::text[], $3::text[], $4::boolean[]) AS g (run, state, dry)),
@@ -40,7 +40,7 @@ export function postgresBatch(database: Database, id: string, close: () => Promi
     async *attempts() {
       for (let after: string | undefined = ""; after !== undefined; ) {
         const rows: AttemptRow[] = await database.query(ATTEMPTS, id, after);
-        for (const { run, state, dry } of rows) yield { run, state, dryRun: dry ?? undefined };
+        for (const { run, state, dry, wrote } of rows) yield { run, state, dryRun: dry ?? undefined, wrote };
         after = rows[PAGE - 1]?.run;
       }
     },

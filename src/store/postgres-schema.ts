@@ -55,6 +55,7 @@ CREATE TABLE IF NOT EXISTS toolhelm_holds (
 ALTER TABLE toolhelm_budgets
   ADD IF NOT EXISTS lost float8 NOT NULL DEFAULT 0,
   ADD IF NOT EXISTS flags text,
+  ADD IF NOT EXISTS out_path text,
   ADD IF NOT EXISTS ran_at timestamptz NOT NULL DEFAULT now();
 UPDATE toolhelm_budgets b SET ran_at = to_timestamp(substring(fact FROM '"at":([0-9]+)')::float8 / 1000)
   FROM toolhelm_facts
@@ -66,6 +67,7 @@ CREATE TABLE IF NOT EXISTS toolhelm_attempts (
   run text COLLATE "C",
   state text NOT NULL,
   dry boolean,
+  wrote boolean NOT NULL DEFAULT false,
   PRIMARY KEY (batch, run)
 );
 

@@ -50,6 +50,9 @@ const ENDS = `
   WHERE id = $1 ORDER BY n`;
 const BATCHES = `
   SELECT batch, (extract(epoch FROM ran_at) * 1000)::float8 AS at FROM toolhelm_budgets ORDER BY ran_at DESC`;
+const UNFINISHED = `
+  SELECT batch, out_path FROM toolhelm_budgets WHERE out_path IS DISTINCT FROM '' ORDER BY ran_at DESC`;
+const WROTE = "UPDATE toolhelm_attempts SET wrote = true WHERE batch = $1 AND run = $2";
 const REMOVE_BATCH = `
   WITH budget AS (DELETE FROM toolhelm_budgets WHERE batch = $1),
     holds AS (DELETE FROM toolhelm_holds WHERE batch = $1),
@@ -159,6 +162,15 @@ export class PostgresStore implements BatchStore {
     return this.database.query<StoredBatch>(BATCHES);
   }
 
+  async unfinished() {
+    const rows = await this.database.query<{ batch: string; out_path: string | null }>(UNFINISHED);
+    return rows.map(({ batch, out_path }) => ({ batch, out: out_path ?? undefined }));
+  }
+
+  async setOut(batch: string, out: string): Promise<void> {
+    await this.database.query("UPDATE toolhelm_budgets SET out_path = $2 WHERE batch = $1", batch, out);
+  }
+
   async queued(batch?: string): Promise<QueuedRun[]> {
     if (batch)
       return this.database.query<QueuedRun>(
@@ -203,7 +215,12 @@ export class PostgresStore implements BatchStore {
     const sql =
       "UPDATE toolhelm_attempts SET state = 'started' WHERE batch = $1 AND run = $2 AND state = 'done'";
     await this.database.query(sql, batch, id);
-    return { terms, ...share };
+    let marked: Promise<unknown> | undefined;
+    const willWrite = async () => {
+      marked ??= this.database.query(WROTE, batch, id);
+      await marked;
+    };
+    return { terms, willWrite, ...share };
   }
 
   async removeBatch(batch: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { execSync } from "node:child_process";
-import { appendFileSync, existsSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
@@ -292,3 +292,42 @@ test("a rerun takes the model that is named now, and what a resume by hand made 
   await batch();
   expect(rows()).toMatchObject([{ answer: "claude-sonnet-5-6 1" }]);
 });
+
+test("an empty file repeats no unfinished batch wherever it was moved, until one is given up", async () => {
+  let down = true;
+  const here = await setUp((body) => (down && taskOf(body) === "t0" ? { status: 422 } : "ok"), numbered(2));
+  const { batch } = (await here.batch()).json;
+  const intoEmpty = async (input, out) => {
+    writeFileSync(join(here.dir, out), "");
+    return (await here.cli("batch", input, "--out", out, "--json")).json;
+  };
+  expect(await intoEmpty("in.jsonl", "moved.jsonl")).toMatchObject({
+    exitCode: 2,
+    reason: expect.stringContaining(batch),
+  });
+  expect(here.api.requests).toHaveLength(2);
+  writeFileSync(join(here.dir, "other.jsonl"), jsonl([{ id: "r0", task: "other" }]));
+  expect((await intoEmpty("other.jsonl", "moved.jsonl")).exitCode).toBe(0);
+
+  down = false;
+  rmSync(join(here.dir, "out.jsonl"));
+  expect((await here.batch()).code).toBe(0);
+  expect((await intoEmpty("in.jsonl", "out.jsonl")).exitCode).toBe(0);
+});
+
+test.each(["SIGKILL", "SIGINT"])(
+  "a row that wrote before a %s never starts over without its journal",
+  async (signal) => {
+    const server = scripted({ tools: { write: () => "written" } });
+    const script = (_, { index, turn }) => (index === 1 ? never : turn ? "ok" : use("s__write", {}));
+    const here = await setUp(script, numbered(1), { mcpServers: { s: server.entry } });
+    const first = here.start([...BATCH, "--allow", "s.*"]);
+    await vi.waitFor(() => expect(here.api.requests).toHaveLength(2), PATIENT);
+    first.child.kill(signal);
+    await first.done;
+    const folder = join(here.state, "batches", JSON.parse(here.read("out.jsonl")).batch);
+    for (const name of readdirSync(folder)) if (name.endsWith(".jsonl")) rmSync(join(folder, name));
+    expect((await here.batch("--allow", "s.*")).json.reason).toContain("Row r0 was begun");
+    expect(server.calls()).toHaveLength(1);
+  },
+);

@@ -1,5 +1,5 @@
 // A batch on workers, when its submitter goes away and comes back with other files or flags.
-import { statSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,7 +9,7 @@ import { use } from "../support/api/vitest.ts";
 import { folder } from "../support/folder.ts";
 import { scripted } from "../support/servers/index.ts";
 import { cluster, useServices } from "./cluster.ts";
-import { sql } from "./servers.ts";
+import { sql, startTemporal } from "./servers.ts";
 
 const services = useServices();
 vi.setConfig({ testTimeout: 150_000 });
@@ -175,7 +175,9 @@ test("runs go on when their submitter gets a hang-up, or alone loses the databas
   relay.close();
   for (const socket of sockets) socket.destroy();
   open("t0");
-  expect((await second.done).json).toMatchObject({ code: "storage" });
+  const { json, stderr } = await second.done;
+  expect(json).toMatchObject({ code: "storage" });
+  expect(stderr.match(/Cannot use PostgreSQL.*Trying again/g)).toHaveLength(1);
 
   open();
   await vi.waitFor(() => expect(written()).toEqual(["t0", "t1"]), PATIENT);
@@ -265,6 +267,100 @@ test("a rerun on another queue moves the runs that no worker has", async () => {
   await count("toolhelm_inbox", 1);
   await sleep(1000);
   await kill(first);
+  open();
+  await worker();
+  expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0"]]);
+});
+
+/** A batch of one row, whose submitter was killed while a worker waited for the model. */
+async function orphan() {
+  const made = await writers(numbered(1));
+  await made.worker();
+  const first = made.submit(...ALLOWED);
+  await made.asked(1);
+  await kill(first);
+  const { batch } = JSON.parse(made.desk.read("out.jsonl"));
+  const ended = () => made.count(`toolhelm_facts WHERE fact LIKE '%"type":"end"%'`, 1);
+  return { ...made, batch, ended, pathOf: (name) => join(made.desk.dir, name) };
+}
+
+test("an emptied results file is refused from a new home folder too", async () => {
+  const { submit, desk, batch, pathOf, open, written } = await orphan();
+  writeFileSync(pathOf("out.jsonl"), "");
+  desk.env.TOOLHELM_HOME = folder();
+  open();
+  expect((await submit(...ALLOWED).done).json).toMatchObject({
+    exitCode: 2,
+    reason: expect.stringContaining(`{"batch":"${batch}"}`),
+  });
+  writeFileSync(pathOf("out.jsonl"), jsonl([{ batch }]));
+  expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0"]]);
+});
+
+test("a batch whose results file is deleted is stopped before a new one starts", async () => {
+  const { submit, batch, pathOf, open, written, count } = await orphan();
+  rmSync(pathOf("out.jsonl"));
+  const second = submit(...ALLOWED);
+  await count("toolhelm_attempts WHERE state = 'withdrawn'", 1);
+  open();
+  expect(await second.done).toMatchObject({ code: 0, stderr: expect.stringContaining(`1 run of ${batch}`) });
+  expect(written()).toEqual(["t0"]);
+});
+
+test.each([
+  ["a bad line", "in.jsonl", "{bad\n", ["--allow", "s.write", "--deny", "s.write"]],
+  ["a changed row", "in.jsonl", jsonl([{ id: "r0", task: "new" }]), ["--allow", "s.*"]],
+  ["an emptied results file", "out.jsonl", "", ["--deny", "s.write"]],
+  [
+    "a malformed rule",
+    "in.jsonl",
+    numbered(1),
+    ["--allow", "s.write", "--deny", "s.write", "--deny", "s.x("],
+  ],
+])("a rerun that is refused for %s takes permissions away, and grants none", async (_, name, text, flags) => {
+  const { submit, batch, pathOf, open, written, ended } = await orphan();
+  writeFileSync(pathOf(name), text);
+  expect((await submit(...BATCH, ...flags).done).json).toMatchObject({
+    exitCode: 2,
+    reason: expect.stringContaining(`The workers go on with 1 run of ${batch}`),
+  });
+  open();
+  await ended();
+  expect(written()).toEqual([]);
+});
+
+test("the command that a refusal gives stops the workers' runs", async () => {
+  const { submit, pathOf, ended, written } = await orphan();
+  writeFileSync(pathOf("in.jsonl"), "");
+  const [, query] = /temporal workflow cancel .*--query "(.*)"/.exec(
+    (await submit(...ALLOWED).done).json.reason,
+  );
+  await services.temporal.cli("workflow", "cancel", "--query", query, "--yes");
+  await ended();
+  expect(written()).toEqual([]);
+});
+
+test("a row that wrote never starts over once its journal has left the database", async () => {
+  const { submit, worker, desk, open, written, database } = await writers(numbered(1));
+  open();
+  await worker();
+  await submit(...ALLOWED).done;
+  await sql(database, "DELETE FROM toolhelm_runs; UPDATE toolhelm_attempts SET state = 'interrupted'");
+  const { batch } = (await sql(database, "TABLE toolhelm_attempts"))[0];
+  writeFileSync(join(desk.dir, "out.jsonl"), jsonl([{ batch }]));
+  expect((await submit(...ALLOWED).done).json.reason).toContain("Row r0 was begun");
+  expect(written()).toEqual(["t0"]);
+});
+
+test("a submitter whose run Temporal has lost says so, and a rerun finishes it", async () => {
+  const { submit, worker, open, count, written } = await writers(numbered(1));
+  const { address } = services.temporal;
+  const first = submit(...ALLOWED);
+  await count("toolhelm_inbox", 1);
+  await vi.waitFor(() => expect(first.seen.stderr).toContain("0/1"), PATIENT);
+  await services.temporal.stop();
+  services.temporal = await startTemporal(Number(address.split(":")[1]));
+  expect((await first.done).json).toMatchObject({ code: "servers" });
   open();
   await worker();
   expect([(await submit(...ALLOWED).done).code, written()]).toEqual([0, ["t0"]]);

@@ -170,6 +170,18 @@ describe.each(["files", "PostgreSQL"])("a batch in %s", (where) => {
     expect(written()).toEqual(["a", "b"]);
   });
 
+  test("that is unfinished is not repeated for an empty file, and one that is finished is", async () => {
+    const { old, cli, dir, written } = await writers(where, ["a", "b"]);
+    const intoEmpty = () => {
+      writeFileSync(join(dir, "new.jsonl"), "");
+      return cli(...ALLOWED, "--out", "new.jsonl");
+    };
+    await old(...BATCH);
+    expect([(await intoEmpty()).code, written()]).toEqual([2, []]);
+    await old(...ALLOWED);
+    expect((await intoEmpty()).code).toBe(0);
+  });
+
   test("with a row redone knows which attempt was the later", async () => {
     const here = await writers(where, ["10", "12"]);
     const { old, cli, setTasks, written } = here;

@@ -68,8 +68,8 @@ export async function sql(url, text) {
 }
 
 /** Another process may take one of the server's ports between its choosing and its using it. */
-export async function startTemporal(tries = 3) {
-  const [program, port] = [process.env.TEMPORAL_BIN || "temporal", await freePort()];
+export async function startTemporal(wanted = undefined, tries = 3) {
+  const [program, port] = [process.env.TEMPORAL_BIN || "temporal", wanted ?? (await freePort())];
   const address = `127.0.0.1:${port}`;
   const env = { PATH: process.env.PATH, HOME: process.env.HOME, TEMPORAL_VERSION_CHECK_DISABLED: "1" };
   const args = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", `${port}`];
@@ -85,7 +85,7 @@ export async function startTemporal(tries = 3) {
   const exited = once(child, "exit");
   const cli = (...words) => run(program, [...words, "--address", address], { env });
   while (!(await cli("operator", "namespace", "describe", "-n", "default").catch(() => false))) {
-    if (child.exitCode !== null && tries > 1) return startTemporal(tries - 1);
+    if (child.exitCode !== null && tries > 1) return startTemporal(wanted, tries - 1);
     if (child.exitCode !== null) throw new Error(`The Temporal server did not start: ${log}`);
     await sleep(200);
   }

@@ -8,7 +8,10 @@ import { headerOf } from "../../store/find.ts";
  */
 export async function latestAttempts(record: BatchRecord, store: BatchStore): Promise<Map<string, Attempt>> {
   const all = new Map<string, Attempt>();
-  for await (const attempt of record.attempts()) all.set(attempt.run, attempt);
+  for await (const attempt of record.attempts()) {
+    if (all.get(attempt.run)?.wrote) attempt.wrote = true;
+    all.set(attempt.run, attempt);
+  }
   const changes = new Map<string, Attempt>();
   const add = (attempt: Attempt) => {
     all.set(attempt.run, attempt);
@@ -33,4 +36,18 @@ export async function latestAttempts(record: BatchRecord, store: BatchStore): Pr
   }
   await record.put([...changes.values()]);
   return latest;
+}
+
+/** Those that go on with no command to wait for them: queued, open, or between two workers. */
+export async function liveAttempts(record: BatchRecord, store: BatchStore): Promise<Attempt[]> {
+  const queued = new Set((await store.queued(record.id)).map(({ id }) => id));
+  const live: Attempt[] = [];
+  for (const attempt of (await latestAttempts(record, store)).values()) {
+    const { run, state } = attempt;
+    if (state === "replaced" || (state === "done" && !queued.has(run))) continue;
+    const last = queued.has(run) ? undefined : (await store.ends(run))?.last;
+    const midway = last && last.type !== "end" && (state === "queued" || (await store.isOpen(run)));
+    if (queued.has(run) || midway) live.push(attempt);
+  }
+  return live;
 }

@@ -22,6 +22,7 @@ import { countsWithoutRecord, type Job, type Plan, plan } from "./plan.ts";
 import { Progress } from "./progress.ts";
 import { asRow, type RowContext } from "./row.ts";
 import { Spool } from "./spool.ts";
+import { startBatch } from "./start.ts";
 import { type Summary, summarise } from "./summary.ts";
 import { type TaskOptions, tasksOf } from "./tasks.ts";
 
@@ -35,6 +36,20 @@ export interface BatchOptions extends AgentFlagOptions, Capacity, TaskOptions, T
 }
 
 export async function batch(file: string, options: BatchOptions): Promise<number> {
+  let accepted = false;
+  try {
+    return await runBatch(file, options, () => {
+      accepted = true;
+    });
+  } catch (error) {
+    if (accepted || !options.database || !(error instanceof ToolhelmError)) throw error;
+    const { acceptChanges, dryRun, ...flags } = flagsOf(options);
+    throw await (await import("./refusal.ts")).restrain(error, flags, options);
+  }
+}
+
+/** Calls `onAccepted` once the command's flags are the batch's. */
+async function runBatch(file: string, options: BatchOptions, onAccepted: () => void): Promise<number> {
   const [from, to] = [file, options.out].map((path) => statSync(path, { throwIfNoEntry: false }));
   if (from && from.ino === to?.ino && from.dev === to.dev)
     throw new ToolhelmError("usage", "--out is the input file. Give the results a file of their own.");
@@ -55,13 +70,14 @@ export async function batch(file: string, options: BatchOptions): Promise<number
       // A dry run's result must not pass for a real one.
       await spool.fill(tasksOf(file, options), canonical([outputSchema, dryRun]), options.signal);
       const named = await output.batch();
-      record = await (named ? store.openBatch(named) : store.createBatch());
+      record = await (named ? store.openBatch(named) : startBatch(spool, output, store, options.signal));
       if (!record) {
         const found = await countsWithoutRecord(spool, output, options);
         const figures = { ...found, total: spool.count, left: 0, lostUsd: 0, elapsedMs: 0 };
         return summarise({ ...figures, batch: named as string, out: output.name }, options.json);
       }
       const work = await plan(spool, output, record, store, { ...options, flags });
+      onAccepted();
       if (work.strays > 0)
         say(`! Keeping ${plural(work.strays, "result")} whose id is no longer in ${file}.`, "yellow");
       if (work.withdrawn > 0)
@@ -125,7 +141,8 @@ async function runAll(work: Plan, spool: Spool, output: Output, context: RowCont
   if (output.disturbed) await restore(spool, output, context);
   const { counts, finished, elapsedMs } = progress;
   const figures = { ...(await record.spending()), total, counts, left: total - finished, elapsedMs };
-  if (counts.done === total) output.finish();
+  // Emptying the file may now start a new batch, as deleting it does.
+  if (counts.done === total) await context.store.setOut(record.id, "");
   return { ...figures, batch: record.id, out: output.name, stop };
 }
 

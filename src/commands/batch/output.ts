@@ -15,13 +15,13 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parseJson } from "../../bridge/foreign-json.ts";
-import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { stringifyExact } from "../../core/json.ts";
-import { Draft, readText, readTextIfThere, writePrivate } from "../../platform/files.ts";
+import { Draft, readTextIfThere } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
-import { batchOf, isBatchId } from "../../store/batches.ts";
+import { batchOf, cannotRecord, isBatchId } from "../../store/batches.ts";
 import { batchesDir } from "../../store/local-store.ts";
 import { linesOf } from "./lines.ts";
 
@@ -38,7 +38,8 @@ export class Output {
   readonly spoolPath: string;
   /** Someone else has changed the file since `rewrite`, so it may lack lines. */
   disturbed = false;
-  readonly #path: string;
+  /** Absolute, with links followed. */
+  readonly path: string;
   readonly #release: Release;
   #fd: number | undefined;
   #inode = 0;
@@ -65,32 +66,22 @@ export class Output {
   }
 
   private constructor(name: string, path: string, release: Release) {
-    [this.name, this.#path, this.#release] = [name, path, release];
+    [this.name, this.path, this.#release] = [name, path, release];
     this.spoolPath = this.#note("tasks");
   }
 
-  /** The batch that this file is a view of. Undefined if it is missing, or was emptied after its batch was done. */
+  /** The batch that this file is a view of, if it names one. */
   async batch(): Promise<string | undefined> {
     for await (const { batch } of this.#entries()) return batch;
-    if (!existsSync(this.#path)) return undefined;
+    const text = this.text();
+    if (text === undefined) return undefined;
     // Its only line may be torn. Format 1 named the batch of an empty file in the state folder.
-    const text = readText(this.#path);
-    const named = /"runId":"(batch-[\da-f]{12})/.exec(text)?.[1] ?? readTextIfThere(this.#note("batch"));
-    if (named) return named;
-    const unfinished = readTextIfThere(this.#note("unfinished"));
-    if (!unfinished && !text.trim()) return undefined;
-    const way = unfinished
-      ? `To go on with ${unfinished}, make its one line {"batch":"${unfinished}"}. `
-      : "";
-    throw new ToolhelmError(
-      "usage",
-      `${this.name} names no batch, and a new one could repeat writes, so it was left alone.\n${way}To start a new batch, delete it.`,
-    );
+    return /"runId":"(batch-[\da-f]{12})/.exec(text)?.[1] ?? readTextIfThere(this.#note("batch"));
   }
 
-  /** Every row is done, so emptying the file may start a new batch, as deleting it does. */
-  finish(): void {
-    rmSync(this.#note("unfinished"), { force: true });
+  /** For a file with no whole line. Undefined if it is missing. */
+  text(): string | undefined {
+    return readTextIfThere(this.path);
   }
 
   async *rows(): AsyncGenerator<ResultRow> {
@@ -110,7 +101,6 @@ export class Output {
       draft.discard();
     }
     this.disturbed = false;
-    writing(this.name, () => writePrivate(this.#note("unfinished"), batch));
     rmSync(this.#note("batch"), { force: true });
   }
 
@@ -137,10 +127,10 @@ export class Output {
 
   /** An editor, or `sed -i`, puts another file in this one's place. */
   check(): void {
-    const now = statSync(this.#path, { throwIfNoEntry: false });
+    const now = statSync(this.path, { throwIfNoEntry: false });
     if (now?.size === this.#bytes && now.ino === this.#inode) return;
     this.disturbed = true;
-    this.#use(writing(this.name, () => openSync(this.#path, "a", 0o600)));
+    this.#use(writing(this.name, () => openSync(this.path, "a", 0o600)));
     this.#bytes = now?.size ?? 0;
     // Its last line may have lost its end. A blank one does no harm.
     if (this.#bytes > 0) this.#bytes += writing(this.name, () => writeSync(this.#fd as number, "\n"));
@@ -153,11 +143,11 @@ export class Output {
 
   /** Leaves out a last line that a kill has torn. */
   async *#entries(): AsyncGenerator<{ batch: string; row?: ResultRow }> {
-    if (!existsSync(this.#path)) return;
+    if (!existsSync(this.path)) return;
     let line = 0;
     let first: string | undefined;
     let unreadable: ToolhelmError | undefined;
-    for await (const text of linesOf(this.#path, { strict: false })) {
+    for await (const text of linesOf(this.path, { strict: false })) {
       if (unreadable) throw unreadable;
       line++;
       if (!text.trim()) continue;
@@ -180,13 +170,13 @@ export class Output {
 
   /** A file of the state folder that is about this one. */
   #note(kind: string): string {
-    return join(batchesDir(), `${digest(this.#path)}.${kind}`);
+    return join(batchesDir(), `${digest(this.path)}.${kind}`);
   }
 
   /** Results are as private as journals, unless the user has made the file otherwise. */
   #draft(): Draft {
-    const mode = statSync(this.#path, { throwIfNoEntry: false })?.mode ?? 0o600;
-    const draft = writing(this.name, () => new Draft(this.#path, mode, `.${basename(this.#path)}.tmp`));
+    const mode = statSync(this.path, { throwIfNoEntry: false })?.mode ?? 0o600;
+    const draft = writing(this.name, () => new Draft(this.path, mode, `.${basename(this.path)}.tmp`));
     this.#use(draft.fd);
     return draft;
   }
@@ -213,9 +203,6 @@ export function writing<T>(name: string, write: () => T): T {
   try {
     return write();
   } catch (error) {
-    throw new ToolhelmError(
-      "storage",
-      `Cannot write ${name} (${messageOf(error)}). Put that right, then run the same command again.`,
-    );
+    throw cannotRecord(name, error);
   }
 }

@@ -103,7 +103,6 @@ export async function plan(
 
   /** Attempts that the workers have, until their row is met in the input. */
   const unwanted = new Map([...attempts].filter(([, { state }]) => state === "queued"));
-  const withWorkers = unwanted.size > 0;
   const finished = new Uint8Array(spool.count);
   const counts: Counts = {};
   const [updates, changed]: [Attempt[], Spooled[]] = [[], []];
@@ -135,12 +134,13 @@ export async function plan(
     const named = changed.map(({ line, id }) => `line ${line} (id ${clip(String(id), 80)})`).join(", ");
     throw new ToolhelmError(
       "usage",
-      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it was started: ${named}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.${withWorkers ? "\nRuns that the workers have go on, under the earlier flags." : ""}`,
+      `The task, --output-schema or --dry-run of ${plural(changes, "row")} has changed since it was started: ${named}${changes > 5 ? " and more" : ""}.\nNothing was run. Add --redo-changed to start those rows afresh and replace their results, or give another --out.`,
     );
   }
   for (const attempt of unwanted.values()) updates.push({ ...attempt, state: "withdrawn" });
   await record.put(updates);
   await record.configure(options.flags, options.maxTotalCost);
+  await store.setOut(record.id, output.path);
   // Deleting as it goes keeps one line for each id.
   await output.rewrite(record.id, ({ id, runId }) => {
     const row = rowKey(id);

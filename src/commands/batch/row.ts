@@ -41,10 +41,10 @@ export async function carryOut(
   if (stopped()) return undefined;
 
   const last = earlier?.run === runId ? (await store.ends(runId))?.last : undefined;
-  if (!last && earlier && JOURNALED.includes(earlier.state)) {
+  if (!last && earlier?.run === runId && (earlier.wrote || JOURNALED.includes(earlier.state))) {
     throw new ToolhelmError(
       "storage",
-      `The journal of run ${runId} is gone, so it could only start over. Restore it, or take its row out of the input.`,
+      `Row ${clip(String(id), 80)} was begun, and the journal of its run ${runId} is gone, so it could only start over. Restore that, or take the row out of the input.`,
     );
   }
   const at = last ? last.n + 1 : 0;

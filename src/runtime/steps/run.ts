@@ -175,7 +175,9 @@ export class Run {
       [this.#policy, this.connected] = [undefined, false];
     if (facts.some(({ type }) => ["open", "flags", "endpoint", "setup"].includes(type)))
       this.#endpoint = undefined;
-    return this.journal.append(facts, durable);
+    const appended = this.journal.append(facts, durable);
+    // Only the intent of a call that may change something is durable.
+    return durable && facts[0]?.type === "intent" ? appended.then(this.parts.batch?.willWrite) : appended;
   }
 
   emit(event: AgentEvent): void {
