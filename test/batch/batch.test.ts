@@ -331,3 +331,13 @@ test.each(["SIGKILL", "SIGINT"])(
     expect(server.calls()).toHaveLength(1);
   },
 );
+
+test("a total that is lowered below what is spent is not blamed on the requests", async () => {
+  const { batch } = await setUp(() => DOLLAR_REPLY, numbered(3), PRICED);
+  await batch("--max-total-cost", "2.5");
+  const { code, stderr } = await batch("--max-total-cost", "1");
+  expect([code, stderr]).toEqual([
+    4,
+    expect.stringMatching(/has spent \$2.00.*more than its limit of \$1\./),
+  ]);
+});

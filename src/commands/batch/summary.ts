@@ -52,10 +52,7 @@ export function summarise(summary: Summary, json = false): number {
     );
   }
   if (spentUsd > totalUsd)
-    say(
-      `Requests cost more than could be foreseen, so the batch has passed its limit of $${totalUsd}.`,
-      "red",
-    );
+    say(`The batch has spent ${dollars(spentUsd)}, which is more than its limit of $${totalUsd}.`, "red");
   for (const kind of unfinished) say(`${plural(counts[kind] ?? 0, "row")} ${ADVICE[kind]}`, "yellow");
   if (left > 0) {
     const how = stop?.outcome === "limit" ? "with a higher --max-total-cost" : "again";
