@@ -52,7 +52,7 @@ export class History {
   /** The request's `tools`. It is replaced, never changed, so that its JSON can be kept. */
   definitions: ToolUnion[] = [];
   /** By real name: the definition that the run met first, or that a person has since allowed for the run. */
-  readonly accepted = new Map<string, { hash: string; allowed: boolean }>();
+  readonly accepted = new Map<string, { hash: string; allowed: boolean; always?: boolean }>();
   /** By real name, the servers' tools that the work on the latest message has called. */
   readonly usedTools = new Set<string>();
   /** The tools of which the model has asked to read a stored result at length. */
@@ -143,7 +143,7 @@ export class History {
         break;
       case "decision":
         if (fact.choice === "run" || fact.choice === "always") {
-          this.accepted.set(fact.tool, { hash: fact.hash, allowed: true });
+          this.accepted.set(fact.tool, { hash: fact.hash, allowed: true, always: fact.choice === "always" });
         } else if (
           fact.choice === "once" &&
           fact.by === BY_RESUME &&

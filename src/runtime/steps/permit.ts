@@ -75,7 +75,9 @@ async function rule(run: Run, id: string, { tool, args }: Vetted): Promise<Permi
   }
 
   const accepted = history.accepted.get(tool.id);
-  if (accepted?.allowed && accepted.hash === tool.hash && ruling.basis !== "path")
+  // An "always" that the store no longer has was taken back.
+  const forgotten = accepted?.always && ruling.basis === "default" && !run.parts.transient;
+  if (accepted?.allowed && !forgotten && accepted.hash === tool.hash && ruling.basis !== "path")
     return { allowedBy: "the user (for this run)" };
   let now: unknown = tool.original;
   if (ruling.basis === "flag" && accepted && accepted.hash !== tool.hash) {
