@@ -5,9 +5,18 @@ import type {
   ToolUseBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import { hostNote, type Message, passagesOf } from "./blocks.ts";
-import { BY_RESUME, type Fact, type FactOf, type Repair, type ReplyFact, type ResultFact } from "./facts.ts";
+import {
+  BY_RESUME,
+  type Fact,
+  type FactOf,
+  type PendingCall,
+  type Repair,
+  type ReplyFact,
+  type ResultFact,
+} from "./facts.ts";
 import { repaired } from "./repair.ts";
 import { promptTokens, type State } from "./state.ts";
+import { realName } from "./text.ts";
 
 /** What is on record about a call of the present round. */
 export interface CallRecord {
@@ -20,6 +29,8 @@ export class Conversation {
   messages: Message[] = [];
   /** The calls of the latest reply, until they are answered. */
   calls: ToolUseBlockParam[] = [];
+  /** The calls at which a script of this round was stopped for approval, also once they are decided. */
+  waiting: PendingCall[] = [];
   /** By call id; calls that code made are here too. */
   records = new Map<string, CallRecord>();
   /** The API counted `tokens` up to message number `upTo`, of which `prompt` came before the last reply. */
@@ -32,6 +43,17 @@ export class Conversation {
   unfinished: "max_tokens" | "pause_turn" | undefined;
   #notes: string[] = [];
   #queued: Message[] = [];
+
+  /** The round's calls that have no result yet. */
+  get open(): { id: string; name: string; input: unknown; parent?: string }[] {
+    const waiting = this.waiting.map((call) => ({
+      id: call.id,
+      name: realName(call),
+      input: call.args,
+      parent: call.parent,
+    }));
+    return [...waiting, ...this.calls].filter(({ id }) => !this.records.get(id)?.result);
+  }
 
   add(fact: Fact, before: State, state: State): void {
     switch (fact.type) {
@@ -50,6 +72,7 @@ export class Conversation {
       case "intent":
       case "result":
         this.records.set(fact.id, { ...this.records.get(fact.id), [fact.type]: fact });
+        if (fact.type === "result") this.waiting.push(...(fact.pending ?? []));
         break;
       case "flags":
         for (const record of this.records.values())
@@ -131,7 +154,7 @@ export class Conversation {
     const carrier = blocks.findLast((block) => block.content[0]?.type !== "tool_reference");
     if (carrier && this.#notes.length > 0) carrier.content.push(this.#takeNotes());
     this.messages.push({ role: "user", content: blocks });
-    this.calls = [];
+    [this.calls, this.waiting] = [[], []];
     this.records.clear();
   }
 

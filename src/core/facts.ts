@@ -62,6 +62,8 @@ export interface Totals {
 
 export interface PendingCall {
   id: string;
+  /** The run_code call whose script was stopped at this one. */
+  parent?: string;
   server: string;
   tool: string;
   args: JsonObject;
@@ -249,6 +251,8 @@ export interface ResultFact {
   kept?: Record<string, string>;
   /** What those texts, its arguments and its content take in the store. */
   bytes?: number;
+  /** The calls for whose approval a script was stopped. They get their results once that is decided. */
+  pending?: PendingCall[];
   /** The host's name for the process or HTTP session that the call went to. */
   session?: string;
   tookMs: number;
@@ -328,6 +332,8 @@ export type FactBody =
       sessionsEnded?: string[];
       /** It warns of this limit. An answer after it may be an account of unfinished work. */
       nearing?: Ending;
+      /** The call of the script that it reports on. */
+      script?: string;
     }
   | { type: "answer"; digest: string }
   | ({ type: "repair"; reason: string } & Repair)

@@ -59,6 +59,7 @@ export class History {
   readonly readAtLength = new Set<string>();
   /** By call id, the tool of each stored result. */
   readonly #stored = new Map<string, string>();
+  /** Also of the calls that scripts made, or were stopped at. */
   readonly callIds = new Set<string>();
   readonly failedIds = new Set<string>();
   /** By SHA-256, the key of each stored text. */
@@ -163,6 +164,7 @@ export class History {
         this.undone.endRound();
         break;
       case "result":
+        for (const { id } of [fact, ...(fact.pending ?? [])]) this.callIds.add(id);
         this.#callsByStatus[fact.status] = (this.#callsByStatus[fact.status] ?? 0) + 1;
         this.undone.add(
           fact,

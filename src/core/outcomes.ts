@@ -1,6 +1,6 @@
 // How a call can end, each way with what the model should do next.
 
-import type { CallStatus, ResultBlock } from "./facts.ts";
+import type { CallStatus, PendingCall, ResultBlock } from "./facts.ts";
 import type { OwnValue } from "./result-value.ts";
 
 export interface Outcome {
@@ -21,9 +21,13 @@ export interface Outcome {
   toolId?: string;
   /** The session with the server that it was sent in. */
   session?: string;
+  /** Calls of a script that need an approval which nobody is there to give. */
+  pending?: PendingCall[];
 }
 
 export const BY_HOOK = "the program that runs this agent";
+/** Who turned down an allowed call, when its script had been stopped for approval. */
+export const BY_PAUSE = "a pause of the run";
 
 export const noResult = (id: string) => `This run has no result "${id}". Use the id that the preview gives.`;
 
@@ -47,6 +51,11 @@ export const skipped = (by: string): Outcome => ({
 export const notStarted = (why: string, next = "Call it again if it is still needed."): Outcome => ({
   status: "not_started",
   text: `Not started: ${sentence(why)}\nIt had no effect. ${next}`,
+});
+
+export const overtakenByPause = (): Outcome => ({
+  ...notStarted("a script before it was stopped for approval"),
+  by: BY_PAUSE,
 });
 
 export const unknown = (why: string): Outcome => ({

@@ -1,6 +1,7 @@
 // The sessions that a run's calls have had with servers, any of which may hold state that the model counts on.
 import type { Fact, FactOf } from "./facts.ts";
 import { canonical, type JsonObject } from "./json.ts";
+import { BY_PAUSE } from "./outcomes.ts";
 
 /** A result's `session`, where the server keeps none. */
 export const NO_SESSION = "none";
@@ -18,7 +19,7 @@ export class ServerSessions {
   readonly #open = new Map<string, FactOf<"intent">>();
   /** Approvals of single calls, by call id. */
   readonly #approved = new Map<string, Decision>();
-  /** Approvals of calls that a restart held back, by call id. */
+  /** Approvals of calls that a restart or a pause held back, by call id. */
   readonly #held = new Map<string, { decision: Decision; args: string }>();
 
   add(fact: Fact): void {
@@ -48,19 +49,20 @@ export class ServerSessions {
     }
   }
 
-  /** The unspent approval of this very call, if a restart held it back. */
+  /** The unspent approval of this very call, if it was held back. */
   heldApproval(tool: string, hash: string, args: () => JsonObject): Decision | undefined {
     return [...this.#held.values()].find(
       (held) => held.decision.tool === tool && held.decision.hash === hash && held.args === canonical(args()),
     )?.decision;
   }
 
-  #addResult({ id, status, session, by }: FactOf<"result">): void {
+  #addResult({ id, status, session, by, args }: FactOf<"result">): void {
     const [intent, decision] = [this.#open.get(id), this.#approved.get(id)];
     this.#open.delete(id);
     this.#approved.delete(id);
+    if ((by === BY_RESTART || by === BY_PAUSE) && decision)
+      this.#held.set(id, { decision, args: canonical(intent?.args ?? args) });
     if (!intent || intent.by === "the host") return;
-    if (by === BY_RESTART && decision) this.#held.set(id, { decision, args: canonical(intent.args) });
     // Journals of format 1 name no sessions, and theirs have all ended.
     if (status !== "not_started" && session !== NO_SESSION) this.used.set(session ?? id, intent.tool);
   }

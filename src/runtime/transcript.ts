@@ -46,6 +46,7 @@ export async function transcriptOf(facts: AsyncIterable<Fact>): Promise<HistoryE
       const entryOf = (call: (typeof fact.ending.pending)[number]): HistoryEntry => ({
         role: "tool",
         id: call.id,
+        ...(call.parent && { parent: call.parent }),
         tool: realName(call),
         args: call.args,
         status: "pending",

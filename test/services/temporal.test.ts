@@ -83,6 +83,23 @@ test("waits for approval with no worker, and tells Temporal nothing of what was 
   expect(await sql(database, "TABLE toolhelm_inbox")).toEqual([]);
 });
 
+test("a script's call pauses the run, and another worker has the model do the rest", async () => {
+  const server = scripted({ tools: { open: () => "", pay: () => "" } });
+  const config = { mcpServers: { s: server.entry }, permissions: { allow: ["s.open"] } };
+  const scripts = ['await call("s.open"); await call("s.pay").catch(() => {})', 'await call("s.pay")'];
+  const replies = [...scripts.map((code) => use("run_code", { code })), "Paid."];
+  const { submit, worker, api } = await cluster(services, replies, config);
+  const first = await worker();
+  const paused = (await submit("run", "Go").done).json;
+  expect(paused).toMatchObject({ exitCode: 5, pending: [{ tool: "pay" }] });
+  first.child.kill("SIGTERM");
+  await first.done;
+  await worker();
+  expect((await submit(...paused.resume.split(" ").slice(1)).done).json.answer).toBe("Paid.");
+  expect(tell(api.requests[1])).toContain("Now allowed, and not yet made: s.pay.");
+  expect(server.calls().map(({ name }) => name)).toEqual(["open", "pay"]);
+});
+
 test("a submitter gets round neither a worker's deny rules nor its limits", async () => {
   const server = scripted({ tools: { drop: () => "dropped", wipe: () => "wiped" } });
   const config = { mcpServers: { s: server.entry }, permissions: { deny: ["s.drop"] } };

@@ -143,19 +143,18 @@ describe("code mode", () => {
     expect(of("result").filter(({ parent }) => parent)).toHaveLength(3);
   });
 
-  test("rules hold inside a script, and a call that needs approval must be made directly", async () => {
+  test("rules hold inside a script", async () => {
     const code =
-      'await call("s.a", {}); await call("s.b", {}).catch((e) => console.log(e.message)); await call("s.c", {});';
+      'await call("s.a", {}); await call("s.b", {}).catch((e) => console.log(e.message)); await call("s.b", {});';
     const { agent, results, server } = await withTools(
-      { a: () => "", b: () => "", c: () => "" },
+      { a: () => "", b: () => "" },
       [use("run_code", { code }), "done"],
       {
         permissions: { allow: ["s.a"], deny: ["s.b"] },
       },
     );
     expect((await agent.run("go")).outcome).toBe("incomplete");
-    for (const part of ["Denied by", "Make this call directly", "1 × s.a (ok)"])
-      expect(results()[0].text).toContain(part);
+    for (const part of ["Denied by", "1 × s.a (ok)"]) expect(results()[0].text).toContain(part);
     expect(names(server.calls())).toEqual(["a"]);
   });
 });

@@ -230,6 +230,7 @@ class StoryBuilder {
     call.tookMs = fact.tookMs;
     call.result = wordsOf(fact.content);
     call.preview = fact.stored;
+    for (const waiting of fact.pending ?? []) this.#call({ ...waiting, tool: realName(waiting) });
     const images = fact.content.flatMap((block) =>
       block.type === "image" && block.source.type === "base64"
         ? { type: block.source.media_type, data: block.source.data }

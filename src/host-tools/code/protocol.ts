@@ -11,7 +11,9 @@ export const CODE_LIMITS = {
 export type ToRunner =
   | { type: "run"; code: string; computeMs: number }
   /** `json` is a result or `{error}`. JSON text crosses into QuickJS whole, NUL characters included. */
-  | { type: "reply"; id: number; json: string };
+  | { type: "reply"; id: number; json: string }
+  /** Ends the script with this error, which it cannot catch. */
+  | { type: "stop"; text: string };
 
 export type FromRunner =
   /** `json` is `[name, args]` for a call, `[name, {}, why]` for one that cannot be made, and `[id]` for a read. */

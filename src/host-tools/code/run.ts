@@ -19,6 +19,8 @@ export interface CodeHost {
   flawIn?(args: JsonObject): string | undefined;
   readResult(id: string): Promise<KeptValue>;
   signal?: AbortSignal;
+  /** Ends the script with the reason as its error. Unlike `signal`, it lets in the calls that it has asked for. */
+  stop?: AbortSignal;
   computeMs?: number;
 }
 
@@ -32,7 +34,7 @@ interface Outcome {
 
 /** Never rejects, and resolves only when every call that the script started has settled. */
 export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
-  const { signal, computeMs = CODE_LIMITS.computeMs } = host;
+  const { signal, stop, computeMs = CODE_LIMITS.computeMs } = host;
   if (signal?.aborted) return { text: "The script was cancelled before it started.", isError: true };
   const child = spawn(process.execPath, [packageFile("dist", "code-runner.js")], {
     env: { TZ: process.env.TZ },
@@ -68,11 +70,12 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   async function answer({ type, id, json }: Extract<FromRunner, { id: number }>): Promise<void> {
     try {
       const value = await (type === "call" ? call(json) : host.readResult(JSON.parse(json)[0]));
-      if (ended) return;
+      if (ended || stop?.aborted) return;
       const reply = stringifyExact(forScript(value));
       ids.note(reply);
       send({ type: "reply", id, json: reply });
     } catch (error) {
+      if (stop?.aborted) return;
       if (returned || ended) lateFailures.push(messageOf(error));
       if (!ended) send({ type: "reply", id, json: JSON.stringify({ error: messageOf(error) }) });
     }
@@ -87,6 +90,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
       resolve({ text, isError });
     }
     signal?.addEventListener("abort", cancel);
+    stop?.addEventListener("abort", () => send({ type: "stop", text: stop.reason }));
     child.on("error", (error) => end(`The script could not be started: ${error.message}`));
     child.on("close", (status, killedBy) => end(`The script's process ended early (${killedBy ?? status}).`));
     child.on("message", (message: FromRunner) => {
@@ -103,7 +107,7 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   await Promise.all(started);
 
   const parts = [...logs, outcome.text];
-  if (outcome.isError && calls > 0)
+  if (outcome.isError && calls > 0 && !stop?.aborted)
     parts.push(`It had made ${plural(calls, "call")}, and nothing was undone.`);
   if (lateFailures[0] !== undefined) {
     const count = plural(lateFailures.length, "call");

@@ -126,6 +126,7 @@ export async function serveScript(port: MessagePort): Promise<void> {
 
   /** Starts the script or hands it a reply. Gives what was thrown, if anything. */
   function advance(message: ToRunner, watchedCode?: string): QuickJSHandle | undefined {
+    if (message.type === "stop") return void fail(message.text);
     if (message.type === "reply") {
       open--;
       const marked = markLongNumbers(message.json, numberMark);

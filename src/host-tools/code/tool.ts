@@ -1,5 +1,6 @@
 // run_code: runs the model's script, which calls tools and reads results.
 import { isVisible, withOwnText } from "../../bridge/result.ts";
+import type { PendingCall } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
 import { findLeaf } from "../../core/json.ts";
 import { noResult, unknown } from "../../core/outcomes.ts";
@@ -39,8 +40,11 @@ export const runCode: HostTool<{ code: string }> = {
         fault ??= error;
         throw error;
       });
+    const pending: PendingCall[] = [];
+    const stop = new AbortController();
     const ran = await sandbox.runCode(code, {
       signal,
+      stop: stop.signal,
       flawIn: (input) =>
         damage.size > 0 && findLeaf(input, isMended)
           ? `it would pass on U+FFFD from ${[...damage][0]}`
@@ -48,6 +52,10 @@ export const runCode: HostTool<{ code: string }> = {
       refuse: (name, why) => callServer(name, {}, why),
       async call(name, input) {
         const outcome = await callServer(name, input);
+        if (outcome.pending) {
+          pending.push(...outcome.pending);
+          stop.abort(`The script was stopped at ${name}, which needs approval.`);
+        }
         if (outcome.status !== "ok") throw new Error(outcome.text);
         return noted(name, outcome.value);
       },
@@ -60,7 +68,7 @@ export const runCode: HostTool<{ code: string }> = {
     if (fault) throw fault;
     const { text, isError } = ran;
     const notes = [...(ran.notes ?? []), ...(hasMark ? [BYTE_ORDER_MARK] : []), ...damage];
-    if (!isError) {
+    if (!isError && pending.length === 0) {
       const outcome = withOwnText(isVisible(text) ? text : NOTHING, text);
       if (ran.mixed) outcome.own = { text, ...outcome.own, mixed: "logged lines beside what was returned" };
       // What the script returns could otherwise carry the damage on by a handle.
@@ -68,9 +76,8 @@ export const runCode: HostTool<{ code: string }> = {
       return { status: "ok", ...outcome, notes };
     }
     notes.push(...callsMadeBy(context.history, context.id));
-    return signal.aborted
-      ? { ...unknown("the script was stopped"), notes }
-      : { status: "error", text, notes };
+    const failure = signal.aborted ? unknown("the script was stopped") : { status: "error" as const, text };
+    return { ...failure, notes, ...(pending.length > 0 && { pending }) };
   },
 };
 

@@ -50,16 +50,16 @@ export function checkCall(history: History, id: string, facts: Fact[]): void {
 
 /** `last` and `before` are the two facts that lead up to `answer`. */
 export function checkClosing(history: History, answer: FactOf<"answer">, last?: Fact, before?: Fact): void {
-  const { calls, records } = history.conversation;
-  const open = calls.find(({ id }) => !records.get(id)?.result);
+  const [open] = history.conversation.open;
   if (open)
     throw otherwise(answer, `call ${open.name} as ${open.id}`, "answer the model with no such result");
   const due = closingFacts(history).find((fact) => fact.type === "note");
-  // The only other notes are those that tell of a restart or a limit, or go with a change of tools.
+  // The only other notes are those that tell of a restart, a limit or a script, or go with a change of tools.
   const warned =
     last?.type === "note" &&
     !last.sessionsEnded &&
     !last.nearing &&
+    !last.script &&
     (last.text === due?.text || before?.type !== "tools");
   const words = (warns: boolean) => `answer the model ${warns ? "with a" : "with no"} warning of repeats`;
   if (warned !== (due !== undefined)) throw otherwise(answer, words(!warned), words(warned));
@@ -76,7 +76,7 @@ export function isImposed(history: History, end: FactOf<"end">, wanted: Extract<
     case "paused":
       return (
         wanted === "calls" &&
-        ending.pending.every(({ id }) => history.conversation.calls.some((call) => call.id === id))
+        ending.pending.every(({ id }) => history.conversation.open.some((call) => call.id === id))
       );
     case "limit":
       if (ending.limit === "time") return used.activeMs + end.ms + TIMER_SLACK_MS >= limits.maxSeconds * 1000;

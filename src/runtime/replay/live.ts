@@ -16,7 +16,8 @@ import { Stop } from "./stop.ts";
 import { codeForCallsOf } from "./stopped-script.ts";
 
 /** What a person, a flag, an interruption or a kill decided is not for today's servers to decide again. */
-function stands({ status, by = "" }: ResultFact): boolean {
+function stands({ status, by = "", pending }: ResultFact): boolean {
+  if (pending) return true;
   if (status === "denied") return by === "the user" || by.startsWith("the --deny ");
   return status === "unknown" || status === "not_started" || status === "skipped";
 }
@@ -65,8 +66,8 @@ export class LiveReplay {
       if (parent && !this.#inner.get(parent)?.push(result)) this.#inner.set(parent, [result]);
     }
     for (const id of this.#inner.keys()) {
-      if ((this.#results.get(id)?.status ?? "unknown") === "unknown")
-        this.#stopped.set(id, codeForCallsOf(id, tape.facts));
+      const { status = "unknown", pending } = this.#results.get(id) ?? {};
+      if (status === "unknown" || pending) this.#stopped.set(id, codeForCallsOf(id, tape.facts));
     }
     const callsOf = ({ content }: ReplyFact) =>
       content.flatMap((block) => {

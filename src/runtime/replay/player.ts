@@ -93,12 +93,11 @@ class RecordedSteps implements Steps {
 
   async approve() {
     const round = this.#take((fact) => INCIDENTAL.has(fact.type) || OF_CALLS.has(fact.type));
-    const { calls, records } = this.#history.conversation;
-    this.#byCall = new Map(calls.filter(({ id }) => !records.get(id)?.result).map(({ id }) => [id, []]));
+    this.#byCall = new Map(this.#history.conversation.open.map(({ id }) => [id, []]));
     const others: Fact[] = [];
     for (const fact of round) {
       const own = fact.type === "intent" || fact.type === "result";
-      const list = own ? this.#byCall.get(fact.parent ?? fact.id) : others;
+      const list = own ? (this.#byCall.get(fact.id) ?? this.#byCall.get(fact.parent ?? "")) : others;
       if (list) list.push(fact);
       else if (own) throw otherwise(fact, "make no such call", `call ${fact.tool} as ${fact.id}`);
     }

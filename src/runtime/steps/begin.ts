@@ -205,10 +205,7 @@ async function windowOf(run: Run, flags: Flags): Promise<number> {
 type Decision = Extract<FactBody, { type: "decision" }>;
 
 function unstarted({ history: { conversation } }: Run) {
-  return conversation.calls.filter(({ id }) => {
-    const { intent, result } = conversation.records.get(id) ?? {};
-    return !intent && !result;
-  });
+  return conversation.open.filter(({ id }) => !conversation.records.get(id)?.intent);
 }
 
 /** On a paused run, the new flags are a person's answer. So they outrank an `ask` rule, as a prompt does. */

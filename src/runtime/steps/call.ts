@@ -1,7 +1,7 @@
 // The one path for a call to a server's tool, whoever makes it: vet, permit, record the intent, call, convert.
 import { bridgeResult } from "../../bridge/result.ts";
 import { isFull } from "../../core/guards.ts";
-import { notStarted, type Outcome, TOOL_ERROR, unknown } from "../../core/outcomes.ts";
+import { notStarted, type Outcome, overtakenByPause, TOOL_ERROR, unknown } from "../../core/outcomes.ts";
 import type { CatalogTool } from "../../mcp/catalog.ts";
 import type { CallOptions, CallOutcome } from "../../mcp/types.ts";
 import { unlessAborted } from "../../platform/abort.ts";
@@ -16,13 +16,14 @@ import type { Run } from "./run.ts";
 import { traced } from "./traced.ts";
 import { type Vetted, vet } from "./vet.ts";
 
-/** Does `work`, and records its outcome as the call's result. */
+/** Does `work`, and records its outcome as the call's result. A script's call that waits for approval has none yet. */
 export async function settle(run: Run, call: Call, work: () => Promise<Outcome>): Promise<Outcome> {
   const started = performance.now();
   const outcome = run.parts.redactor.clean(
     run.hooks.recorded?.(call.id) ?? (await traced(work, ({ inCall }) => inCall(run, call, work))),
   );
-  await recordResult(run, call, outcome, Math.round(performance.now() - started));
+  if (!(call.parent && outcome.pending))
+    await recordResult(run, call, outcome, Math.round(performance.now() - started));
   return outcome;
 }
 
@@ -49,12 +50,13 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   if ("refused" in permission) return { ...permission.refused, toolId: vetted.tool.id };
   const { tool, args } = vetted;
   if ("pending" in permission) {
-    const next = parent ? "Make this call directly, outside run_code" : "Make this call again, by itself";
-    return notStarted(
+    const outcome = notStarted(
       `${tool.id} needs approval, and nobody is here to give it`,
-      `${next}, so that the user can be asked.`,
+      "Make this call again, by itself, so that the user can be asked.",
     );
+    return parent ? { ...outcome, pending: [{ ...permission.pending, parent }] } : outcome;
   }
+  if (call.overtaken) return { ...overtakenByPause(), toolId: tool.id };
 
   const about = { id, parent, tool: tool.id, args };
   const refused = isStopped(run)

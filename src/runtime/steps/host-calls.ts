@@ -46,6 +46,7 @@ export function placeOf(run: Run, name: string): Place {
 function contextOf(run: Run, { id, name: tool }: Call): ToolContext {
   const [lanes, atOnce] = [new Lanes(), pLimit(INNER_CALLS_AT_ONCE)];
   let count = 0;
+  let overtaken = false;
   const instructions = (key: string) =>
     run.catalog?.servers.find(({ server }) => INSTRUCTIONS_ID + server.name === key)?.listing.instructions;
   return {
@@ -66,9 +67,13 @@ function contextOf(run: Run, { id, name: tool }: Call): ToolContext {
     },
     async callServer(name, input, flaw) {
       const inner = { id: `${id}-${++count}`, parent: id, name, input, flaw };
-      const outcome = await lanes.run(placeOf(run, name), () =>
-        atOnce(() => settle(run, inner, () => callServer(run, inner))),
-      );
+      const make = async () => {
+        const outcome = await callServer(run, { ...inner, overtaken });
+        // What the script has queued may depend on the call that waits.
+        overtaken ||= outcome.pending !== undefined;
+        return outcome;
+      };
+      const outcome = await lanes.run(placeOf(run, name), () => atOnce(() => settle(run, inner, make)));
       return { ...outcome, value: valueOfOutcome(outcome) };
     },
   };

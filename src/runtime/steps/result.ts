@@ -24,6 +24,8 @@ export interface Call {
   parent?: string;
   /** Why that script could not hand over the arguments. */
   flaw?: string;
+  /** A script has been stopped for approval, so this call is decided and not made. */
+  overtaken?: boolean;
 }
 
 /** An error may be a lookup's answer, so it counts as a failed write only where the server marks its reads. */
@@ -59,6 +61,7 @@ export function resultFact(
     readOnly: readOnlyOf(run, tool, status),
     content,
     stored: shown !== outcome.text || undefined,
+    pending: outcome.pending,
     session: outcome.session,
     tookMs,
     digest: digest(canonical([tool, call.input, status, digest(outcome.text), blocks])),

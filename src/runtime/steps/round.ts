@@ -3,7 +3,7 @@ import type { Ending, FactBody, PendingCall } from "../../core/facts.ts";
 import { repeatWarning } from "../../core/guards.ts";
 import type { History } from "../../core/history.ts";
 import type { PlannedCall } from "../../core/loop.ts";
-import { denied, unknown } from "../../core/outcomes.ts";
+import { denied, overtakenByPause, unknown } from "../../core/outcomes.ts";
 import { repeats, withRound } from "../../core/progress.ts";
 import type { State } from "../../core/state.ts";
 import { plural } from "../../core/text.ts";
@@ -16,6 +16,7 @@ import { keepWarm, RENEWALS } from "./keep-warm.ts";
 import { permit } from "./permit.ts";
 import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
+import { reportOfPause } from "./script-report.ts";
 import { ready, syncTools } from "./tools.ts";
 import { type Vetted, vet } from "./vet.ts";
 import { warnOfLimits } from "./wrap-up.ts";
@@ -29,8 +30,7 @@ export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { en
   await followBatch(run);
   const ending = await ready(run);
   if (ending && !run.halted) return { ending };
-  const { calls, records } = run.history.conversation;
-  const open = calls.filter(({ id }) => !records.get(id)?.result);
+  const { open, records } = run.history.conversation;
   const pending: PendingCall[] = [];
   const ahead: Vetted[] = [];
   for (const call of open) {
@@ -41,24 +41,20 @@ export async function approve(run: Run): Promise<{ calls: PlannedCall[] } | { en
     const vetted = await vet(run, run.catalog, call);
     const permission = "tool" in vetted && (await permit(run, call.id, vetted, ahead));
     if (permission && !("refused" in permission)) ahead.push(vetted);
-    if (permission && "pending" in permission) pending.push(permission.pending);
+    if (permission && "pending" in permission) pending.push({ ...permission.pending, parent: call.parent });
   }
-  if (pending.length > 0 && !run.halted) {
-    return {
-      ending: {
-        outcome: "paused",
-        pending,
-        reason: `Waiting for approval of ${plural(pending.length, "call")}.`,
-      },
-    };
-  }
+  if (pending.length > 0 && !run.halted) return { ending: pauseFor(pending) };
   return { calls: open.map(({ id, name }) => ({ id, ...placeOf(run, name) })) };
 }
 
+function pauseFor(pending: PendingCall[]): Ending {
+  return { outcome: "paused", pending, reason: `Waiting for approval of ${plural(pending.length, "call")}.` };
+}
+
 export async function call(run: Run, id: string): Promise<void> {
-  const { calls, records } = run.history.conversation;
-  const asked = calls.find((one) => one.id === id);
-  if (!asked || records.get(id)?.result) return;
+  const { open, records, waiting } = run.history.conversation;
+  const asked = open.find((one) => one.id === id);
+  if (!asked) return;
   await settle(run, asked, async () => {
     // An intent with no result is from a process that died. The call is never sent twice.
     if (records.get(id)?.intent) {
@@ -69,6 +65,9 @@ export async function call(run: Run, id: string): Promise<void> {
     }
     const { decision } = records.get(id) ?? {};
     if (decision?.choice === "deny") return denied("the user", decision.reason);
+    // The script is gone, so its call is left for the next one to make.
+    if (asked.parent) return callServer(run, { ...asked, overtaken: true });
+    if (waiting.length > 0) return overtakenByPause();
     return (await callHost(run, asked)) ?? callServer(run, asked);
   });
 }
@@ -76,10 +75,13 @@ export async function call(run: Run, id: string): Promise<void> {
 export async function answer(run: Run): Promise<State> {
   if (run.history.state.next !== "calls") return run.state();
   await run.stopWarming?.();
+  const { waiting, records } = run.history.conversation;
+  const pending = waiting.filter(({ id }) => !records.get(id)?.result);
+  if (pending.length > 0) return run.state(pauseFor(pending));
   await syncTools(run);
   await tellOfRestarts(run);
   await warnOfLimits(run);
-  await run.record(closingFacts(run.history));
+  await run.record([...(await reportOfPause(run)), ...closingFacts(run.history)]);
   return run.state();
 }
 

@@ -43,8 +43,8 @@ export function flawOfCall({ history }: Run, { id, input, flaw }: Call): string 
   return flaw ?? history.lastReply?.flaws?.find((one) => one.id === id)?.flaw ?? flawOf(input);
 }
 
-async function vetInput(run: Run, tool: CatalogTool, { id, input }: Call): Promise<Vetted | Outcome> {
-  const args = await fillHandles(run, tool.toServerArgs(input), run.history.callIds.has(id));
+async function vetInput(run: Run, tool: CatalogTool, { id, input, parent }: Call): Promise<Vetted | Outcome> {
+  const args = await fillHandles(run, tool.toServerArgs(input), !parent && run.history.callIds.has(id));
   if (typeof args === "string") return badArguments(tool.id, args);
 
   const mark = markIn(args);

@@ -33,8 +33,7 @@ export async function callsIn(facts: AsyncIterable<Fact>): Promise<MadeCall[]> {
     }
   }
   // A pause holds up the whole round.
-  const { calls, records } = history.conversation;
-  for (const { name, input } of calls.filter(({ id }) => !records.get(id)?.result)) {
+  for (const { name, input } of history.conversation.open) {
     const source = history.tools.get(name)?.source;
     made.push({ tool: source ? realName(source) : name, args: argsOf(input), status: "pending" });
   }
