@@ -19,6 +19,7 @@ export function declareRuns(program: Command): void {
     .description("run one task; piped input is attached to it")
     .argument("[task...]", "what to do, or with --prompt, its name=value arguments")
     .option("--prompt <server.name>", "take the task from a server's prompt")
+    .option("--script <file>", "run this JavaScript first, and ask the model only if it throws")
     .option("--output-schema <file>", "a JSON Schema that the answer must fit")
     .option("--events", EVENTS)
     .option("--no-stdin", NO_STDIN)

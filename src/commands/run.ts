@@ -19,6 +19,7 @@ import type { TemporalOptions } from "./worker/sdk.ts";
 export interface RunOptions extends AgentFlagOptions, TemporalOptions {
   events?: boolean;
   prompt?: string;
+  script?: string;
   outputSchema?: string;
 }
 
@@ -39,6 +40,10 @@ export async function run(words: string[], options: RunOptions): Promise<number>
   const outputSchema = options.outputSchema
     ? (await import("../config/output-schema.ts")).readOutputSchema(options.outputSchema)
     : undefined;
+  const script =
+    options.script === undefined
+      ? undefined
+      : (await import("./shared/script-file.ts")).readScript(options.script);
   if (options.temporal) {
     if (options.prompt)
       throw new ToolhelmError(
@@ -47,6 +52,7 @@ export async function run(words: string[], options: RunOptions): Promise<number>
       );
     return onTemporal(options, async () => newRunId(), {
       message: task,
+      script,
       outputSchema,
       submittedIn: process.cwd(),
     });
@@ -61,7 +67,7 @@ export async function run(words: string[], options: RunOptions): Promise<number>
       return promptMessage(servers, id, Object.fromEntries(pairsOf(words)), { signal: drive.signal });
     };
     const message = options.prompt ? await fromPrompt(options.prompt) : task;
-    return finish(await host.drive(newRunId(), { ...drive, message, input, outputSchema }), options);
+    return finish(await host.drive(newRunId(), { ...drive, message, input, script, outputSchema }), options);
   };
   return withHost(options, go);
 }

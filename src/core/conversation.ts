@@ -15,8 +15,10 @@ import {
   type ResultFact,
 } from "./facts.ts";
 import { repaired } from "./repair.ts";
+import { scriptMessage } from "./script.ts";
 import { promptTokens, type State } from "./state.ts";
 import { realName } from "./text.ts";
+import { RUN_CODE } from "./undone.ts";
 
 /** What is on record about a call of the present round. */
 export interface CallRecord {
@@ -29,6 +31,8 @@ export class Conversation {
   messages: Message[] = [];
   /** The calls of the latest reply, until they are answered. */
   calls: ToolUseBlockParam[] = [];
+  /** Set if the round's one call is the user's own script. */
+  script: FactOf<"script"> | undefined;
   /** The calls at which a script of this round was stopped for approval, also once they are decided. */
   waiting: PendingCall[] = [];
   /** By call id; calls that code made are here too. */
@@ -61,6 +65,10 @@ export class Conversation {
         this.#queued.push({ role: "user", content: fact.content });
         [this.passages, this.unfinished] = [[], undefined];
         break;
+      case "script":
+        this.calls = [{ type: "tool_use", id: fact.id, name: RUN_CODE, input: { code: fact.code } }];
+        [this.script, this.passages] = [fact, []];
+        break;
       case "note":
         this.#notes.push(fact.text);
         break;
@@ -80,7 +88,10 @@ export class Conversation {
             record.decision = undefined;
         break;
       case "answer":
-        this.#addResults();
+        if (this.script) this.#addScript(this.script);
+        else this.#addResults();
+        [this.calls, this.waiting, this.script] = [[], [], undefined];
+        this.records.clear();
         break;
       case "repair":
         this.repair(fact);
@@ -138,10 +149,21 @@ export class Conversation {
     [this.measured, this.unfinished] = [undefined, undefined];
   }
 
+  #resultOf(id: string): ResultFact {
+    const result = this.records.get(id)?.result;
+    if (!result) throw new Error(`Call ${id} is answered with no result on record.`);
+    return result;
+  }
+
+  #addScript({ id, code }: FactOf<"script">): void {
+    const result = this.#resultOf(id);
+    this.messages.push(scriptMessage(code, result));
+    if (result.status === "ok") this.passages = [result.output ?? ""];
+  }
+
   #addResults(): void {
     const blocks = this.calls.map(({ id }) => {
-      const result = this.records.get(id)?.result;
-      if (!result) throw new Error(`Call ${id} is answered with no result on record.`);
+      const result = this.#resultOf(id);
       const content = [...result.content];
       return {
         type: "tool_result",
@@ -154,8 +176,6 @@ export class Conversation {
     const carrier = blocks.findLast((block) => block.content[0]?.type !== "tool_reference");
     if (carrier && this.#notes.length > 0) carrier.content.push(this.#takeNotes());
     this.messages.push({ role: "user", content: blocks });
-    [this.calls, this.waiting] = [[], []];
-    this.records.clear();
   }
 
   #takeNotes() {

@@ -251,6 +251,8 @@ export interface ResultFact {
   kept?: Record<string, string>;
   /** What those texts, its arguments and its content take in the store. */
   bytes?: number;
+  /** Of the user's script: what it returned or threw, without its log. */
+  output?: string;
   /** The calls for whose approval a script was stopped. They get their results once that is decided. */
   pending?: PendingCall[];
   /** The host's name for the process or HTTP session that the call went to. */
@@ -277,6 +279,8 @@ export type FactBody =
   /** A batch's flags have changed. What the earlier ones allowed, and has not started, is allowed no more. */
   | { type: "flags"; flags: Flags; limits: Limits }
   | { type: "user"; content: ContentBlockParam[] }
+  /** The user's own script, as a round of one run_code call. `again` is its second try, after it was stopped. */
+  | { type: "script"; id: string; code: string; again?: true }
   | { type: "endpoint"; found: Discovered }
   | ({ type: "setup" } & Setup)
   | { type: "tools"; tools: NamedTool[] }
@@ -335,7 +339,8 @@ export type FactBody =
       /** The call of the script that it reports on. */
       script?: string;
     }
-  | { type: "answer"; digest: string }
+  /** With `next`, the user's script has given the run's answer. */
+  | { type: "answer"; digest: string; next?: Ending; misfit?: string }
   | ({ type: "repair"; reason: string } & Repair)
   | { type: "compaction"; content: ContentBlockParam[] }
   | {

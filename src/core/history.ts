@@ -19,6 +19,7 @@ import {
 } from "./facts.ts";
 import type { JsonObject } from "./json.ts";
 import { parseExact } from "./json-text.ts";
+import { type Script, scriptAfter } from "./script.ts";
 import { NOTHING_SEEN, seenAfter } from "./seen.ts";
 import { ServerSessions } from "./server-sessions.ts";
 import { advance, isRenewed, START, type State } from "./state.ts";
@@ -41,6 +42,8 @@ export class History {
   lastReply: ReplyFact | undefined;
   /** When the latest request began. */
   sentAt = 0;
+  /** The user's own, for as long as the task is in its hands. */
+  script: Script | undefined;
   /** Where the API runs the model's code, and keeps its files. */
   container: string | undefined;
   /** The user's first message, and the latest if there was another. */
@@ -85,6 +88,7 @@ export class History {
     this.state = advance(before, fact);
     this.conversation.add(fact, before, this.state);
     this.sessions.add(fact);
+    this.script = scriptAfter(this.script, fact);
     if ("usage" in fact) this.seen = seenAfter(this.seen, fact.usage);
     switch (fact.type) {
       case "run":
@@ -114,6 +118,10 @@ export class History {
         this.undone = new Undone(fact.content.length === 1 ? this.#listed : []);
         this.sources.clear();
         this.usedTools.clear();
+        break;
+      case "script":
+        this.callIds.add(fact.id);
+        this.undone = new Undone();
         break;
       case "missing":
         for (const name of fact.servers) this.missingServers.add(name);
@@ -166,11 +174,13 @@ export class History {
       case "result":
         for (const { id } of [fact, ...(fact.pending ?? [])]) this.callIds.add(id);
         this.#callsByStatus[fact.status] = (this.#callsByStatus[fact.status] ?? 0) + 1;
-        this.undone.add(
-          fact,
-          fact.args ?? this.conversation.records.get(fact.id)?.intent?.args ?? {},
-          this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
-        );
+        // The user's script throws in order to hand the task over, which is no failure of the model's.
+        if (fact.id !== this.conversation.script?.id)
+          this.undone.add(
+            fact,
+            fact.args ?? this.conversation.records.get(fact.id)?.intent?.args ?? {},
+            this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
+          );
         for (const [hash, key] of Object.entries(fact.kept ?? {})) this.kept.set(hash, key);
         if (fact.stored && !fact.parent) this.#stored.set(fact.id, fact.tool);
         if (fact.long) this.readAtLength.add(this.#stored.get(String(fact.args?.id)) ?? "");

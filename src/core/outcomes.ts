@@ -21,6 +21,8 @@ export interface Outcome {
   toolId?: string;
   /** The session with the server that it was sent in. */
   session?: string;
+  /** The two parts of a script's `text`: its log, and what it returned or threw. */
+  script?: { log: string; output: string };
   /** Calls of a script that need an approval which nobody is there to give. */
   pending?: PendingCall[];
 }
@@ -54,7 +56,7 @@ export const notStarted = (why: string, next = "Call it again if it is still nee
 });
 
 export const overtakenByPause = (): Outcome => ({
-  ...notStarted("a script before it was stopped for approval"),
+  ...notStarted("a script was stopped for approval first"),
   by: BY_PAUSE,
 });
 

@@ -32,6 +32,10 @@ export class ServerSessions {
         for (const { id, tool } of this.#open.values()) this.used.set(id, tool);
         this.#open.clear();
         break;
+      case "script":
+        // It starts from its first line, and so counts on nothing.
+        this.used.clear();
+        break;
       case "result":
         this.#addResult(fact);
         break;

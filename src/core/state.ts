@@ -80,9 +80,11 @@ export function advance(before: State, fact: Fact): State {
     }
     case "confirmation":
       return { ...state, next: fact.next };
+    case "script":
+      return { ...state, next: "calls" };
     case "answer": {
       const rounds = withRound(state.rounds, fact.digest);
-      return { ...state, next: "ask", queued: state.queued && state.midTurn, rounds };
+      return { ...state, next: fact.next ?? "ask", queued: state.queued && state.midTurn, rounds };
     }
     case "compaction":
       return { ...state, ...TURN_OVER, next: "ask", queued: false };

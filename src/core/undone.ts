@@ -6,7 +6,7 @@ import { clip } from "./text.ts";
 /** The host's tool with which the model says that it could not do the task. */
 export const REPORT_FAILURE = "report_failure";
 
-const RUN_CODE = "run_code";
+export const RUN_CODE = "run_code";
 
 const WORDS: Partial<Record<CallStatus, string>> = {
   error: "failed, and was not put right",
@@ -163,7 +163,7 @@ export class Undone {
   }
 }
 
-function notAllDone(calls: Pick<Owed, "tool" | "status">[]): Ending {
+export function notAllDone(calls: Pick<Owed, "tool" | "status">[]): Ending {
   const words = new Set(calls.map(({ tool, status }) => `${clip(tool, 100)} ${WORDS[status]}`));
   const reason = `Not all was done: ${clip([...words].join("; "), 2000)}.`;
   return { outcome: "incomplete", cause: "call_not_made", reason };

@@ -60,6 +60,8 @@ export interface SessionOptions {
 export interface RunOptions<Output = unknown> extends Flags, CallerHooks {
   /** Data to attach to the message, marked off from it. */
   input?: string;
+  /** JavaScript to run ahead of the model, with a run's first message. If it returns, that is the answer. */
+  script?: string;
   /** What the answer must fit: a JSON Schema, or a Standard Schema such as zod's. */
   outputSchema?: OutputSchema<Output>;
   /** Go on although a server's settings have changed since the run last did. */
@@ -70,6 +72,9 @@ export interface RunOptions<Output = unknown> extends Flags, CallerHooks {
 export interface Opening extends Flags {
   message?: UserMessage;
   input?: string;
+  script?: string;
+  /** In a replay, the id that the script's call has in the journal. */
+  scriptId?: string;
   /** For the answer to `message`. Left out, the run's stays; null takes it away. */
   outputSchema?: JsonObject | null;
   acceptChanges?: boolean;
@@ -100,7 +105,7 @@ export const SESSION_OPTIONS = ["id", "user", "mcpServers"];
 export const RUN_OPTIONS = [
   ...CALLER_HOOKS,
   ...["model", "provider", "maxTurns", "maxCostUsd", "maxSeconds", "maxRepeats"],
-  ...["allow", "deny", "dryRun", "input", "outputSchema", "acceptChanges"],
+  ...["allow", "deny", "dryRun", "input", "script", "outputSchema", "acceptChanges"],
 ];
 
 /** A limit or rule under a wrong name would otherwise simply not hold. */
@@ -127,7 +132,7 @@ export function checkOptions(given: unknown, known: string[], method: string): v
       throw wrong(key, "true or false");
     if (["id", "user", "model"].includes(key) && !(typeof value === "string" && value))
       throw wrong(key, "a string that is not empty");
-    if (key === "input" && typeof value !== "string") throw wrong(key, "a string");
+    if (["input", "script"].includes(key) && typeof value !== "string") throw wrong(key, "a string");
     if (key !== "signal" && CALLER_HOOKS.some((hook) => hook === key) && typeof value !== "function")
       throw wrong(key, "a function");
   }

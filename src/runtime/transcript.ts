@@ -40,6 +40,7 @@ export async function transcriptOf(facts: AsyncIterable<Fact>): Promise<HistoryE
         status,
         text: textOf(fact.content),
       });
+      if (status === "ok" && fact.output) entries.push({ role: "assistant", text: fact.output });
       pending.delete(id);
     }
     if (fact.type === "end" && fact.ending.outcome === "paused") {

@@ -76,6 +76,7 @@ const TYPES: Record<Fact["type"], string> = {
   open: "limits",
   flags: "limits",
   user: "content",
+  script: "code",
   endpoint: "found",
   setup: "tools",
   tools: "tools",

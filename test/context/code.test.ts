@@ -11,8 +11,11 @@ const echo = async (name, args) => {
   if (name === "s.fail") throw new Error("It broke.");
   return args;
 };
-const run = (code, host = {}) =>
-  runCode(code, { call: echo, readResult: async (id) => ({ text: `["${id}"]` }), ...host });
+async function run(code, host = {}) {
+  const readResult = async (id) => ({ text: `["${id}"]` });
+  const { script, ...shown } = await runCode(code, { call: echo, readResult, ...host });
+  return shown;
+}
 const failure = (pattern) => ({ text: expect.stringMatching(pattern), isError: true });
 
 describe.concurrent("a script", () => {

@@ -100,6 +100,16 @@ test("a script's call pauses the run, and another worker has the model do the re
   expect(server.calls().map(({ name }) => name)).toEqual(["open", "pay"]);
 });
 
+test("the user's script runs on a worker, with no request, and Temporal learns nothing of it", async () => {
+  const server = scripted({ tools: { look: () => "RESULT" } });
+  const files = { "check.js": 'return (await call("s.look")).text // SOURCE' };
+  const { submit, worker, api } = await cluster(services, [], allowing(server), { files });
+  await worker();
+  const { json } = await submit("run", "Go", "--script", "check.js").done;
+  expect([json.outcome, json.answer, api.requests]).toEqual(["done", "RESULT", []]);
+  expect((await histories(json.runId)).map(textIn).join()).not.toMatch(/\b(SOURCE|RESULT)\b/);
+});
+
 test("a submitter gets round neither a worker's deny rules nor its limits", async () => {
   const server = scripted({ tools: { drop: () => "dropped", wipe: () => "wiped" } });
   const config = { mcpServers: { s: server.entry }, permissions: { deny: ["s.drop"] } };

@@ -10,7 +10,7 @@ const run = (code) =>
   runCode(code, {
     call: async (_, args) => ({ text: stringifyExact(args) }),
     readResult: async () => ({ text }),
-  });
+  }).then(({ script, ...shown }) => shown);
 
 describe.concurrent("a script", () => {
   test.each([

@@ -9,6 +9,13 @@ if (mistaken || urls.length === 0) {
   throw new Error(`Give addresses that start with http:// or https://, not "${mistaken ?? ""}".`);
 }
 
+export const addresses = defineTool({
+  description: "List the addresses to watch.",
+  output: z.object({ urls: z.array(z.string()) }),
+  readOnly: true,
+  run: () => ({ urls }),
+});
+
 export const check = defineTool({
   description: "Check whether an address is up. A redirect counts as up, and is not followed.",
   input: z.object({ url: z.enum(urls) }),

@@ -1,5 +1,5 @@
 // Declares `runs`, `show` and `undo`. Their code loads only when they are used.
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { DAY_MS } from "../../platform/clock.ts";
 import { act, whole } from "../shared/options.ts";
 
@@ -29,6 +29,13 @@ export function declareRecord(program: Command): void {
     .argument("[id]", 'a run\'s id, or "last"')
     .option("--full", "cut nothing short, and include stored results")
     .option("--call <id>", "print one call's whole result")
+    .addOption(
+      new Option("--script", "print its work as a script for run --script").conflicts([
+        "call",
+        "html",
+        "out",
+      ]),
+    )
     .option("--html", "write a self-contained web page")
     .option("--out <file>", "where the page goes (default: ./toolhelm-ID.html)")
     .action(act(async ([id = "last"], options) => (await import("./show.ts")).show(id, options)));

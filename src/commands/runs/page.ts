@@ -6,7 +6,15 @@ import { dollars, duration } from "../../terminal/print.ts";
 import { briefArgs, cachedPercent, callFigures, describeArgs } from "../../terminal/report.ts";
 import { timeline, toneOf, usageCharts } from "./charts.ts";
 import { html, Markup, markdownWriter } from "./markup.ts";
-import { type Aside, type CallEntry, callsOf, type Story, type Turn, turnsOf } from "./story.ts";
+import {
+  type Aside,
+  type CallEntry,
+  callsOf,
+  type ScriptEntry,
+  type Story,
+  type Turn,
+  turnsOf,
+} from "./story.ts";
 import { STYLE } from "./style.ts";
 import { asideTitle, excerpt, localTime, STATUS, turnFigures } from "./words.ts";
 
@@ -15,16 +23,18 @@ export function pageOf(story: Story, full: boolean): string {
   const policy = `default-src 'none'; style-src 'sha256-${hash}'; img-src data:; base-uri 'none'; form-action 'none'`;
   const turns = turnsOf(story);
   const markdown = markdownWriter();
-  const entries = story.entries.map((entry) =>
-    entry.type === "turn" ? turnOf(entry, markdown(entry.text), full) : asideOf(entry, full),
-  );
+  const entries = story.entries.map((entry) => {
+    if (entry.type === "script") return scriptOf(entry, full);
+    return entry.type === "turn" ? turnOf(entry, markdown(entry.text), full) : asideOf(entry, full);
+  });
+  const calls = callsOf(story);
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${story.task} · toolhelm</title><style>${new Markup(STYLE)}</style></head>
 <body>${headerOf(story, turns)}
-${turns.length > 0 && [usageCharts(turns), timeline(turns, callsOf(story), story.seconds * 1000)]}
+${turns.length > 0 && usageCharts(turns)}${turns.length + calls.length > 0 && timeline(turns, calls, story.seconds * 1000)}
 <main><h2>Conversation</h2>${entries}</main></body></html>
 `.source;
 }
@@ -57,6 +67,10 @@ const shortened = (text: string, full: boolean) => (full ? text : excerpt(text, 
 
 function asideOf(aside: Aside, full: boolean): Markup {
   return html`<section class="${aside.type === "user" ? "user" : "aside"}"><h3>${asideTitle(aside)}</h3><div class="plain">${shortened(aside.text, full)}</div></section>\n`;
+}
+
+function scriptOf({ calls }: ScriptEntry, full: boolean): Markup {
+  return html`<section class="turn"><h3>Script</h3>${calls.map((call) => callOf(call, full))}</section>\n`;
 }
 
 function turnOf(turn: Turn, text: Markup, full: boolean): Markup {

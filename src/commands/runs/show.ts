@@ -31,6 +31,7 @@ import { asideTitle, excerpt, localTime, STATUS, turnFigures } from "./words.ts"
 interface ShowOptions extends CommonOptions {
   full?: boolean;
   call?: string;
+  script?: boolean;
   html?: boolean;
   out?: string;
 }
@@ -43,7 +44,11 @@ export function show(wanted: string, options: ShowOptions): Promise<number> {
     const header = await runNamed(store, queued?.id ?? wanted, options);
     const waits = (await store.queued(batchOf(header.id))).some(({ id }) => id === header.id);
     const story = await storyOf(store, header, waits);
-    if (options.call !== undefined) {
+    if (options.script) {
+      const script = (await import("./script.ts")).scriptFrom(story);
+      if (json) printJson({ runId: story.runId, script });
+      else print(script);
+    } else if (options.call !== undefined) {
       const call = callNamed(story, options.call);
       await fillIn(store, story, call);
       if (json) printJson(call);
@@ -119,6 +124,11 @@ function* describe(story: Story, full: boolean): Generator<string> {
   if (story.config) yield styled("dim", oneLine(story.config));
   for (const entry of story.entries) {
     yield "";
+    if (entry.type === "script") {
+      yield styled("bold", "Script");
+      for (const call of entry.calls) yield indent(describeCall(call, full));
+      continue;
+    }
     if (entry.type !== "turn") {
       yield styled(entry.type === "user" ? ["bold", "cyan"] : "yellow", asideTitle(entry));
       yield quoted(full ? entry.text : excerpt(entry.text, 20, 2000));

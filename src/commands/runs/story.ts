@@ -5,6 +5,7 @@ import type { CallStatus, Ending, Fact, FactOf, NamedTool, Usage } from "../../c
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { advance, START } from "../../core/state.ts";
 import { realName } from "../../core/text.ts";
+import { RUN_CODE } from "../../core/undone.ts";
 import type { Store } from "../../store/store.ts";
 
 export type Standing = Ending["outcome"] | "queued" | "running" | "killed";
@@ -42,6 +43,12 @@ export interface Turn {
   costUsd: number;
   startMs: number;
   tookMs: number;
+  calls: CallEntry[];
+}
+
+/** The user's own script, which is one call. */
+export interface ScriptEntry {
+  type: "script";
   calls: CallEntry[];
 }
 
@@ -101,11 +108,12 @@ export function turnsOf(story: Story): Turn[] {
 
 /** Every call, with those that code made. */
 export function callsOf(story: Story): CallEntry[] {
-  return turnsOf(story).flatMap((turn) => turn.calls.flatMap((call) => [call, ...call.calls]));
+  const calls = story.entries.flatMap((entry) => ("calls" in entry ? entry.calls : []));
+  return calls.flatMap((call) => [call, ...call.calls]);
 }
 
 class StoryBuilder {
-  readonly entries: (Turn | Aside)[] = [];
+  readonly entries: (Turn | ScriptEntry | Aside)[] = [];
   readonly calls = new Map<string, CallEntry>();
   state = START;
   dryRun = false;
@@ -130,6 +138,11 @@ class StoryBuilder {
       case "user":
         aside("user", wordsOf(fact.content));
         break;
+      case "script": {
+        const call = this.#call({ id: fact.id, tool: RUN_CODE, args: { code: fact.code } });
+        this.entries.push({ type: "script", calls: [call] });
+        break;
+      }
       case "note":
         aside("note", fact.text);
         break;
@@ -244,8 +257,10 @@ class StoryBuilder {
     if (!call) {
       call = { id, tool, args: {}, status: "not_started", calls: [] };
       this.calls.set(id, call);
-      if (parent) this.calls.get(parent)?.calls.push(call);
     }
+    // A person's decision, which names no parent, may be the first that is known of a call.
+    const siblings = parent ? this.calls.get(parent)?.calls : undefined;
+    if (siblings && !siblings.includes(call)) siblings.push(call);
     return Object.assign(call, { tool, args: args ?? call.args });
   }
 }

@@ -30,6 +30,7 @@ interface Outcome {
   notes?: string[];
   /** `text` holds a returned value, and other lines too. */
   mixed?: boolean;
+  script?: { log: string; output: string };
 }
 
 /** Never rejects, and resolves only when every call that the script started has settled. */
@@ -117,7 +118,14 @@ export async function runCode(code: string, host: CodeHost): Promise<Outcome> {
   const rounded = outcome.isError ? undefined : ids.roundedIn(text);
   if (rounded) notes.push(`The output holds ${rounded}`);
   const mixed = !outcome.isError && outcome.text !== "" && outcome.text !== text;
-  return { text, isError: outcome.isError, ...(notes.length > 0 && { notes }), ...(mixed && { mixed }) };
+  const script = { log: logs.join("\n"), output: outcome.text };
+  return {
+    text,
+    isError: outcome.isError,
+    script,
+    ...(notes.length > 0 && { notes }),
+    ...(mixed && { mixed }),
+  };
 }
 
 /** What the prelude makes a result of. */

@@ -56,6 +56,9 @@ export const runCode: HostTool<{ code: string }> = {
           pending.push(...outcome.pending);
           stop.abort(`The script was stopped at ${name}, which needs approval.`);
         }
+        // So that a dry run lists the later calls too. Only a script that uses this result throws.
+        if (outcome.status === "skipped")
+          return { dataFlaw: "The call was not made, since this is a dry run." };
         if (outcome.status !== "ok") throw new Error(outcome.text);
         return noted(name, outcome.value);
       },
@@ -66,17 +69,19 @@ export const runCode: HostTool<{ code: string }> = {
       },
     });
     if (fault) throw fault;
-    const { text, isError } = ran;
+    const { text, isError, script } = ran;
     const notes = [...(ran.notes ?? []), ...(hasMark ? [BYTE_ORDER_MARK] : []), ...damage];
     if (!isError && pending.length === 0) {
       const outcome = withOwnText(isVisible(text) ? text : NOTHING, text);
       if (ran.mixed) outcome.own = { text, ...outcome.own, mixed: "logged lines beside what was returned" };
       // What the script returns could otherwise carry the damage on by a handle.
       if (damage.size > 0 && isMended(text)) outcome.own = { text, damage: notes.pop() };
-      return { status: "ok", ...outcome, notes };
+      return { status: "ok", ...outcome, notes, script };
     }
     notes.push(...callsMadeBy(context.history, context.id));
-    const failure = signal.aborted ? unknown("the script was stopped") : { status: "error" as const, text };
+    const failure = signal.aborted
+      ? unknown("the script was stopped")
+      : { status: "error" as const, text, script };
     return { ...failure, notes, ...(pending.length > 0 && { pending }) };
   },
 };

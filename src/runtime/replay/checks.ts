@@ -7,6 +7,7 @@ import { clip, realName } from "../../core/text.ts";
 import { markIn } from "../../policy/redact.ts";
 import { verdictOn } from "../steps/generate.ts";
 import { closingFacts } from "../steps/round.ts";
+import { verdictOnScript } from "../steps/script.ts";
 import { deed, otherwise } from "./stop.ts";
 
 /** A timer may fire a little ahead of the clock that the journal reads. */
@@ -28,6 +29,12 @@ export async function checkReply(history: History, reply: FactOf<"reply">): Prom
   const words = (verdict: Verdict) =>
     `${verdict.keep ? "keep" : "drop"} the reply, ${verdict.note ? "add a note, " : ""}then ${deed(verdict.next)}`;
   if (words(today) !== words(reply)) throw otherwise(reply, words(today), words(reply));
+}
+
+export async function checkScript(history: History, answer: FactOf<"answer">): Promise<void> {
+  const today = deed((await verdictOnScript(history, async () => answer.misfit)) ?? "ask");
+  const recorded = deed(answer.next ?? "ask");
+  if (today !== recorded) throw otherwise(answer, today, recorded);
 }
 
 /** The call on record must be the one that the reply asks for. */

@@ -1,8 +1,9 @@
 // Plays a journal's calls to a session on today's servers, under today's rules, and compares the results.
 import { textOf } from "../../core/blocks.ts";
 import type { AgentEvent, ToolCall } from "../../core/events.ts";
-import type { Ending, Fact, Flags, ReplyFact, ResultFact } from "../../core/facts.ts";
+import type { Ending, Fact, FactOf, Flags, ReplyFact, ResultFact } from "../../core/facts.ts";
 import { notStarted, type Outcome } from "../../core/outcomes.ts";
+import { INPUT_ID } from "../../core/script.ts";
 import { NO_USAGE } from "../../core/state.ts";
 import { clip, realName } from "../../core/text.ts";
 import { MemoryStore } from "../../store/memory-store.ts";
@@ -41,6 +42,8 @@ export class LiveReplay {
   readonly model: Playback;
   readonly #tape: Tape;
   readonly #rounds: (Fact & ReplyFact)[];
+  /** The user's own script, as it last ran. An earlier try had changed nothing. */
+  readonly #script: FactOf<"script"> | undefined;
   readonly #results = new Map<string, Fact & ResultFact>();
   /** The results of each script's calls. */
   readonly #inner = new Map<string, (Fact & ResultFact)[]>();
@@ -69,6 +72,9 @@ export class LiveReplay {
       const { status = "unknown", pending } = this.#results.get(id) ?? {};
       if (status === "unknown" || pending) this.#stopped.set(id, codeForCallsOf(id, tape.facts));
     }
+    this.#script = tape.facts
+      .filter((fact) => fact.type === "script")
+      .findLast(({ id }) => this.#results.has(id) || this.#stopped.has(id));
     const callsOf = ({ content }: ReplyFact) =>
       content.flatMap((block) => {
         if (block.type !== "tool_use") return [];
@@ -93,7 +99,12 @@ export class LiveReplay {
     const { header, facts } = this.#tape;
     const message = facts.find((fact) => fact.type === "user")?.content;
     const setup = facts.find((fact) => fact.type === "setup");
-    if (!message || !setup) return 0;
+    const script = this.#script && {
+      script: this.#stopped.get(this.#script.id) ?? this.#script.code,
+      scriptId: this.#script.id,
+      input: await this.#tape.getResult(INPUT_ID),
+    };
+    if (!message || !(setup || script)) return 0;
     const notice = (text: string) => hooks.onEvent?.({ type: "notice", text });
     const stop = new AbortController();
     const halt = (found: Stop | undefined) => {
@@ -105,16 +116,17 @@ export class LiveReplay {
     await host.within({ user: header.user, store: new TapeStore(this.#tape) }, async (session) => {
       const { config, servers } = await session.parts();
       const catalog = await servers.catalog();
-      const changed = setup.tools.flatMap(({ source }) =>
+      const changed = (setup?.tools ?? []).flatMap(({ source }) =>
         source && catalog.get(source)?.hash !== source.hash ? realName(source) : [],
       );
       if (changed.length > 0) notice(`Changed or gone since the run: ${clip(changed.join(", "), 500)}`);
       const deny = [facts.find((fact) => fact.type === "open")?.flags.deny ?? [], flags.deny ?? []].flat();
       const opening = {
         message,
+        ...script,
         allow: flags.allow,
         deny,
-        model: setup.model,
+        model: setup?.model,
         maxCostUsd: Number.MAX_SAFE_INTEGER,
       };
       let halted = () => false;
@@ -150,8 +162,8 @@ export class LiveReplay {
 
   /** As the loop does, but one call at a time, so that nothing runs after the first difference. */
   async #playRounds({ steps, halted }: Turn): Promise<void> {
-    for (const reply of this.#rounds) {
-      const stopped = (ending: Ending) => this.#stop ?? stopFor(reply, ending);
+    for (const round of [this.#script ?? [], this.#rounds].flat()) {
+      const stopped = (ending: Ending) => this.#stop ?? stopFor(round, ending);
       const { next } = await steps.generate();
       if (typeof next === "object") throw stopped(next);
       const plan = await steps.approve();

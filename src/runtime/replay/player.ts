@@ -3,8 +3,9 @@
 import type { Ending, Fact, FactOf, Next } from "../../core/facts.ts";
 import type { History } from "../../core/history.ts";
 import { loop, type Steps } from "../../core/loop.ts";
+import { startsOver } from "../../core/script.ts";
 import type { State } from "../../core/state.ts";
-import { checkCall, checkClosing, checkReply, isImposed } from "./checks.ts";
+import { checkCall, checkClosing, checkReply, checkScript, isImposed } from "./checks.ts";
 import { deed, otherwise } from "./stop.ts";
 
 /** A journal to play. */
@@ -64,6 +65,7 @@ class RecordedSteps implements Steps {
     // Answers to pending calls, and the results of calls that it overtook, come ahead of a new message.
     const message = this.#find((fact) => fact.type !== "decision" && fact.type !== "result");
     if (message?.type === "user") this.#add(this.#take((fact) => fact.n <= message.n));
+    this.#add(this.#take((fact) => fact.type === "script"));
 
     const ending = await loop(this.#state(), this);
     this.#add(this.#take((fact) => INCIDENTAL.has(fact.type)));
@@ -80,6 +82,8 @@ class RecordedSteps implements Steps {
     this.#add(this.#take((fact) => fact !== next));
     if (this.#history.state.next === "confirm")
       return next?.type === "confirmation" ? this.#step(next) : this.#cutShort("confirm");
+    const { script } = this.#history;
+    if (script && startsOver(script) && next?.type === "script") return this.#step(next);
     if (next?.type !== "reply" && next?.type !== "repair") return this.#cutShort("ask");
     if (next.type === "reply") await checkReply(this.#history, next);
     return this.#step(next);
@@ -114,6 +118,7 @@ class RecordedSteps implements Steps {
   async answer(): Promise<State> {
     const next = this.#facts[this.#at];
     if (next?.type !== "answer") return this.#cutShort("calls");
+    await checkScript(this.#history, next);
     checkClosing(this.#history, next, this.#facts[this.#at - 1], this.#facts[this.#at - 2]);
     return this.#step(next);
   }

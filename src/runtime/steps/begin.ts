@@ -12,6 +12,7 @@ import {
 } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
+import { INPUT_ID } from "../../core/script.ts";
 import { isRenewed } from "../../core/state.ts";
 import { firstLine, realName } from "../../core/text.ts";
 import { preview } from "../../host-tools/results/read.ts";
@@ -24,11 +25,14 @@ import type { Opening } from "../options.ts";
 import { changeTo, flagsFor, limitsOf, REPLACED } from "./flags.ts";
 import { resultFact } from "./result.ts";
 import type { Run } from "./run.ts";
+import { scriptOf } from "./script.ts";
 import { checkTargets } from "./targets.ts";
 
 const INLINE_INPUT_CHARS = 200_000;
 /** Fits any window, so the task is saved without waiting for the endpoint. */
 const SMALL_INPUT_CHARS = 600;
+/** A run that may never need its endpoint does not ask it, and takes its window to be this small. */
+const SMALL_WINDOW = 4096;
 const INPUT_SHARE = 0.6;
 
 export async function begin(run: Run, opening: Opening): Promise<void> {
@@ -44,8 +48,9 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const given = withoutCallIds(run, opening);
   [run.given, run.revision] = [given, terms?.revision];
   const flags = flagsFor(run, terms);
+  const script = scriptOf(run, opening, flags);
   const said = await contentOf(run, opening, flags);
-  const content = withEndOfDryRun(run, flags, said);
+  const content = script ? said : withEndOfDryRun(run, flags, said);
   if (!content && history.asked.length === 0) {
     const text = history.header
       ? `Run ${run.id} was killed before its task was saved. Give the task again, as a message.`
@@ -129,6 +134,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
     facts.push({ type: "note", text: "The run is resumed with new limits. Go on with what is left." });
   else if (hasAnswered(run))
     facts.push({ type: "note", text: "The run is resumed. Try again what is not done." });
+  if (script) facts.push(script);
   if (note) facts.push({ type: "note", text: note });
   await run.record(facts);
 
@@ -171,19 +177,21 @@ function withEndOfDryRun({ history }: Run, { dryRun }: Flags, content: ContentBl
 }
 
 async function contentOf(run: Run, opening: Opening, flags: Flags): Promise<ContentBlockParam[] | undefined> {
-  const { message, input } = opening;
+  const { message, input, script } = opening;
   const blocks: ContentBlockParam[] =
     typeof message === "string" ? [{ type: "text", text: message }] : [...(message ?? [])];
-  if (input?.trim()) {
-    let text = run.parts.redactor.clean(input);
+  let text = run.parts.redactor.clean(input ?? "");
+  if (script) await run.journal.putResult(INPUT_ID, text);
+  if (text.trim()) {
     // The tag holds a digest of the text, so the text cannot close it.
     const id = `input-${digest(text).slice(0, 8)}`;
-    const windowTokens = text.length > SMALL_INPUT_CHARS ? await windowOf(run, flags) : Infinity;
+    const windowTokens =
+      text.length <= SMALL_INPUT_CHARS ? Infinity : script ? SMALL_WINDOW : await windowOf(run, flags);
     // Digits and many scripts have nearly a token for each byte.
     const crowds = windowTokens < INLINE_INPUT_CHARS && Buffer.byteLength(text) > windowTokens * INPUT_SHARE;
     if (crowds || text.length > INLINE_INPUT_CHARS) {
-      await run.journal.putResult(id, text);
-      text = preview(id, text, sizesOf(run.parts.config, { windowTokens }));
+      if (!script) await run.journal.putResult(id, text);
+      text = preview(script ? INPUT_ID : id, text, sizesOf(run.parts.config, { windowTokens }));
     }
     blocks.push({
       type: "text",

@@ -17,6 +17,8 @@ const promptOf = (setup?: Setup) => JSON.stringify([setup?.system, setup?.situat
 
 /** Undefined if there was nothing to go on, or the guess was wrong. */
 export async function generateEarly(run: Run, relay: TextRelay): Promise<Sent | undefined> {
+  // After a script, the servers are up, or the model has yet to hear that they restarted.
+  if (run.history.callIds.size > 0) return undefined;
   const catalog = await unlessAborted(run.parts.servers.guess(), run.signal);
   if (!catalog) return undefined;
 

@@ -132,7 +132,7 @@ function sendable(content: ContentBlockParam[], usedIds: Set<string>, turn: numb
   });
 }
 
-async function misfitOf(schema: JsonObject, text: string, check: Check): Promise<string | undefined> {
+export async function misfitOf(schema: JsonObject, text: string, check: Check): Promise<string | undefined> {
   let value: unknown;
   try {
     value = parseExact(unfenced(text));

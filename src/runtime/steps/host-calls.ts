@@ -5,6 +5,7 @@ import { checkValue } from "../../bridge/validate.ts";
 import { rounded } from "../../core/json.ts";
 import { Lanes, type Place } from "../../core/lanes.ts";
 import { badArguments, type Outcome } from "../../core/outcomes.ts";
+import { RUN_CODE } from "../../core/undone.ts";
 import { hostToolNamed } from "../../host-tools/registry.ts";
 import type { HostTool, ToolContext } from "../../host-tools/tool.ts";
 import { callServer, halted, isStopped, settle } from "./call.ts";
@@ -19,6 +20,8 @@ const INNER_CALLS_AT_ONCE = 16;
 
 /** The run's prompt decides, since the window that chose its tools may have changed. A setting still has its say. */
 function hostToolOf({ history, parts }: Run, name: string): HostTool | undefined {
+  // That setting is about the model's code, and not the user's.
+  if (history.conversation.script && name === RUN_CODE) return hostToolNamed(name);
   const tool = history.tools.has(name) ? hostToolNamed(name) : undefined;
   return tool?.exclusive && parts.config.context.codeMode === false ? undefined : tool;
 }

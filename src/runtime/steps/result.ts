@@ -61,6 +61,7 @@ export function resultFact(
     readOnly: readOnlyOf(run, tool, status),
     content,
     stored: shown !== outcome.text || undefined,
+    output: call.id === run.history.conversation.script?.id ? outcome.script?.output : undefined,
     pending: outcome.pending,
     session: outcome.session,
     tookMs,

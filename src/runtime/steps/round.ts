@@ -16,7 +16,8 @@ import { keepWarm, RENEWALS } from "./keep-warm.ts";
 import { permit } from "./permit.ts";
 import { tellOfRestarts } from "./restarts.ts";
 import type { Run } from "./run.ts";
-import { reportOfPause } from "./script-report.ts";
+import { showOutput, verdictOnScript } from "./script.ts";
+import { reportOnScript } from "./script-report.ts";
 import { ready, syncTools } from "./tools.ts";
 import { type Vetted, vet } from "./vet.ts";
 import { warnOfLimits } from "./wrap-up.ts";
@@ -52,10 +53,10 @@ function pauseFor(pending: PendingCall[]): Ending {
 }
 
 export async function call(run: Run, id: string): Promise<void> {
-  const { open, records, waiting } = run.history.conversation;
+  const { open, records, waiting, script } = run.history.conversation;
   const asked = open.find((one) => one.id === id);
   if (!asked) return;
-  await settle(run, asked, async () => {
+  const outcome = await settle(run, asked, async () => {
     // An intent with no result is from a process that died. The call is never sent twice.
     if (records.get(id)?.intent) {
       return {
@@ -70,6 +71,7 @@ export async function call(run: Run, id: string): Promise<void> {
     if (waiting.length > 0) return overtakenByPause();
     return (await callHost(run, asked)) ?? callServer(run, asked);
   });
+  if (id === script?.id) showOutput(run, outcome);
 }
 
 export async function answer(run: Run): Promise<State> {
@@ -80,13 +82,25 @@ export async function answer(run: Run): Promise<State> {
   if (pending.length > 0) return run.state(pauseFor(pending));
   await syncTools(run);
   await tellOfRestarts(run);
-  await warnOfLimits(run);
-  await run.record([...(await reportOfPause(run)), ...closingFacts(run.history)]);
+  let misfit: string | undefined;
+  const check = async (value: unknown) => {
+    misfit = await run.hooks.checkAnswer?.(value);
+    return misfit;
+  };
+  // A replay goes on to the rounds of later messages.
+  const next = run.hooks.recorded ? undefined : await verdictOnScript(run.history, check);
+  if (!next) await warnOfLimits(run);
+  await run.record([...(await reportOnScript(run, next)), ...closingFacts(run.history, { next, misfit })]);
+  const text = next && run.history.result(next).answer;
+  if (text) run.emit({ type: "text", text });
   return run.state();
 }
 
 /** The facts that close a round whose calls all have results. */
-export function closingFacts({ state, conversation }: History): FactBody[] {
+export function closingFacts(
+  { state, conversation }: History,
+  verdict: { next?: Ending; misfit?: string } = {},
+): FactBody[] {
   const digests = conversation.calls.map(({ id }) => {
     const result = conversation.records.get(id)?.result;
     // A long poll or a sleep gives the same result each time, but waiting is not looping.
@@ -97,5 +111,5 @@ export function closingFacts({ state, conversation }: History): FactBody[] {
     ? undefined
     : repeatWarning(repeats(withRound(state.rounds, round)), state.limits);
   const facts: FactBody[] = warning ? [{ type: "note", text: warning }] : [];
-  return [...facts, { type: "answer", digest: round }];
+  return [...facts, { type: "answer", digest: round, ...verdict }];
 }

@@ -4,12 +4,13 @@ import { compact } from "./compact.ts";
 import { generate } from "./generate.ts";
 import { answer, approve, call } from "./round.ts";
 import type { Run } from "./run.ts";
+import { afterScript } from "./script.ts";
 import { tracedSteps } from "./traced.ts";
 
 export function stepsOf(run: Run): Steps {
   run.setAlarm();
   return tracedSteps(run, {
-    generate: () => generate(run),
+    generate: () => afterScript(run, () => generate(run)),
     approve: () => approve(run),
     call: (id) => call(run, id),
     answer: () => answer(run),

@@ -98,11 +98,12 @@ export async function syncTools(run: Run): Promise<Catalog | undefined> {
 }
 
 async function takeIn(run: Run, catalog: Catalog): Promise<void> {
-  if (run.catalog === catalog) return;
+  const { setup, conversation } = run.history;
+  if (run.catalog === catalog && setup) return;
   run.catalog = catalog;
-  const facts: FactBody[] = run.history.setup
-    ? changes(run, catalog)
-    : [{ type: "setup", ...(await setupFor(run, catalog)) }];
+  const facts: FactBody[] = setup ? changes(run, catalog) : [];
+  // The prompt depends on the endpoint, which the user's script has no need to know.
+  if (!setup && !conversation.script) facts.push({ type: "setup", ...(await setupFor(run, catalog)) });
   const servers = catalog.failures.map(({ server }) => server.name);
   if (servers.some((name) => !run.history.missingServers.has(name)))
     facts.unshift({ type: "missing", servers });

@@ -1,0 +1,12 @@
+// Runs ahead of the model, with `--script`. While all is well it gives the answer, so the run costs nothing.
+const { data } = await call("http.addresses");
+const checks = await Promise.all(data.urls.map((url) => call("http.check", { url })));
+const down = data.urls.filter((_, i) => !checks[i].data.up);
+if (down.length > 0) throw new Error(`Down: ${down.join(" ")}`);
+
+// The model notes each address that is down, and updates the note when it tells of the recovery.
+const { text } = await call("memory.recall", { query: "DOWN", limit: 1000 });
+const wereDown = [...text.matchAll(/\bDOWN (\S+)/g)].map(([, url]) => url);
+const recovered = data.urls.filter((url) => wereDown.includes(url));
+if (recovered.length > 0) throw new Error(`Up again: ${recovered.join(" ")}`);
+return "OK";
