@@ -81,7 +81,7 @@ function greeting(model: string, endpoint: Endpoint): ModelRequest {
 /** A real request, for a server that is free. It has a tool if a run's would, since a server may refuse those. */
 async function askModel({ parts }: Host, model: string, endpoint: Endpoint, signal: AbortSignal) {
   const request = greeting(model, endpoint);
-  if (parts.config.servers.length > 0 || sizesOf(parts.config, endpoint.windowTokens).codeMode)
+  if (parts.config.servers.length > 0 || sizesOf(parts.config, endpoint).codeMode)
     request.tools = [
       { name: "wait", description: "Waits.", input_schema: { type: "object", properties: {} } },
     ];
