@@ -278,6 +278,9 @@ test("a results file that has lost its only line starts no new batch", async () 
       reason: expect.stringContaining(runId.slice(0, 18)),
     });
   }
+  writeFileSync(out, "");
+  const elsewhere = await here.start(BATCH, { env: { TOOLHELM_HOME: join(here.dir, "other") } }).done;
+  expect(elsewhere.json.reason).toContain(runId.slice(0, 18));
   writeFileSync(out, line.slice(0, line.indexOf(runId) + 30));
   await here.batch();
   expect(here.rows()).toMatchObject([{ runId }]);

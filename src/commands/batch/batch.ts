@@ -142,7 +142,10 @@ async function runAll(work: Plan, spool: Spool, output: Output, context: RowCont
   const { counts, finished, elapsedMs } = progress;
   const figures = { ...(await record.spending()), total, counts, left: total - finished, elapsedMs };
   // Emptying the file may now start a new batch, as deleting it does.
-  if (counts.done === total) await context.store.setOut(record.id, "");
+  if (counts.done === total) {
+    await context.store.setOut(record.id, "");
+    output.finish();
+  }
   return { ...figures, batch: record.id, out: output.name, stop };
 }
 

@@ -18,7 +18,7 @@ import { parseJson } from "../../bridge/foreign-json.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
 import { stringifyExact } from "../../core/json.ts";
-import { Draft, readTextIfThere } from "../../platform/files.ts";
+import { Draft, readTextIfThere, writeAtomic } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest } from "../../platform/paths.ts";
 import { batchOf, cannotRecord, isBatchId } from "../../store/batches.ts";
@@ -84,6 +84,16 @@ export class Output {
     return readTextIfThere(this.path);
   }
 
+  /** The unfinished batch that last wrote here, whichever store has it. */
+  unfinished(): string | undefined {
+    const batch = readTextIfThere(this.#marker);
+    return batch && isBatchId(batch) ? batch : undefined;
+  }
+
+  finish(): void {
+    rmSync(this.#marker, { force: true });
+  }
+
   async *rows(): AsyncGenerator<ResultRow> {
     for await (const { row } of this.#entries()) if (row) yield row;
   }
@@ -101,6 +111,7 @@ export class Output {
       draft.discard();
     }
     this.disturbed = false;
+    writing(this.name, () => writeAtomic(this.#marker, batch, 0o600));
     rmSync(this.#note("batch"), { force: true });
   }
 
@@ -166,6 +177,10 @@ export class Output {
       );
       if (entry !== undefined || !ROW_START.startsWith(text.slice(0, ROW_START.length))) throw unreadable;
     }
+  }
+
+  get #marker(): string {
+    return join(dirname(this.path), `.${basename(this.path)}.unfinished`);
   }
 
   /** A file of the state folder that is about this one. */

@@ -33,8 +33,8 @@ export async function startBatch(
   const own = unfinished.filter(({ out }) => out === output.path).map(({ batch }) => batch);
   const text = output.text();
   if (text !== undefined) {
-    // The file may have been moved, or be mounted elsewhere on this machine.
-    const batch = own[0] ?? (await withTasks(spool, store, unfinished));
+    // The store may be another than before, and the file may have been moved, or be mounted elsewhere.
+    const batch = own[0] ?? output.unfinished() ?? (await withTasks(spool, store, unfinished));
     if (batch) throw new LostName(output.name, batch);
     if (text.trim()) {
       throw new ToolhelmError(
