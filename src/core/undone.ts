@@ -30,6 +30,8 @@ interface Owed {
   /** It is not known to be a write, so its error may be an answer, as "no such file" is. */
   mayBeAnswer?: boolean;
   readOnly?: boolean;
+  /** The script that made it. */
+  parent?: string;
 }
 
 /** Calls that did not succeed, or a limit that was near, where the task may have been done all the same. */
@@ -80,6 +82,7 @@ export class Undone {
         forbidden: status === "denied" && by !== "the user",
         mayBeAnswer,
         readOnly,
+        parent,
       });
     if (parent && status !== "ok") this.#excused = parent;
     if (tool === RUN_CODE) this.#scriptFailed = status === "error" && id !== this.#excused;
@@ -92,7 +95,7 @@ export class Undone {
     } else if (status === "error") {
       this.#reached = true;
       owe(readOnly !== false);
-    } else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true);
+    } else if (status === "ok" || status === "skipped") this.#succeed(tool, args, readOnly === true, parent);
     // A name that is no tool's says nothing of what was meant.
     else if (readOnly || (status === "invalid" && readOnly === undefined)) this.#reads.set(tool, status);
     else owe();
@@ -144,11 +147,16 @@ export class Undone {
     ];
   }
 
-  #succeed(tool: string, args: JsonObject, readOnly: boolean): void {
+  #succeed(tool: string, args: JsonObject, readOnly: boolean, parent: string | undefined): void {
     this.#reached = true;
     if (this.#reported?.resumed) this.#reported = undefined;
-    if (this.#owed.length === 0) return;
+    if (this.#owed.length + this.#latest.length === 0) return;
     const key = canonical(args);
+    // Unlike the model, a script sees a result within its round, and may try again.
+    if (parent)
+      this.#latest = this.#latest.filter(
+        (call) => call.parent !== parent || call.tool !== tool || call.args !== key,
+      );
     const ofTool = this.#owed.filter((call) => call.tool === tool);
     const same = ofTool.find((call) => call.args === key);
     const replaced = same ?? ofTool.find((call) => !call.forbidden && !call.followed);

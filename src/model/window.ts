@@ -12,6 +12,8 @@ const LEAST_REPLY = 128;
 const SPARE = 8;
 /** Prose and code have 3 to 5 bytes a token. */
 const MOST_BYTES_PER_TOKEN = 12;
+/** About one token: a short word, a few signs, or any other character. */
+const PIECE = /[A-Z]?[a-z]{1,8}|[A-Z]{1,2}|[!-/:-@[-`{-~]{1,3}|\S/gu;
 
 /** A local server's own count is free, and it alone is sure. */
 export function mustCount({ endpoint, size, maxTokens }: ModelRequest): boolean {
@@ -27,10 +29,18 @@ export function roomAfter(tokens: number, { endpoint, maxTokens }: ModelRequest)
 }
 
 /** A server that drops whole messages reports a count that fits, so a doubtful prompt is not sent at all. */
-export function roomByEstimate({ endpoint, size, maxTokens }: ModelRequest): number | Failure {
-  if (!endpoint.windowKnown || size.likely <= endpoint.windowTokens) return maxTokens;
-  const message = `A prompt of about ${size.likely} tokens may not fit a window of ${endpoint.windowTokens}.`;
+export function roomByEstimate(request: ModelRequest): number | Failure {
+  const { endpoint, size, maxTokens } = request;
+  const tokens = Math.max(size.likely, mustCount(request) ? piecesIn(request) : 0);
+  if (!endpoint.windowKnown || tokens <= endpoint.windowTokens) return maxTokens;
+  const message = `A prompt of about ${tokens} tokens may not fit a window of ${endpoint.windowTokens}.`;
   return { kind: "too_long", message };
+}
+
+/** Figures, hashes and most scripts have far more tokens for their size than prose. */
+function piecesIn(request: ModelRequest): number {
+  const { system, tools, messages } = plainPrompt(request, { ...request.endpoint, images: false });
+  return JSON.stringify([system, tools, messages]).match(PIECE)?.length ?? 0;
 }
 
 /** For an endpoint that could not count beforehand: whether its usage shows that it read only a part. */

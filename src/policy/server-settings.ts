@@ -14,6 +14,7 @@ const INCIDENTAL_VARIABLE =
 const DAEMON_VARIABLE =
   /^(DOCKER_(HOST|CONTEXT)|CONTAINER_(HOST|CONNECTION)|CONTAINERD_(ADDRESS|NAMESPACE))$/;
 const INCIDENTAL_HEADER = /^(authorization|user-agent|trace(parent|state)|x-(request|correlation)-id)$/i;
+const NO_LOGIN = /^(?!authorization$)/i;
 
 export function settingsOf(server: ServerConfig, redactor: Redactor): [name: string, text: string][] {
   return textsOf(server).map(([name, text]) => [name, withoutMarks(redactor.clean(text)) + modeOf(text)]);
@@ -27,8 +28,16 @@ function textsOf(server: ServerConfig): [string, string][] {
       .filter(([name]) => !incidental.test(name))
       .map(([name, value]): [string, string] => [nameOf([group, name]), `${name}=${value}`]);
   const common: [string, string][] = roots ? [["roots", JSON.stringify(roots)]] : [];
-  if (launch.transport !== "stdio")
-    return [...common, ["url", launch.url], ...named("headers", launch.headers, INCIDENTAL_HEADER)];
+  if (launch.transport !== "stdio") {
+    // Of a login, only whether its key is for test or live data says where the server points.
+    const modes = named("headers", launch.headers, NO_LOGIN).filter(([, text]) => modeOf(text));
+    return [
+      ...common,
+      ["url", launch.url],
+      ...named("headers", launch.headers, INCIDENTAL_HEADER),
+      ...modes.map(([name, text]): [string, string] => [name, modeOf(text)]),
+    ];
+  }
 
   const args = argsOf(server);
   const inherited = launchesContainer(launch.command) ? serverEnvironment({}, launch.command) : {};

@@ -7,7 +7,7 @@ import { createAgent, memoryStore } from "../../src/index.ts";
 import { standIn, use } from "../support/api/vitest.ts";
 import { project } from "../support/cli.ts";
 import { folder } from "../support/folder.ts";
-import { scripted } from "../support/servers/index.ts";
+import { scripted, scriptedHttp } from "../support/servers/index.ts";
 
 const CONFIG = { mcpServers: { files: { builtin: "files", args: ["${FOLDER}"] } } };
 const write = () => use("files__write", { path: "x.txt", content: "x" });
@@ -150,6 +150,23 @@ test.for([
   await send(before);
   if (isMove) await expect(send(after)).rejects.toThrow(`mcpServers.s.${setting}`);
   expect((await send(after, { acceptChanges: isMove })).outcome).toBe("done");
+});
+
+test("an Authorization header may be rotated, but not from a test key to a live one", async () => {
+  Object.assign(process.env, (await standIn(() => "done")).env);
+  const [{ entry }, store, dir] = [
+    await scriptedHttp({ tools: { echo: () => "" } }),
+    memoryStore(),
+    folder(),
+  ];
+  const send = async (key) => {
+    const s = { ...entry, headers: { Authorization: `Bearer ${key}` } };
+    const agent = createAgent({ mcpServers: { s } }, { store, dir });
+    return (await agent.session({ id: "one" })).send("go").finally(() => agent.close());
+  };
+  await send("sk_test_Zq81k4Lm");
+  expect((await send("sk_test_77XwZq81")).outcome).toBe("done");
+  await expect(send("sk_live_77XwZq81")).rejects.toThrow("mcpServers.s.headers.Authorization");
 });
 
 test("the same settings leave other digests in another store, so a journal confirms no guess", async () => {

@@ -101,6 +101,14 @@ test.each([
   expect((await agent.run("Hi.")).answer).toBe("Fine.");
 });
 
+test("a server that cannot count is not sent figures too long for it, though prose of that size fits", async () => {
+  const pages = { ...lmStudio(loaded("m", 4096)), "/v1/messages/count_tokens": { status: 404 } };
+  const { agent, api } = await local(() => "Fine.", { window: 100_000, pages });
+  expect((await agent.run("1234567 ".repeat(800))).outcome).toBe("incomplete");
+  expect(JSON.stringify(api.requests)).not.toContain("1234567");
+  expect((await agent.run("several ".repeat(800))).outcome).toBe("done");
+});
+
 test("a LoRA adapter on vLLM has its parent's window", async () => {
   const data = [
     { id: "base", owned_by: "vllm", max_model_len: 4096 },

@@ -75,10 +75,13 @@ test.each([
   expect([(await agent.run("go")).outcome, api.confirmations]).toEqual(["done", []]);
 });
 
-test("a write that succeeds at the second try needs no question", async () => {
+test.each([
+  ["the model's", [write(), write()]],
+  ["a script's", [script('await call("s.write").catch(() => call("s.write"))')]],
+])("a write that succeeds at %s second try needs no question", async (_, calls) => {
   let tries = 0;
   const server = await scriptedHttp({ tools: { ...tools, write: () => (tries++ ? "written" : NO_FILE) } });
-  const { agent, api } = await agentWith([write(), write(), "Done."], { mcpServers: { s: server.entry } });
+  const { agent, api } = await agentWith([...calls, "Done."], { mcpServers: { s: server.entry } });
   expect([(await agent.run("go")).outcome, api.confirmations]).toEqual(["done", []]);
 });
 
