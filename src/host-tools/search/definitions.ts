@@ -34,7 +34,9 @@ export function deferredOf(tools: CatalogTool[], sizes: Sizes): Set<CatalogTool>
     if (server.bytes <= room) server.bytes += bytesOf(tool);
   }
   const bySize = [...servers.values()].sort((a, b) => a.bytes - b.bytes);
-  const loaded = within(bySize, room, ({ bytes }) => bytes);
+  const fittingIn = (bytes: number) => within(bySize, bytes, (server) => server.bytes);
+  // Among many servers any one is seldom needed, so only the very smallest are worth their place.
+  const loaded = fittingIn(room).length === bySize.length ? bySize : fittingIn(room / 3);
   const waiting = new Set(bySize.slice(loaded.length).flatMap((server) => server.tools));
   return new Set(tools.filter((tool) => waiting.has(tool)));
 }
