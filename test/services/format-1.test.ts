@@ -174,10 +174,13 @@ describe.each(["files", "PostgreSQL"])("a batch in %s", (where) => {
     const { old, cli, dir, written } = await writers(where, ["a", "b"]);
     const intoEmpty = () => {
       writeFileSync(join(dir, "new.jsonl"), "");
-      return cli(...ALLOWED, "--out", "new.jsonl");
+      return cli(...ALLOWED.map((arg) => (arg === "out.jsonl" ? "new.jsonl" : arg)));
     };
     await old(...BATCH);
-    expect([(await intoEmpty()).code, written()]).toEqual([2, []]);
+    expect([(await intoEmpty()).json.reason, written()]).toEqual([
+      expect.stringContaining("not finished"),
+      [],
+    ]);
     await old(...ALLOWED);
     expect((await intoEmpty()).code).toBe(0);
   });
