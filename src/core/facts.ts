@@ -305,7 +305,13 @@ export type FactBody =
       entry?: string;
     }
   /** The model's word on whether the task was done, though a call failed or a limit was near. */
-  | { type: "confirmation"; said: "yes" | "no" | "neither"; next: Ending; usage: Usage; costUsd: number }
+  | {
+      type: "confirmation";
+      said: "yes" | "no" | "neither" | "nothing";
+      next: Ending;
+      usage: Usage;
+      costUsd: number;
+    }
   | {
       type: "decision";
       id: string;

@@ -234,7 +234,10 @@ export class History {
     const json = this.outputSchema !== undefined;
     const { passages } = this.conversation;
     const text = json ? unfenced(passages.at(-1) ?? "") : passages.join("\n\n");
-    const partial = ending.outcome === "incomplete" || (ending.outcome === "limit" && this.answered);
+    const partial =
+      ending.outcome === "incomplete" ||
+      this.state.next === "confirm" ||
+      (ending.outcome === "limit" && this.answered);
     const answer = done || (partial && !json) ? text : "";
     return {
       runId: this.header?.id ?? "",

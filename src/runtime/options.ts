@@ -97,6 +97,8 @@ export interface Hooks extends CallerHooks {
   waiting?: Map<string, CallHooks>;
   /** In a replay, the outcome of a call that is not to be made again. */
   recorded?: (id: string) => Outcome | undefined;
+  /** For a recording of version 1, in which a script's call that needed approval threw. */
+  scriptsNeverPause?: boolean;
 }
 
 export const CALLER_HOOKS = ["signal", "approve", "elicit", "beforeCall", "afterCall", "onEvent"] as const;

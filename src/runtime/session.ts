@@ -298,7 +298,17 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const { meta, checkAnswer, recorded, ceilings, seat, beforeCall, afterCall, waiting } = given;
+      const {
+        meta,
+        checkAnswer,
+        recorded,
+        scriptsNeverPause,
+        ceilings,
+        seat,
+        beforeCall,
+        afterCall,
+        waiting,
+      } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
@@ -316,6 +326,7 @@ export class OpenSession implements Session {
           meta,
           checkAnswer,
           recorded,
+          scriptsNeverPause,
           ceilings,
           seat,
         },

@@ -16,6 +16,7 @@ const CALLS = {
     use("s__add_invoice"),
   ],
   pages: [use("search_tools", { query: "s.dump" }), dump, use("read_result", { id: dump.id, offset: 9000 })],
+  script: [use("run_code", { code: 'await call("files.list", {})' }), use("s__add_invoice")],
   builtins: [
     use("search_tools", { query: "files.read, memory.recall" }),
     use("files__read", { path: "a.txt", offset: 2, limit: 1 }),
@@ -44,7 +45,12 @@ function siteFor(settings, words, api = undefined) {
     memory: ["Use metres."],
     expect: { answer: { contains: "Done" } },
   }));
-  const config = { mcpServers, permissions: { allow: ["*"] }, limits: { maxTurns: 5 }, ...settings };
+  const config = {
+    mcpServers,
+    permissions: { allow: ["*"], ask: ["files.list"] },
+    limits: { maxTurns: 5 },
+    ...settings,
+  };
   const files = {
     "suite/suite.json": { config: "../agent.config.json", fixture: "fixture", cases },
     "suite/fixture/a.txt": "1\n2\n3\n",
@@ -71,7 +77,7 @@ test.each([
     return cli("eval", "suite", "--replay");
   };
   const same = await replay("Bill someone.");
-  expect(same.stdout, same.stderr).toContain("3 of 3 trials passed");
+  expect(same.stdout, same.stderr).toContain("4 of 4 trials passed");
   const changed = await replay("Bill someone twice.");
   expect([changed.code, changed.stdout + changed.stderr]).toEqual([
     1,

@@ -86,11 +86,13 @@ test.each([
 });
 
 const WORDS = [
-  "**Yes.**",
-  "No, one is missing.",
-  use("report_failure", { reason: "No." }),
-  "Done.",
-  { status: 400 },
+  ["**Yes.**", "done"],
+  ["No, one is missing.", "incomplete"],
+  ["Yes, except for the first.", "incomplete"],
+  ["I couldn't do it.", "incomplete"],
+  [use("report_failure", { reason: "No." }), "incomplete"],
+  [{ status: 400 }, "incomplete"],
+  ["Done."],
 ];
 
 test.each([
@@ -103,7 +105,7 @@ test.each([
   ["a read's error, which may be the answer", [use("s__fail")], "done"],
 ])("the model's word decides: %s", async (_, calls, withoutWord) => {
   const outcomes = [];
-  for (const confirm of WORDS) {
+  for (const [confirm] of WORDS) {
     const { agent, api } = await agentFor([...calls, "The answer."], { timeoutSeconds: 1 }, { confirm });
     const result = await agent.run("go");
     expect([result.answer, result.turns, api.confirmations.length]).toEqual([
@@ -113,7 +115,7 @@ test.each([
     ]);
     outcomes.push(result.outcome);
   }
-  expect(outcomes).toEqual(["done", "incomplete", "incomplete", withoutWord, withoutWord]);
+  expect(outcomes).toEqual(WORDS.map(([, outcome]) => outcome ?? withoutWord));
 });
 
 test.each([
@@ -149,6 +151,14 @@ test("a run that is interrupted at that question is asked it again, and keeps it
   expect(outcome).toBe("interrupted");
   expect(await agent.resume(runId)).toMatchObject({ outcome: "incomplete", answer: "The answer." });
   expect(api.requests).toHaveLength(2);
+});
+
+test("a run that cannot pay for that question stops at its limit with its answer, and is asked on resume", async () => {
+  const dear = { content: "The answer.", usage: { output_tokens: 9990 } };
+  const { agent, api } = await agentFor([use("s__fail"), dear]);
+  const { runId, ...result } = await agent.run("go", { maxCostUsd: 0.105 });
+  expect([result.outcome, result.answer, api.confirmations]).toEqual(["limit", "The answer.", []]);
+  expect(await agent.resume(runId)).toMatchObject({ outcome: "done", answer: "The answer." });
 });
 
 test("a resume tries again, and a new message starts with nothing undone", async () => {

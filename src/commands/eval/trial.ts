@@ -86,6 +86,7 @@ export async function runTrial(
         ...(!begun && { message: one.task, input: one.input }),
         budget,
         seat,
+        scriptsNeverPause: tapes.play?.recording.version === 1,
         onEvent: (event) => event.type === "notice" && conditions.onWarning(event.text),
       }));
   } finally {

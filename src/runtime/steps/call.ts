@@ -50,11 +50,13 @@ export async function callServer(run: Run, call: Call): Promise<Outcome> {
   if ("refused" in permission) return { ...permission.refused, toolId: vetted.tool.id };
   const { tool, args } = vetted;
   if ("pending" in permission) {
+    const throws = parent && run.hooks.scriptsNeverPause;
+    const next = throws ? "Make this call directly, outside run_code" : "Make this call again, by itself";
     const outcome = notStarted(
       `${tool.id} needs approval, and nobody is here to give it`,
-      "Make this call again, by itself, so that the user can be asked.",
+      `${next}, so that the user can be asked.`,
     );
-    return parent ? { ...outcome, pending: [{ ...permission.pending, parent }] } : outcome;
+    return parent && !throws ? { ...outcome, pending: [{ ...permission.pending, parent }] } : outcome;
   }
   if (call.overtaken) return { ...overtakenByPause(), toolId: tool.id };
 

@@ -2,7 +2,6 @@
 import { hostNote, type Message, textOf } from "../../core/blocks.ts";
 import type { Ending } from "../../core/facts.ts";
 import { NO_USAGE, type State } from "../../core/state.ts";
-import { REPORT_FAILURE } from "../../core/undone.ts";
 import type { Reply } from "../../model/model.ts";
 import { connect } from "./connect.ts";
 import { buildRequest } from "./request.ts";
@@ -11,6 +10,7 @@ import { send } from "./send.ts";
 
 /** Room to think before the one word. */
 const REPLY_TOKENS = 4000;
+const RESERVATION = /\b(no|not|never|cannot|unable|except|but)\b|n['’]t\b/i;
 const DONE: Ending = { outcome: "done" };
 
 /** The question stays out of the conversation, so the answer to the task stands as it was given. */
@@ -29,23 +29,22 @@ export async function confirm(run: Run): Promise<State> {
     maxTokens: Math.min(REPLY_TOKENS, run.endpoint.replyTokens.usual),
   });
   const sent = await send(run, request, { signal: run.signal });
-  if ("ending" in sent && mayPass(sent.ending)) return run.state(sent.ending);
+  // `resume`, or a batch's rerun, asks again. Near a limit it would rather go on with the task.
+  if ("ending" in sent && !(undone.nearing && isOwnLimit(sent.ending))) return run.state(sent.ending);
 
   const { usage = NO_USAGE, costUsd = 0 } = "reply" in sent ? sent : {};
-  const said = "reply" in sent ? verdictOf(sent.reply) : "neither";
-  const next = { yes: DONE, no: doubt?.ending ?? unconfirmed, neither: unconfirmed }[said];
+  const said = "reply" in sent ? verdictOf(sent.reply) : "nothing";
+  const notDone = doubt?.ending ?? unconfirmed;
+  const next = { yes: DONE, no: notDone, nothing: notDone, neither: unconfirmed }[said];
   await run.record({ type: "confirmation", said, next, usage, costUsd });
   return run.state();
 }
 
-/** After such an ending, `resume` or a batch's rerun asks again. The run's own limits leave it unanswered. */
-function mayPass(ending: Ending): boolean {
-  const cause = "cause" in ending ? ending.cause : undefined;
-  return ending.outcome === "limit" ? cause === "shared_budget" : cause !== "bad_request";
-}
+const isOwnLimit = (ending: Ending) => ending.outcome === "limit" && ending.cause !== "shared_budget";
 
-function verdictOf({ content }: Reply): "yes" | "no" | "neither" {
-  if (content.some((block) => block.type === "tool_use" && block.name === REPORT_FAILURE)) return "no";
-  const word = /^\W*(\w+)/.exec(textOf(content))?.[1]?.toLowerCase();
-  return word === "yes" || word === "no" ? word : "neither";
+function verdictOf({ content, stop }: Reply): "yes" | "no" | "neither" {
+  const text = textOf(content);
+  // A model that calls a tool has more to do, or reports its failure.
+  if (content.some((block) => block.type === "tool_use") || RESERVATION.test(text)) return "no";
+  return stop === "end_turn" && /^[\W_]*yes/i.test(text) ? "yes" : "neither";
 }
