@@ -171,15 +171,34 @@ function sensitiveArguments(call: FileCall): Map<string, string> {
       (linked.find(({ place }) => place.startsWith(real + sep))?.name ?? heldIn(real, root, counts));
     if (held) found.set(taken, held);
   }
+  // A folder brings what it holds to a new place.
+  if (given.includes("to") && found.size === 0) {
+    const [from = "", to = ""] = [args.from, args.to].map((path) => resolve(root, String(path)));
+    const [source, target] = [follow(from) ?? from, follow(to) ?? to];
+    // The server itself refuses what becomes sensitive only there.
+    const counts = (name: string, path: string) =>
+      (tool === "copy" || !isKeyFile(name)) && sensitivePaths.find(path, root) !== undefined;
+    const brought = source.startsWith(join(root, sep)) && heldIn(source, root, counts, target);
+    if (brought) found.set("to", brought);
+  }
   return found;
 }
 
-/** A sensitive name somewhere in the folder. What packages and git keep for themselves is not the user's. */
-function heldIn(folder: string, root: string, counts: (name: string) => boolean): string | undefined {
+/**
+ * A sensitive name somewhere in the folder, were that at `place`.
+ * What packages and git keep for themselves is not the user's.
+ */
+function heldIn(
+  folder: string,
+  root: string,
+  counts: (name: string, path: string) => boolean,
+  place = folder,
+): string | undefined {
+  const placed = (path: string) => place + path.slice(folder.length);
   const pending = [folder];
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
     if (
-      next
+      placed(next)
         .slice(root.length)
         .split(sep)
         .some((name) => name === "node_modules" || name === ".git")
@@ -187,8 +206,8 @@ function heldIn(folder: string, root: string, counts: (name: string) => boolean)
       continue;
     for (const entry of entriesOf(next)) {
       const path = join(next, entry.name);
-      const name = sensitivePaths.find(path, root);
-      if (name && counts(name)) return name;
+      const name = sensitivePaths.find(placed(path), root);
+      if (name && counts(name, path)) return name;
       if (entry.isDirectory()) pending.push(path);
     }
   }

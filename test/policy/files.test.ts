@@ -234,6 +234,25 @@ test("so does a folder that holds one, to be moved or deleted", async () => {
     expect(await call("move", { from, to: `old/${from}` })).toContain("Moved");
 });
 
+test("and to be copied, or brought out of node_modules", async () => {
+  const files = [
+    "tpl/.bashrc",
+    "ci/.github/workflows/ci.yml",
+    "home/.ssh/id_rsa",
+    "node_modules/p/.husky/pre-commit",
+    "web/node_modules/p/.travis.yml",
+  ];
+  const { call, dir } = await caller(Object.fromEntries(files.map((name) => [name, ""])), {
+    allow: ["files.*", "files.copy(to=named)"],
+  });
+  fs.symlinkSync("tpl", join(dir, "link"));
+  for (const from of ["tpl", "link", "ci/.github", "home/", "node_modules/p"])
+    expect(await call("copy", { from, to: ".github" }), from).toBe("asked");
+  expect(await call("move", { from: "node_modules/p", to: "new" })).toBe("asked");
+  expect(await call("copy", { from: "tpl", to: "named" })).toContain("Copied");
+  expect(await call("copy", { from: "web", to: "web2" })).toContain("Copied");
+});
+
 test('"always" and "for this run" are about the tool, and do not cover such a file', async () => {
   const asked = [];
   const approve = ({ args, canRemember }) => asked.push([args.path, canRemember]) && "always";
