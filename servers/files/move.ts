@@ -1,6 +1,7 @@
 // The move tool.
-import { existsSync, lstatSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { type Dirent, existsSync, lstatSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { isStoreFolder } from "../../src/store/mark.ts";
 import { changesOf } from "../../src/tool-sdk/builtin.ts";
 import type { Action } from "../../src/undo/changes.ts";
 import { entryAt } from "../../src/undo/steps.ts";
@@ -22,10 +23,10 @@ export const move = fileTool({
     const ends: [Reach, Reach] = [new Reach(context, "from"), new Reach(context, "to")];
     requirePassage(ends, source, target, false);
     if (isFolder) {
-      const keep = (path: string) => {
-        if (isStateName(basename(path)))
+      const keep = (path: string, kind: Dirent) => {
+        if (isStateName(basename(path)) || (kind.isDirectory() && isStoreFolder(path)))
           throw new Error(`${shown(source)} is protected: it holds the host's state.`);
-        return !isHidden(path);
+        return !isHidden(path, kind);
       };
       for await (const { path } of walk(source, { signal: context.signal, keep, unreadable() {} }))
         requirePassage(ends, path, target + path.slice(source.length), true);

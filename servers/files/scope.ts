@@ -1,5 +1,5 @@
 // Which paths may be read and changed. Every tool turns its arguments into real paths here.
-import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { hostPaths } from "toolhelm/server";
@@ -10,6 +10,7 @@ import {
   originalOf,
   sensitivePaths,
 } from "../../src/policy/sensitive-paths.ts";
+import { isStoreFolder } from "../../src/store/mark.ts";
 import { isScratch } from "../../src/undo/scratch.ts";
 import { withImports } from "./imports.ts";
 
@@ -37,8 +38,8 @@ function isAmong(places: string[], path: string): boolean {
 const SECRET_NAME = /^(.*\.env|\.env[-_. \d].*|\.git)[. ]*(:.*)?$/s;
 /** These are made to be committed, with no values in them. */
 const TEMPLATE_NAME = /^\.env(\.\w+)?[-_.](example|sample|template)$/;
-/** Users' notes and the spare state folder, which may be those of an agent that this server knows nothing of. */
-const STATE_NAME = /^\.toolhelm-(users|state-\d+)[. ]*(:.*)?$/s;
+/** Users' notes, the spare state folder and a store's mark, which may be those of an agent that this server knows nothing of. */
+const STATE_NAME = /^\.toolhelm-(users|store|state-\d+)[. ]*(:.*)?$/s;
 export const isStateName = (name: string) => STATE_NAME.test(fold(name));
 const isSecretName = (name: string) =>
   !TEMPLATE_NAME.test(name) &&
@@ -85,7 +86,7 @@ const hidden = fence(
     findStateDir() ?? [],
     host.privatePaths,
     linksNamed(isSecretName),
-    isStateName(basename(root)) ? root : [],
+    isStateName(basename(root)) || isStoreFolder(root) ? root : [],
   ].flat(),
 );
 // A root chosen below a hidden folder was chosen on purpose.
@@ -111,10 +112,11 @@ export function isCredential(path: string): boolean {
 /** The host lets a call change such a path only where a rule names it, or a person agrees. */
 export const isSensitive = (path: string) => sensitivePaths.find(path, root) !== undefined;
 
-/** For an entry whose folder is known to be in reach. */
-export function isHidden(path: string): boolean {
+/** For an entry whose folder is known to be in reach. Its `kind` saves a look at the disk. */
+export function isHidden(path: string, kind?: Dirent): boolean {
   const name = basename(path);
-  return isSecretName(name) || isScratch(name) || isAmong(hiddenPlaces, path);
+  if (isSecretName(name) || isScratch(name) || isAmong(hiddenPlaces, path)) return true;
+  return kind?.isDirectory() !== false && isStoreFolder(path);
 }
 
 /** The path as the model should write it. */

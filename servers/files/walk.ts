@@ -25,7 +25,7 @@ interface Options {
 
 /** Entries in order of name, each folder followed by what it holds. */
 export async function* walk(folder: string, options: Options): AsyncGenerator<Entry> {
-  const { keep = (path) => !isHidden(path) } = options;
+  const { keep = (path, kind) => !isHidden(path, kind) } = options;
   const pending = await entriesOf(folder);
   for (let entry = pending.pop(); entry; entry = pending.pop()) {
     await tick();
@@ -66,7 +66,7 @@ export function survey(folder: string, deep: boolean, reach: Reach, omitted: Omi
     signal,
     keep(path, kind) {
       const rule = reach.bar(path);
-      const why = isHidden(path) ? "hidden" : rule && `covered by ${rule}`;
+      const why = isHidden(path, kind) ? "hidden" : rule && `covered by ${rule}`;
       if (why) omitted.add(why);
       else if (deep && kind.isSymbolicLink() && leadsToFolder(path)) omitted.add(LINKS, path);
       return !why;

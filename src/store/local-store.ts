@@ -17,7 +17,8 @@ import {
 } from "./batches.ts";
 import type { FileBatch } from "./file-batch.ts";
 import { FileStore } from "./file-store.ts";
-import { fileRecords } from "./records.ts";
+import { markStoreFolder } from "./mark.ts";
+import { fileRecords, type Records } from "./records.ts";
 import { inUse } from "./store.ts";
 
 export function batchesDir(root = stateDir()): string {
@@ -26,7 +27,14 @@ export function batchesDir(root = stateDir()): string {
 
 export function localStore(dir?: string): BatchStore {
   const root = dir ?? stateDir();
-  const records = fileRecords(root);
+  const unmarked = fileRecords(root);
+  const records: Records = {
+    ...unmarked,
+    set(key, value) {
+      markStoreFolder(root);
+      return unmarked.set(key, value);
+    },
+  };
   const folderOf = (batch?: string) => (batch ? join(batchesDir(root), batch) : join(root, "runs"));
   let latest: { batch?: string; files: FileStore } | undefined;
   const filesOf = (batch?: string) => {
@@ -61,6 +69,7 @@ export function localStore(dir?: string): BatchStore {
     local: true,
     records,
     async open(id) {
+      markStoreFolder(root);
       if (!open.has(batchOf(id) ?? "")) return home(id).open(id);
       if (running.has(id)) throw inUse(id);
       running.add(id);
@@ -104,6 +113,7 @@ export function localStore(dir?: string): BatchStore {
     idsIn: (batch) => filesOf(batch).ids(),
     queued: async () => [],
     async createBatch() {
+      markStoreFolder(root);
       const batch = newBatchId();
       (await import("./file-batch.ts")).createLedger(ledgerOf(batch));
       return (await openBatch(batch)) as FileBatch;

@@ -209,6 +209,28 @@ test("a file store inside the project is out of the files server's reach", async
   expect(answer).not.toContain('"user":"ada"');
 });
 
+test("and so is another agent's store, even one that is made later", async () => {
+  const dir = folder({ "app/a.txt": "" });
+  const over = async (root) => {
+    const mcpServers = { f: { builtin: "files", args: [root] } };
+    const permissions = { allow: ["f.*", "f.delete"] };
+    const { agent } = await agentWith(obedient, { mcpServers, permissions }, { dir });
+    return async (tool, args) => (await as(agent, { user: "bo" }, order(`f__${tool}`, args))).answer;
+  };
+  const call = await over(".");
+  expect(await call("list", { path: "app" })).toContain("a.txt");
+  const { agent } = await shop({ store: fileStore(join(dir, "app/state")) });
+  const { runId } = await as(agent, { user: "ada" }, REFUND);
+  const path = `app/state/runs/${runId}.jsonl`;
+  expect(await call("search", { pattern: "ada" })).toMatch(/^No lines match/);
+  expect(await call("read", { path })).toContain("out of reach");
+  expect(await call("write", { path: "app/.toolhelm-store", content: "" })).toContain("out of reach");
+  expect(await call("move", { from: "app", to: "b" })).toContain("protected");
+  expect(await call("delete", { path: "app", recursive: true })).toContain("protected");
+  expect(await call("copy", { from: "app", to: "b" })).toContain("(1 file)");
+  expect(await (await over("app/state"))("search", { pattern: "ada" })).not.toContain(runId);
+});
+
 test('a user\'s "always" outlasts a rotated secret, and holds for no server with other settings', async () => {
   const [store, { server }] = [memoryStore(), await shop()];
   const key = (mode, end) => `Bearer sk_${mode}_0123456789abcdef${end}`;
