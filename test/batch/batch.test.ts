@@ -1,5 +1,13 @@
 import { execSync } from "node:child_process";
-import { appendFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { resultsOf, standIn, textOf, use } from "../support/api/vitest.ts";
@@ -201,6 +209,30 @@ test("a prune, dry or not, leaves the batches in their order, and a replaced run
   await here.cli("batch", "in.jsonl", "--out", "newer.jsonl", "--allow", "s.*");
   const prune = async (...args) => (await here.cli("runs", "--prune", "--keep", "1", "--json", ...args)).json;
   expect([(await prune("--dry-run")).removed, (await prune()).removed]).toEqual([[older], [older]]);
+});
+
+test("a journal that is cut short is refused if its row wrote, and starts if it never had its task", async () => {
+  const server = scripted({ tools: { write: () => "written" } });
+  let failsAt = 0;
+  const script = (body, at) => (at.turn === failsAt ? { status: 422 } : callThenTell("s__write")(body, at));
+  const here = await setUp(script, numbered(1), { mcpServers: { s: server.entry } });
+  await here.batch("--allow", "s.*");
+  const [[batch], [{ runId }]] = [readdirSync(join(here.state, "batches")), here.rows()];
+  const journal = join(here.state, "batches", batch, `${runId}.jsonl`);
+  const cutBefore = (type) => {
+    const lines = readFileSync(journal, "utf8").split(/(?<=\n)/);
+    const end = lines.findIndex((line) => JSON.parse(line).type === type);
+    writeFileSync(journal, lines.slice(0, end).join(""));
+  };
+  cutBefore("user");
+  failsAt = 1;
+  await here.batch("--allow", "s.*");
+  expect(server.calls()).toHaveLength(1);
+  for (const type of ["reply", "user"]) {
+    cutBefore(type);
+    expect((await here.batch("--allow", "s.*")).json.reason).toContain("cut short");
+  }
+  expect(server.calls()).toHaveLength(1);
 });
 
 test("a task that goes back to what it was runs again", async () => {

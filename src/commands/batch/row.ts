@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/events.ts";
+import type { Fact } from "../../core/facts.ts";
 import { clip } from "../../core/text.ts";
-import type { BatchRecord, BatchStore } from "../../store/batches.ts";
+import type { Attempt, BatchRecord, BatchStore } from "../../store/batches.ts";
 import { storedResult } from "../../store/result.ts";
 import type { Store } from "../../store/store.ts";
 import type { Drive, Runner } from "../shared/runner.ts";
@@ -41,10 +42,10 @@ export async function carryOut(
   if (stopped()) return undefined;
 
   const last = earlier?.run === runId ? (await store.ends(runId))?.last : undefined;
-  if (!last && earlier?.run === runId && (earlier.wrote || JOURNALED.includes(earlier.state))) {
+  if (earlier?.run === runId && last?.type !== "end" && (await hasLostFacts(store, earlier))) {
     throw new ToolhelmError(
       "storage",
-      `Row ${clip(String(id), 80)} was begun, and the journal of its run ${runId} is gone, so it could only start over. Restore that, or take the row out of the input.`,
+      `Row ${clip(String(id), 80)} was begun, and the journal of its run ${runId} is gone or cut short, so it could only start over. Restore that, or take the row out of the input.`,
     );
   }
   const at = last ? last.n + 1 : 0;
@@ -54,7 +55,8 @@ export async function carryOut(
   }
   if (earlier?.run === runId) await runner.remote?.reclaim(runId);
   await record.put([{ run: runId, state: runner.remote ? "queued" : "started", dryRun }]);
-  const message = last && (await hasTask(store, runId)) ? undefined : text;
+  // A kill can fall between a journal's header and its task.
+  const message = last && (await hasFact(store, runId, "user")) ? undefined : text;
   return asRow(await runner.drive(runId, { message, at, ...drive }), dryRun);
 }
 
@@ -67,8 +69,13 @@ export function asRow(result: RunResult, dryRun: boolean): RunResult {
   return { ...result, outcome: "failed", reason, answer: "", output: undefined };
 }
 
-/** A kill can fall between a journal's header and its task. */
-async function hasTask(store: Store, id: string): Promise<boolean> {
-  for await (const fact of store.read(id)) if (fact.type === "user") return true;
+/** Whether the record knows of more than the journal holds. A write is on record only once its intent is on disk. */
+async function hasLostFacts(store: Store, { run, state, wrote }: Attempt): Promise<boolean> {
+  if (wrote) return !(await hasFact(store, run, "intent"));
+  return JOURNALED.includes(state) && !(await hasFact(store, run, "user"));
+}
+
+async function hasFact(store: Store, id: string, type: Fact["type"]): Promise<boolean> {
+  for await (const fact of store.read(id)) if (fact.type === type) return true;
   return false;
 }
