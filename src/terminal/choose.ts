@@ -25,6 +25,7 @@ export async function choose<const Value extends string>(
   hint = "",
 ): Promise<Choice<Value> | undefined> {
   let at = 0;
+  let pasting = false;
   const label = (index: number) => {
     const typed = index === 0 && oneLine(clip(prompt.userInput, 200));
     return `${options[index]?.[1]}${typed ? `: ${typed}` : ""}`;
@@ -51,7 +52,9 @@ export async function choose<const Value extends string>(
     },
   });
   prompt.on("key", (_, { name }) => {
-    if (name === "down") at = Math.min(at + 1, options.length - 1);
+    if (name === "paste-start" || name === "paste-end") pasting = name === "paste-start";
+    if (pasting) at = 0;
+    else if (name === "down") at = Math.min(at + 1, options.length - 1);
     else if (name === "up") at = Math.max(at - 1, 0);
     else if (name !== "return") at = 0;
   });

@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Hooks } from "../runtime/options.ts";
 import type { Keys } from "./choose.ts";
-import { holdingLines, isInteractive } from "./print.ts";
+import { holdingLines, isInteractive, markPastes } from "./print.ts";
 
 export const CTRL_C = "\x03";
 const DRAIN_MS = 50;
@@ -32,6 +32,9 @@ export function personHooks(
       // A prompt that had the terminal itself would throw once that is closed.
       const input = new PassThrough();
       process.stdin.on("error", onCancel).setRawMode(true).on("data", onKeys).resume();
+      const unmark = () => markPastes(false);
+      process.on("exit", unmark);
+      markPastes(true);
       try {
         // Keys that were pressed before the question showed must not answer it.
         const prompts = await import("./ask-person.ts");
@@ -44,6 +47,8 @@ export function personHooks(
           ? undefined
           : await prompt(prompts, { input: process.stdin.pipe(input), signal });
       } finally {
+        process.off("exit", unmark);
+        unmark();
         process.stdin.unpipe(input).off("data", onKeys).pause().setRawMode(false);
         process.stdin.off("error", onCancel);
       }

@@ -43,6 +43,11 @@ export function hasCursor(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && process.env.TERM !== "dumb";
 }
 
+/** Has the terminal put a mark at each end of a paste, or stop that. */
+export function markPastes(on: boolean): void {
+  if (hasCursor(process.stderr)) process.stderr.write(on ? "\x1b[?2004h" : "\x1b[?2004l");
+}
+
 /** To stdout, which carries only what was asked for. */
 export function print(text: string): void {
   process.stdout.write(safe(text.endsWith("\n") ? text : `${text}\n`));

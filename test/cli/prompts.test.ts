@@ -70,6 +70,18 @@ test("hostile arguments stay text, a long one can be read whole, and keys typed 
     expect(terminal.raw()).not.toContain(control);
 });
 
+test("an arrow key inside a paste is no arrow key", async () => {
+  const calls = [0, 1].map((n) => use("s__save", { n }));
+  const { server, place } = await setUp([...calls, "Done."], { save: () => "saved" });
+  const terminal = inTerminal(place, ["run", "go"]);
+  await terminal.answer("Allow s.save", `\x1b[200~${pick(1)}\x1b[201~`);
+  await terminal.see("n: 1");
+  await terminal.answer("Allow s.save", `\x1b[200~text\x1b[201~${pick(1)}`);
+  await terminal.exited;
+  expect(server.calls().map((call) => call.arguments.n)).toEqual([1]);
+  expect(terminal.raw().match(/(?<=\[\?2004)[hl]/g)).toEqual(["h", "l", "h", "l"]);
+});
+
 test("nothing that is typed or pasted approves a call", async () => {
   const stray = [
     "\r",

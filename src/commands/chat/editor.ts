@@ -5,7 +5,7 @@ import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { firstLine, plural } from "../../core/text.ts";
 import { CTRL_C, QUIET_MS } from "../../terminal/person.ts";
-import { hasCursor, oneLine, paint, safe, say } from "../../terminal/print.ts";
+import { markPastes, oneLine, paint, safe, say } from "../../terminal/print.ts";
 import { REMEMBERED } from "./history.ts";
 
 const [PASTE_START, PASTE_END] = ["\x1b[200~", "\x1b[201~"];
@@ -37,11 +37,11 @@ export class Editor {
 
   readonly #grab = (): void => {
     process.stdin.setRawMode(true).off("data", this.#onData).on("data", this.#onData).resume();
-    if (hasCursor(process.stderr)) process.stderr.write("\x1b[?2004h");
+    markPastes(true);
   };
 
   readonly release = (): void => {
-    if (hasCursor(process.stderr)) process.stderr.write("\x1b[?2004l");
+    markPastes(false);
     process.stdin.off("data", this.#onData).setRawMode(false).pause();
   };
 
