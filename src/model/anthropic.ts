@@ -136,7 +136,15 @@ export class AnthropicModel implements Model {
       // An error event has a body, and is the API's own last word.
       const lost = failure.unanswered && !ended && (failure.status === 504 || !(error as APIError).error);
       const direct = endpoint.provider === "anthropic" && !this.#given && !this.#hasOwnAddress;
-      return { ...stream.spent, failure: lost && !direct ? { ...failure, mayFinish: true } : failure };
+      const { spent, unmeasured } = stream;
+      return {
+        ...spent,
+        failure: {
+          ...failure,
+          ...(lost && !direct && { mayFinish: true }),
+          ...(unmeasured && { unmeasured }),
+        },
+      };
     }
   }
 

@@ -6,6 +6,7 @@ import type { JsonObject } from "../core/json.ts";
 import type { BatchApi } from "./batch-api.ts";
 import type { Endpoint, Target } from "./endpoint.ts";
 import type { RateLimits } from "./rate-limits.ts";
+import type { Unmeasured } from "./web.ts";
 
 export interface Prompt {
   system: string;
@@ -68,6 +69,7 @@ export interface Failure {
   unanswered?: boolean;
   /** It was lost on the way, where a gateway may have let the API write the whole reply. */
   mayFinish?: boolean;
+  unmeasured?: Unmeasured;
   /** The API's own code for a rejection, and the blocks at fault, as in `messages.2.content.0`. */
   code?: string;
   paths?: string[];

@@ -15,7 +15,7 @@ import { callInput } from "./call-input.ts";
 import type { Attempt, Listeners, ModelRequest, Reply } from "./model.ts";
 import { TOP_TOKENS_PER_SECOND } from "./prices.ts";
 import { billingOf, type ReportedUsage, usageOf } from "./usage.ts";
-import { useShownBy, type WebUse, webSizes, withUses } from "./web.ts";
+import { type Unmeasured, useShownBy, type WebUse, webSizes, withUses } from "./web.ts";
 
 export interface Gathered extends Reply {
   /** A call's arguments were cut, or are no JSON object. */
@@ -54,6 +54,11 @@ export class ReplyStream {
     if (this.#webUses.length > 0)
       usage.web = webSizes(this.#first, usage, this.#webUses, this.#caches(usage));
     return { usage, billing: billingOf(this.#reported) };
+  }
+
+  /** The web results whose size the stream never reported. */
+  get unmeasured(): Unmeasured | undefined {
+    return this.#end || this.#webUses.length === 0 ? undefined : { first: this.#first, uses: this.#webUses };
   }
 
   add(event: RawMessageStreamEvent): void {

@@ -25,6 +25,12 @@ export interface WebUse {
   search: boolean;
 }
 
+/** The uses of a stream that broke, at their estimates, and the usage of its first pass. */
+export interface Unmeasured {
+  first: Usage;
+  uses: WebUse[];
+}
+
 export type WebTool = ToolUnion & { max_uses?: number | null; max_content_tokens?: number | null };
 
 const isWeb = (tool: ToolUnion): tool is WebTool => tool.type?.startsWith("web_") === true;

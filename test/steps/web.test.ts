@@ -63,6 +63,21 @@ test("a search that is too dear ends its request", async () => {
   expect(await agent.run("go", { maxCostUsd: 0.5, maxSeconds: 20 })).toMatchObject({ limit: "cost" });
 });
 
+test("the searches of a broken stream count as what was set aside for them", async () => {
+  const broken = ({ tools }) => ({
+    content: [
+      ...Array.from({ length: tools.find((tool) => tool.max_uses).max_uses }, () => searched()).flat(),
+      "Found.",
+    ],
+    fault: "error",
+  });
+  const { agent, api } = await researcher(broken);
+  expect((await agent.run("go", { maxCostUsd: 1 })).limit).toBe("cost");
+  const searches = api.requests.flatMap(({ tools }) => tools.flatMap((tool) => tool.max_uses ?? []));
+  // A search of 40,000 tokens costs more than $0.10.
+  expect(searches.reduce((sum, uses) => sum + uses)).toBeLessThan(10);
+});
+
 const UNCACHED = { input_tokens: 300_000, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
 
 test.each([

@@ -2,9 +2,10 @@
 import type { Ending, Usage } from "../../core/facts.ts";
 import { mostAfter, promptTokens } from "../../core/state.ts";
 import { isMidStep } from "../../core/submitted.ts";
-import type { Failure, Listeners, ModelRequest, Reply } from "../../model/model.ts";
+import type { Attempt, Failure, Listeners, ModelRequest, Reply } from "../../model/model.ts";
 import { THINKING_ROOM, thinkingDropped } from "../../model/params.ts";
 import { costOf, TOP_TOKENS_PER_SECOND } from "../../model/prices.ts";
+import { allowedUses, type Unmeasured, webToolsOf } from "../../model/web.ts";
 import { worstCase } from "../../model/worst-case.ts";
 import { afford, type Grant } from "./afford.ts";
 import { Retries } from "./retry.ts";
@@ -111,8 +112,30 @@ async function attemptWithin(run: Run, grant: Grant, listeners: Listeners) {
     // A request that we cut off ourselves writes nothing more.
     if (failure?.kind === "aborted")
       lostUsd = Math.min(promptUsd, worstCase(request.endpoint, request.size.likely, []).fixedUsd);
+    if ("failure" in attempt && attempt.failure.unmeasured)
+      lostUsd += beyondEstimate(run, request, attempt, attempt.failure.unmeasured);
     return { costUsd, lostUsd: lostUsd || undefined, tooDear: tooDear?.signal.aborted, ...attempt };
   } finally {
     run.hooks.budget?.settle(grant.heldUsd, costUsd, lostUsd);
   }
+}
+
+/** What was set aside for a broken stream's web results, less the estimate of them that its cost includes. */
+function beyondEstimate(
+  run: Run,
+  request: ModelRequest,
+  spent: Attempt,
+  { first, uses }: Unmeasured,
+): number {
+  const { searchTokens, uncached } = run.history.seen;
+  const endpoint = uncached ? { ...request.endpoint, cache: undefined } : request.endpoint;
+  const allowed = allowedUses(webToolsOf(request.tools), searchTokens);
+  const largest = uses.map(({ search, tokens }) => ({
+    search,
+    tokens: Math.max(tokens, allowed.find((use) => use.search === search)?.tokens ?? 0),
+  }));
+  const prompt = promptTokens(first);
+  const asideUsd = worstCase(endpoint, prompt, largest).fixedUsd - worstCase(endpoint, prompt, []).fixedUsd;
+  const bare = { ...spent, usage: { ...first, output: spent.usage.output } };
+  return Math.max(0, asideUsd - (costOf(spent, endpoint.price) - costOf(bare, endpoint.price)));
 }
