@@ -75,9 +75,8 @@ export class Sender {
     if (submission) void this.#follow(submission);
   }
 
-  /** Undefined if there is nothing more to wait for. */
-  waitFor(entry: string): Promise<void> | undefined {
-    const name = submissionOf(entry);
+  /** Undefined if that submission leaves nothing more to wait for. */
+  waitFor(name: string): Promise<void> | undefined {
     const submission = this.#submissions.get(name);
     if (!submission || submission.ended || this.#failures.has(name)) return undefined;
     let end = () => {};
@@ -91,9 +90,9 @@ export class Sender {
     return wait.over;
   }
 
-  /** Why its whole batch was not taken, or could not be followed. */
-  failureOf(entry: string): Failure | undefined {
-    return this.#failures.get(submissionOf(entry));
+  /** Why a submission was not taken, or could not be followed. */
+  failureOf(name: string): Failure | undefined {
+    return this.#failures.get(name);
   }
 
   async #follow(submission: Submission): Promise<void> {
@@ -168,8 +167,10 @@ export class Sender {
       if (processing_status !== "ended") return false;
       if (archived_at) this.#lose(submission);
       else
-        await this.#submissions.end(submission, api.results(id, signal), (result) =>
-          costOfResult(result, submission.price),
+        await this.#submissions.end(
+          submission,
+          () => api.results(id, signal),
+          (result) => costOfResult(result, submission.price),
         );
       return true;
     });

@@ -29,6 +29,8 @@ export interface Submission {
   count: number;
   /** The most that it can cost. */
   heldUsd: number;
+  /** The most that any one entry can. */
+  dearestUsd?: number;
   /** Set once the API may have it. `after` was the workspace's newest batch just before. */
   sent?: { at: number; after?: Mark };
   /** The API's. */
@@ -108,7 +110,12 @@ export class Submissions {
   /** Gives the entry's id. */
   add(params: string, terms: Pick<Submission, "model" | "price" | "headers" | "heldUsd">): string {
     if (!this.draft) {
-      const submission = { ...terms, name: randomBytes(12).toString("hex"), count: 0, heldUsd: 0 };
+      const submission: Submission = {
+        ...terms,
+        name: randomBytes(12).toString("hex"),
+        count: 0,
+        heldUsd: 0,
+      };
       const fd = this.#writing(() => {
         makePrivateDir(this.#folder);
         return openSync(this.pathOf(submission, "body"), "w", 0o600);
@@ -129,6 +136,7 @@ export class Submissions {
     submission.headers = { ...submission.headers, ...terms.headers };
     this.#budget.claim(terms.heldUsd, 0);
     submission.heldUsd += terms.heldUsd;
+    submission.dearestUsd = Math.max(submission.dearestUsd ?? 0, terms.heldUsd);
     return id;
   }
 
@@ -162,26 +170,40 @@ export class Submissions {
     if (submission.ended) this.#release(submission, submission.ended);
   }
 
-  /** Keeps all of its results, or none. */
+  /** Keeps its results, or none. One is taken to be missing only if a second download lacks as many. */
   async end(
     submission: Submission,
-    results: AsyncIterable<string>,
+    download: () => AsyncIterable<string>,
     costOf: (result: MessageBatchIndividualResponse) => number,
   ): Promise<void> {
-    const file = this.#writing(() => new Draft(this.pathOf(submission, "jsonl"), 0o600));
-    let [count, costUsd] = [0, 0];
-    try {
-      for await (const line of results) {
-        [count, costUsd] = [count + 1, costUsd + costOf(JSON.parse(line))];
-        this.#writing(() => writeFileSync(file.fd, `${line}\n`));
+    const { name, count, heldUsd, dearestUsd = heldUsd } = submission;
+    for (let before: number | undefined; ; ) {
+      const file = this.#writing(() => new Draft(this.pathOf(submission, "jsonl"), 0o600));
+      const seen = new Set<string>();
+      let costUsd = 0;
+      try {
+        for await (const line of download()) {
+          const result: MessageBatchIndividualResponse = JSON.parse(line);
+          if (seen.has(result.custom_id) || submissionOf(result.custom_id) !== name) continue;
+          seen.add(result.custom_id);
+          costUsd += costOf(result);
+          this.#writing(() => writeFileSync(file.fd, `${line}\n`));
+        }
+        if (seen.size < count && before === undefined) {
+          before = seen.size;
+          continue;
+        }
+        // An empty answer says more of the way here than of the batch.
+        if (seen.size < count && (seen.size !== before || (seen.size === 0 && count > 1)))
+          throw new Error("The results of a Message Batch ended early.");
+        file.commit();
+      } finally {
+        closeSync(file.fd);
+        file.discard();
       }
-      if (count < submission.count) throw new Error("The results of a Message Batch ended early.");
-      file.commit();
-    } finally {
-      closeSync(file.fd);
-      file.discard();
+      const lostUsd = Math.max(0, Math.min((count - seen.size) * dearestUsd, heldUsd - costUsd));
+      return this.update(submission, { ended: { costUsd, lostUsd } });
     }
-    this.update(submission, { ended: { costUsd, lostUsd: 0 } });
   }
 
   /** For one that this process follows no further. If the API may have it, it counts in full until a rerun. */

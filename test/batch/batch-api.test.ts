@@ -355,3 +355,47 @@ test("a batch that has passed its total limit does not exit 0, though every row 
   expect((await here.batch("--max-total-cost", "0.5")).code).toBe(4);
   expect(here.answers()).toEqual(["Found."]);
 });
+
+describe("what was submitted", () => {
+  test.each([
+    [1, [1, 1], false],
+    [2, [1, 1, 1], true],
+  ])("in round %i is used after --accept-changes, unless it rests on a call", async (round, sizes, told) => {
+    const { config } = echoing();
+    const held = gate("poll", round);
+    const script = (body, at) => (at.turn === 0 ? echoThenTell(body, at) : DOLLAR_REPLY);
+    const here = await setUp(script, numbered(1), { ...PRICED, ...config }, held);
+    await killAt(here, held);
+    const changed = JSON.parse(here.read("agent.config.json"));
+    changed.mcpServers.s.env = { ...changed.mcpServers.s.env, PLACE: "elsewhere" };
+    writeFileSync(join(here.dir, "agent.config.json"), JSON.stringify(changed));
+    const { code, stderr } = await here.batch("--accept-changes");
+    expect([code, here.sizes(), stderr.includes("paid for but not used")]).toEqual([0, sizes, told]);
+  });
+
+  test.each([[HALF], [BATCH]])("counts though its only row is removed: %j", async (rerun) => {
+    const held = gate("poll", 2);
+    const script = (body, at) => (taskOf(body) === "t1" ? echoThenTell(body, at) : DOLLAR_REPLY);
+    const here = await setUp(script, numbered(2), { ...PRICED, ...echoing().config }, held);
+    await killAt(here, held);
+    writeFileSync(join(here.dir, "in.jsonl"), here.read("in.jsonl").split("\n")[0]);
+    const { json, stderr } = await here.cli(...rerun);
+    expect([json.costUsd, stderr.includes("Still submitted")]).toEqual([1.5, false]);
+  });
+
+  test.each([
+    ["missing", ([one]) => [one], 2, [2, 1], 1],
+    ["missing from one download", ([one]) => [one], 1, [2], 1],
+    ["repeated", ([one, two]) => [one, one, two], 1, [2], 1],
+  ])("is collected though a result is %s", async (_, spoil, times, sizes, costUsd) => {
+    let [whole, downloads] = [undefined, 0];
+    const onBatch = (stage, batch) => {
+      if (stage !== "results" || here.sizes().length > 1) return;
+      whole ??= batch.results;
+      batch.results = downloads++ < times ? spoil(whole.split(/(?<=\n)/)).join("") : whole;
+    };
+    const here = await setUp(() => DOLLAR_REPLY, numbered(2), PRICED, { onBatch });
+    const { code, json } = await here.batch();
+    expect([code, here.sizes(), json.costUsd]).toEqual([0, sizes, costUsd]);
+  });
+});

@@ -133,6 +133,8 @@ async function runAll(work: Plan, spool: Spool, output: Output, context: RowCont
     rounds?.stop();
     progress.stop();
   });
+  if (submissions?.outstanding.length && (!stop || stop.outcome === "limit"))
+    await context.runner.collectRest?.(submissions);
   const remaining = submissions && remainingText(submissions);
   if (remaining) say(remaining, "yellow");
   if (context.runner.remote && drive.signal.aborted && !hasHungUp())

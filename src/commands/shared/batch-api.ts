@@ -1,13 +1,16 @@
-// What `batch` and `eval` do for --batch-api: refuse what cannot work, and set up the rounds.
+// What `batch` and `eval` do for --batch-api: refuse what cannot work, set up the rounds, and collect what is left.
 import type { Config } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Flags } from "../../core/facts.ts";
 import { AnthropicModel } from "../../model/anthropic.ts";
 import { endpointOf, PROVIDER_NAMES } from "../../model/endpoint.ts";
 import { failureOf } from "../../model/failures.ts";
+import { unlessAborted } from "../../platform/abort.ts";
 import { Rounds } from "../../rounds/rounds.ts";
 import { isPassing, Sender } from "../../rounds/sender.ts";
+import { waitingText } from "../../rounds/words.ts";
 import type { Submissions } from "../../store/submissions.ts";
+import { oneLine, say } from "../../terminal/print.ts";
 
 /** Each open run has its conversation in memory. */
 const MOST_OPEN = 1000;
@@ -43,4 +46,19 @@ export async function prepareRounds(
   });
   const room = { concurrency, seats: Math.max(concurrency, Math.min(MOST_OPEN, withServers)) };
   return (submissions, onWait) => new Rounds(submissions, Sender.of(submissions, api, config), room, onWait);
+}
+
+/** Waits for the Message Batches that no run wants any more, since they are billed all the same. */
+export async function collectRest(submissions: Submissions, config: Config, signal: AbortSignal) {
+  if (signal.aborted || submissions.outstanding.length === 0) return;
+  const api = await new AnthropicModel(config).batches();
+  if (!api) return;
+  const sender = Sender.of(submissions, api, config);
+  const waits = submissions.outstanding.flatMap(({ name }) => sender.waitFor(name) ?? []);
+  if (waits.length > 0) say(oneLine(`${waitingText(submissions)} Only the cost is still needed.`), "dim");
+  await unlessAborted(Promise.all(waits), signal);
+  for (const { name } of submissions.outstanding) {
+    const failure = sender.failureOf(name);
+    if (failure) say(failure.message, "yellow");
+  }
 }

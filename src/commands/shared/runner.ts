@@ -7,6 +7,7 @@ import { AnthropicModel } from "../../model/anthropic.ts";
 import type { Model } from "../../model/model.ts";
 import type { CallerHooks, Hooks, Opening } from "../../runtime/options.ts";
 import type { Store } from "../../store/store.ts";
+import type { Submissions } from "../../store/submissions.ts";
 import { say } from "../../terminal/print.ts";
 import type { StartRounds } from "./batch-api.ts";
 import { withHost } from "./host.ts";
@@ -36,6 +37,8 @@ export interface Runner {
   warm?: Promise<void>;
   /** Set if its requests go by Message Batch. */
   startRounds?: StartRounds;
+  /** Waits for the Message Batches that no run wants any more. */
+  collectRest?(submissions: Submissions): Promise<void>;
 }
 
 export interface Capacity {
@@ -71,6 +74,8 @@ export async function withLocalRunner<T>(
       work({
         concurrency,
         startRounds,
+        collectRest: async (submissions) =>
+          (await import("./batch-api.ts")).collectRest(submissions, config, options.signal),
         drive: (id, drive) => host.drive(id, { isolate: true, ...drive }),
         warm,
       }),

@@ -43,10 +43,11 @@ export async function sendBatched(
 
   /** What became of the entry, or what the step must return because that is not known. */
   async function collect(entry: Entry, heard: Listeners) {
-    const wait = sender.waitFor(entry.id);
+    const name = submissionOf(entry.id);
+    const wait = sender.waitFor(name);
     if (wait && !signal.aborted) await waitOut(run, wait, submissions, signal);
     if (signal.aborted) return {};
-    const [submission, trouble] = [submissions.get(submissionOf(entry.id)), sender.failureOf(entry.id)];
+    const [submission, trouble] = [submissions.get(name), sender.failureOf(name)];
     if (submission && trouble) return { unknown: await failed(trouble) };
     const line = submission && submissions.resultOf(submission, entry.id);
     const message = submission ? "The API no longer had its reply." : "A request that was never submitted.";
@@ -82,6 +83,9 @@ export async function sendBatched(
     for (const entry of entries().filter(({ priced }) => !priced)) {
       const { unknown, price } = await collect(entry, { signal });
       if (!price) return unknown;
+      run.noticeOnce(
+        "A reply from a Message Batch is paid for but not used: a new message, or a change to a server, came after its request.",
+      );
       await price("A reply to the conversation as it was before.");
     }
     if (!hooks.seat) return undefined;

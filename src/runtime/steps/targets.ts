@@ -4,6 +4,7 @@ import type { ServerConfig } from "../../config/types.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Targets } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
+import { isMidStep } from "../../core/submitted.ts";
 import { foldersOf, settingsOf } from "../../policy/server-settings.ts";
 import { keyedDigest } from "../../store/keyed-digest.ts";
 import type { Run } from "./run.ts";
@@ -64,6 +65,11 @@ export async function checkTargets(run: Run, accepted = false): Promise<TargetCh
   });
   if (changes.length === 0) return { targets };
   if (accepted) {
+    // A note would waste the reply that is on its way. Only a call, or a memory's notes, can have told it of old data.
+    const isMemory = (name: string) =>
+      config.servers.some((one) => one.name === name && one.builtin === "memory");
+    const hasLearned = run.history.callIds.size > 0 || changes.some(({ server }) => isMemory(server));
+    if (isMidStep(run.history.state) && !hasLearned) return { targets };
     const names = [...new Set(changes.map(({ server }) => `"${server}"`))].join(", ");
     const note = `The settings of these servers have changed: ${names}. They may now work on other data than before, so check what you learned from them before you rely on it.`;
     return { targets, note };
