@@ -59,9 +59,11 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
   };
   for (const { note } of recordings?.values() ?? []) if (note) onWarning(note);
   const totalUsd = options.maxTotalCost ?? suite.maxTotalCostUsd;
-  const ran = await runSuite({
+  const { ran, spentUsd } = await runSuite({
     suite,
     config: options.config ?? suite.config,
+    only: options.case,
+    outputs: [options.out, options.junit].flatMap((name) => (name ? realOf(name) : [])),
     flags: flagsOf(options),
     signal: options.signal,
     budget: totalUsd === undefined || recordings ? undefined : new Budget(totalUsd),
@@ -74,7 +76,7 @@ export async function evaluate(path: string, options: EvalOptions): Promise<numb
     onTrial: showTrial,
   });
 
-  const results = resultsOf(suite, ran, recordings !== undefined, baseline);
+  const results = resultsOf(suite, ran, recordings !== undefined, baseline, spentUsd);
   const problems = problemsText(results);
   if (problems) say(`\n${problems}`);
   if (options.json) printJson(results);
@@ -103,9 +105,10 @@ function showTrial(
   );
 }
 
+const realOf = (name: string) => (existsSync(name) && !isStream(name) ? realpathSync(name) : resolve(name));
+
 function isSame(path: string, other: string | undefined): boolean {
-  const real = (name: string) => (existsSync(name) && !isStream(name) ? realpathSync(name) : resolve(name));
-  return other !== undefined && real(path) === real(other);
+  return other !== undefined && realOf(path) === realOf(other);
 }
 
 function checkOutput(path: string, kind: Output, inUse: (string | undefined)[]): void {

@@ -26,6 +26,7 @@ export interface Results {
   /** The replies came from recordings, so the costs were not spent now. */
   replayed: boolean;
   counts: Record<Trial["status"], number>;
+  /** Includes the trials that a stopped eval gave up. */
   costUsd: number;
   cases: CaseResult[];
   baseline?: Comparison;
@@ -38,6 +39,7 @@ export function resultsOf(
   ran: Map<Case, Trial[]>,
   replayed: boolean,
   saved?: Sample[],
+  spentUsd = 0,
 ): Results {
   const samples = [...ran].map(([{ name, hash, minPassRate }, trials]) => ({
     name,
@@ -71,7 +73,7 @@ export function resultsOf(
     exitCode,
     replayed,
     counts,
-    costUsd: costOf(all),
+    costUsd: Math.max(costOf(all), Number(spentUsd.toFixed(8))),
     cases,
     baseline,
   };

@@ -5,23 +5,29 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { messageOf, ToolhelmError } from "../../core/errors.ts";
+import { plural } from "../../core/text.ts";
 import type { Rounds, Seat } from "../../rounds/rounds.ts";
 import { remainingText } from "../../rounds/words.ts";
 import { Host } from "../../runtime/agent.ts";
 import { FileStore } from "../../store/file-store.ts";
 import { exitCodeOf } from "../../terminal/exit.ts";
 import { oneLine, say } from "../../terminal/print.ts";
-import { prepareRounds } from "../shared/batch-api.ts";
+import { collectRest, prepareRounds } from "../shared/batch-api.ts";
 import { catalogOf } from "../shared/host.ts";
 import { vetCalls } from "./checks/calls.ts";
+import { agentIdentity, trialIdentities } from "./identity.ts";
 import { type Exchange, type Recording, saveRecording } from "./recording.ts";
-import { SavedEval, savedFolder } from "./saved.ts";
+import { othersBeside, SavedEval, savedFolder } from "./saved.ts";
 import type { Case } from "./suite.ts";
 import { type Conditions, downServers, NOT_RUN, runTrial, type Trial } from "./trial.ts";
-import { makeWorkspace, RUN_ID } from "./workspace.ts";
+import { makeWorkspace, RUN_ID, snapshotOf } from "./workspace.ts";
 
 export interface Plan extends Conditions {
   config: string | undefined;
+  /** The pattern that chose the cases. */
+  only: string | undefined;
+  /** The real paths of its reports. */
+  outputs: string[];
   concurrency: number;
   record: boolean;
   batchApi: boolean;
@@ -37,22 +43,41 @@ export const isScored = ({ status }: Trial) => status === "pass" || status === "
 
 const remove = (path: string) => rmSync(path, { recursive: true, force: true, maxRetries: 3 });
 
-export async function runSuite(plan: Plan): Promise<Map<Case, Trial[]>> {
+/** `spentUsd` is for a saved eval, and includes trials that were given up. */
+export async function runSuite(plan: Plan): Promise<{ ran: Map<Case, Trial[]>; spentUsd?: number }> {
   const newScratch = () => realpathSync(mkdtempSync(join(tmpdir(), "toolhelm-eval-")));
-  const folder = savedFolder(plan.suite, plan.config, plan.flags);
+  const folder = savedFolder(plan.suite, plan.config, plan.flags, plan.only);
   // Even without --batch-api, or its replies would be paid for twice.
   const goesOn = !plan.record && !plan.recordings && existsSync(folder);
   if (goesOn) plan.onWarning(`Going on with an eval that was stopped. To start afresh, delete ${folder}.`);
+  for (const other of plan.recordings ? [] : othersBeside(folder))
+    plan.onWarning(
+      `An eval of this suite with another config, model or --case is not over. What it submitted is billed, and is not counted here. Run its command again to collect that, or delete ${other}.`,
+    );
   const saved =
     goesOn || plan.batchApi ? await SavedEval.open(folder, plan.budget?.totalUsd, newScratch) : undefined;
   const scratch = saved?.scratch ?? newScratch();
+  if (saved?.lostScratch)
+    plan.onWarning(
+      "Its temporary folder is gone, so trials with no verdict start again. What they cost still counts.",
+    );
   let rounds: Rounds | undefined;
   let ran: Map<Case, Trial[]> | undefined;
   try {
-    const startRounds = await preflight(join(scratch, "preflight"), plan);
+    const { startRounds, config, catalog } = await preflight(join(scratch, "preflight"), plan);
+    const numberOf =
+      saved && (await enrol(saved, plan, await agentIdentity(config, catalog, plan.flags, scratch)));
     rounds = saved && startRounds?.(saved.ledger.submissions, (text) => text && say(oneLine(text), "dim"));
-    ran = await runTrials(scratch, { ...plan, budget: saved?.ledger ?? plan.budget }, saved, rounds);
-    return ran;
+    ran = await runTrials(
+      scratch,
+      { ...plan, budget: saved?.ledger ?? plan.budget },
+      saved,
+      rounds,
+      numberOf,
+    );
+    rounds?.stop();
+    if (saved) await collectRest(saved.ledger.submissions, config, plan.signal);
+    return { ran, spentUsd: saved?.ledger.spending.spentUsd };
   } finally {
     rounds?.stop();
     const remaining = saved && remainingText(saved.ledger.submissions);
@@ -65,6 +90,17 @@ export async function runSuite(plan: Plan): Promise<Map<Case, Trial[]>> {
     }
     if (readdirSync(scratch).length === 0) remove(scratch);
   }
+}
+
+/** Gives each trial's number, which stays the same for as long as all that its verdict depends on does. */
+async function enrol(saved: SavedEval, { suite, outputs, onWarning }: Plan, agent: string) {
+  const identities = await trialIdentities(suite.cases, agent, outputs);
+  const { numbers, outdated } = saved.enrol([...identities.values()].flat());
+  if (outdated > 0)
+    onWarning(
+      `Leaving out ${plural(outdated, "earlier trial")}: the case, the agent or the flags have changed. What was submitted is billed, and counts towards the total.`,
+    );
+  return (one: Case, index: number) => numbers.get(identities.get(one)?.[index] ?? "");
 }
 
 /** Finds what is wrong with the config or the suite before anything is spent. */
@@ -82,7 +118,8 @@ async function preflight(root: string, plan: Plan) {
     const down = await downServers(host, signal);
     if (down)
       throw new ToolhelmError("servers", `${down}\nAn eval needs every server. Mend it, or disable it.`);
-    vetCalls(suite, config, await catalogOf(host, signal));
+    const catalog = await catalogOf(host, signal);
+    vetCalls(suite, config, catalog);
     for (const { at, memory } of suite.cases) {
       if (memory && !config.servers.some(({ builtin }) => builtin === "memory"))
         suite.document.report(
@@ -91,7 +128,7 @@ async function preflight(root: string, plan: Plan) {
         );
     }
     suite.document.finish();
-    return startRounds;
+    return { startRounds, config, catalog };
   } finally {
     await host?.close();
     remove(root);
@@ -109,6 +146,7 @@ async function runTrials(
   plan: Plan,
   saved?: SavedEval,
   rounds?: Rounds,
+  numberOf?: (one: Case, index: number) => number | undefined,
 ): Promise<Map<Case, Trial[]>> {
   const { suite, signal } = plan;
   // Every trial in flight listens.
@@ -136,7 +174,7 @@ async function runTrials(
       const workspace = await makeWorkspace(root, suite, one, plan.config, begun);
       return runTrial(
         one,
-        workspace,
+        { ...workspace, resumable: saved !== undefined },
         { ...plan, seat },
         { record, play: recording && { recording, trial: index } },
       );
@@ -152,7 +190,10 @@ async function runTrials(
       halt ??= { ...NOT_RUN, status, problems, exitCode };
     const isKept = status === "fail" || (status === "error" && trial.turns > 0);
     const ended = isKept ? { ...trial, kept: root } : trial;
-    if (isScored(trial)) saved?.keep(name, ended);
+    if (saved && isScored(trial)) {
+      saved.keep(name, ended);
+      remove(snapshotOf(root));
+    }
     // A saved eval may go on with a trial that has no verdict.
     if (!isKept && (!saved || isScored(trial))) remove(root);
     return ended;
@@ -169,7 +210,7 @@ async function runTrials(
   for (let index = 0, count = 0; index < most; index++) {
     for (const { one, trials, tapes } of started.filter((entry) => index < entry.one.trials)) {
       if (plan.record) tapes.push([]);
-      const number = ++count;
+      const number = numberOf?.(one, index) ?? ++count;
       trials.push(
         atOnce(async () => {
           const trial = await attempt(one, index, number, tapes[index]);

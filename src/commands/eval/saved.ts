@@ -1,34 +1,36 @@
 // What an eval with --batch-api keeps until it is over, so that the same command can go on with it.
 import { existsSync, rmSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { DEFAULT_CONFIG } from "../../config/dialects/hosts.ts";
 import { ToolhelmError } from "../../core/errors.ts";
 import type { Flags } from "../../core/facts.ts";
 import { canonical } from "../../core/json.ts";
-import { makePrivateDir, readTextIfThere, writePrivate } from "../../platform/files.ts";
+import { makePrivateDir, namesIn, readTextIfThere, writePrivate } from "../../platform/files.ts";
 import { type Release, tryLock } from "../../platform/lock.ts";
 import { digest, stateDir } from "../../platform/paths.ts";
 import { FileLedger } from "../../store/file-ledger.ts";
 import type { Suite } from "./suite.ts";
 import type { Trial } from "./trial.ts";
 
-/** Another suite, agent or set of flags is another eval, whose trials must not be mixed with these. */
-export function savedFolder(suite: Suite, config: string | undefined, flags: Flags): string {
-  const path = resolve(config ?? DEFAULT_CONFIG);
-  const cases = suite.cases.map(({ slug, hash, trials, fixture, allow, deny }) => {
-    return [slug, hash, trials, fixture, allow, deny];
-  });
-  return join(
-    stateDir(),
-    "evals",
-    digest(canonical([suite.path, cases, path, readTextIfThere(path), flags])),
-  );
+/** Evals of one suite with another config, model or choice of cases may run side by side, so each has its own. */
+export function savedFolder(suite: Suite, config: string | undefined, flags: Flags, only?: string): string {
+  const variant = canonical([resolve(config ?? DEFAULT_CONFIG), flags.model, flags.provider, only]);
+  return join(stateDir(), "evals", `${digest(suite.path)}-${digest(variant)}`);
+}
+
+/** The folders of the same suite's other evals that are not over. */
+export function othersBeside(folder: string): string[] {
+  const [evals, own] = [dirname(folder), basename(folder)];
+  const prefix = own.slice(0, own.indexOf("-") + 1);
+  return namesIn(evals).flatMap((name) => (name.startsWith(prefix) && name !== own ? join(evals, name) : []));
 }
 
 export class SavedEval {
   readonly ledger: FileLedger;
   /** Holds the trials' folders. */
   readonly scratch: string;
+  /** The earlier one is gone, with the trials that had no verdict. */
+  readonly lostScratch: boolean;
   readonly #folder: string;
   readonly #release: Release;
 
@@ -49,8 +51,18 @@ export class SavedEval {
     [this.#folder, this.#release] = [folder, release];
     const earlier = readTextIfThere(join(folder, "scratch"));
     this.scratch = earlier && existsSync(earlier) ? earlier : newScratch();
+    this.lostScratch = earlier !== undefined && earlier !== this.scratch;
     writePrivate(join(folder, "scratch"), this.scratch);
     this.ledger = new FileLedger(join(folder, "ledger.json"), totalUsd ?? Infinity);
+  }
+
+  /** Gives each trial the number that it had, or a new one. `outdated` is how many earlier trials are not among them. */
+  enrol(identities: string[]): { numbers: Map<string, number>; outdated: number } {
+    const path = join(this.#folder, "trials.json");
+    const all = [...new Set<string>([...JSON.parse(readTextIfThere(path) ?? "[]"), ...identities])];
+    writePrivate(path, JSON.stringify(all));
+    const numbers = new Map(all.map((identity, index) => [identity, index + 1]));
+    return { numbers, outdated: all.length - identities.length };
   }
 
   verdict(name: string): Trial | undefined {

@@ -1,5 +1,6 @@
 // A trial's own folder, and the config turned so that its servers work only there.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { constants, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { cp, lstat, rename, rm } from "node:fs/promises";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { scriptsOf, withoutFlag } from "../../config/code.ts";
 import { loadConfig } from "../../config/load.ts";
@@ -24,6 +25,8 @@ export interface Workspace {
   journal: string;
   config: Config;
   begun: boolean;
+  /** Its eval can be stopped and go on, so it may be judged again. */
+  resumable?: boolean;
   /** What trials may share with each other or the world, which the user should know. */
   warnings: string[];
 }
@@ -38,6 +41,7 @@ export async function makeWorkspace(
 ): Promise<Workspace> {
   const project = join(root, "project");
   if (!begun) await copyFixture(one.entries, project);
+  else if (existsSync(snapshotOf(root))) await copyOver(snapshotOf(root), project);
   const config = loadConfig(path, { dir: project });
   const warnings: string[] = [];
   for (const server of config.servers) {
@@ -53,6 +57,27 @@ export async function makeWorkspace(
     warnings.push(...checkReach(server, launch, root, suite, config));
   }
   return { root, project, journal: join(root, `${RUN_ID}.jsonl`), config, begun, warnings };
+}
+
+/** The project as its run left it, from before a command could change it until the verdict is kept. */
+export const snapshotOf = (root: string) => join(root, "as-left");
+
+export async function takeSnapshot({ root, project }: Workspace): Promise<void> {
+  const snapshot = snapshotOf(root);
+  if (existsSync(snapshot) || !existsSync(project)) return;
+  await copyOver(project, `${snapshot}.tmp`);
+  await rename(`${snapshot}.tmp`, snapshot);
+}
+
+async function copyOver(from: string, to: string): Promise<void> {
+  await rm(to, { recursive: true, force: true, maxRetries: 3 });
+  await cp(from, to, {
+    recursive: true,
+    verbatimSymlinks: true,
+    preserveTimestamps: true,
+    mode: constants.COPYFILE_FICLONE,
+    filter: (path) => lstat(path).then((entry) => !entry.isSocket() && !entry.isFIFO()),
+  });
 }
 
 /** A memory folder inside the fixture has been copied with it. Any other is swapped for a new one. */

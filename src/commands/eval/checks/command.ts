@@ -12,17 +12,19 @@ import { ProcessTree } from "../../../mcp/stdio/process-tree.ts";
 import { Tail } from "../../../mcp/stdio/tail.ts";
 import { unlessAborted } from "../../../platform/abort.ts";
 import type { Case, Suite } from "../suite.ts";
-import type { Workspace } from "../workspace.ts";
+import { takeSnapshot, type Workspace } from "../workspace.ts";
 
 /** Throws if the command cannot be started, which says nothing of the agent. */
 export async function checkCommand(
   { expect: { command }, commandSeconds }: Case,
   suite: Suite,
-  { root, project, journal }: Workspace,
+  workspace: Workspace,
   answer: string,
   signal: AbortSignal,
 ): Promise<string[]> {
   if (!command) return [];
+  const { root, project, journal, resumable } = workspace;
+  if (resumable) await takeSnapshot(workspace);
   const answerFile = join(root, "answer.txt");
   writeFileSync(answerFile, answer);
   // A script beside the suite is out of the agent's reach, so it wins over one in the copy.
