@@ -1,4 +1,6 @@
 // A script's call that needs approval pauses the run, wherever it runs.
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { BATCH, jsonl, rowsIn } from "../batch/support.ts";
 import { errorOf, overStdio } from "../serve/support.ts";
@@ -70,6 +72,22 @@ test.each(["tool", "id"])("under an ask rule, --allow by %s holds for that call,
   const { cli, made, first } = await paused([code(FIRST), code(REST), code(REST)], { ask: ["s.pay"] });
   expect((await cli("resume", "--allow", by === "id" ? first.json.pending[0].id : "s.pay")).code).toBe(5);
   expect(made()).toEqual(["open 1", "pay 2"]);
+});
+
+const DELETE = code('await call("files.delete", { path: "d", recursive: true })');
+test.each([
+  ["a script", DELETE, true],
+  ["a direct call", use("files__delete", { path: "d", recursive: true }), true],
+  ["a script, with nothing changed", DELETE, false],
+])("an approval that passes to %s holds for what was shown", async (_, again, changed) => {
+  const api = await standIn([DELETE, again, "Over."]);
+  const mcpServers = { files: { builtin: "files", args: ["."] } };
+  const { cli, dir } = project({ mcpServers }, { api, files: { "d/junk": "" } });
+  const { json } = await cli("run", "Go", "--json");
+  if (changed) writeFileSync(join(dir, "d/thesis"), "");
+  const { code } = await cli("resume", "--allow", json.pending[0].id);
+  expect([code, existsSync(join(dir, "d"))]).toEqual([changed ? 6 : 0, changed]);
+  expect(resultsIn(api.requests[2])[0].text.includes("changed since it was shown")).toBe(changed);
 });
 
 test("calls asked for together wait together, and nothing behind them starts", async () => {

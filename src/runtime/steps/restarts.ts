@@ -53,11 +53,11 @@ export async function tellOfRestarts(run: Run): Promise<void> {
   });
 }
 
-/** A person who allowed a call that was then held back is not asked about the same call again. */
+/** The approval of a call that was then held back passes to the same call, for the effect that was shown. */
 export async function carryApproval(run: Run, id: string, { tool, args }: Vetted): Promise<void> {
   const { sessions, conversation } = run.history;
   const held = sessions.heldApproval(tool.id, tool.hash, () => run.parts.redactor.clean(args));
   if (!held || conversation.records.get(id)?.decision) return;
-  const { hash, choice, by } = held;
-  await run.record({ type: "decision", id, tool: tool.id, hash, choice, by, from: held.id });
+  const { hash, effect, choice, by } = held;
+  await run.record({ type: "decision", id, tool: tool.id, hash, effect, choice, by, from: held.id });
 }
