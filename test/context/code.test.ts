@@ -5,6 +5,7 @@ import { MessageChannel } from "node:worker_threads";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runCode } from "../../src/host-tools/code/run.ts";
 import { serveScript } from "../../src/host-tools/code/sandbox.ts";
+import { tracked } from "../../src/host-tools/code/track.ts";
 import { packageFile } from "../../src/platform/paths.ts";
 
 const echo = async (name, args) => {
@@ -88,7 +89,7 @@ describe.concurrent("a script", () => {
 
   test("is not over until its calls are, and one that nobody awaited cannot fail unseen", async () => {
     const call = () => sleep(300).then(() => Promise.reject(new Error("Too late.")));
-    expect((await run('call("s.t"); return "done"', { call })).text).toMatch(
+    expect((await run('call("s.t").catch(() => {}); return "done"', { call })).text).toMatch(
       /^done\n1 call failed.*Too late\.$/,
     );
   });
@@ -97,6 +98,39 @@ describe.concurrent("a script", () => {
     const code =
       'async function main() { console.log((await call("s.echo", { text: "hi" })).text); }\nmain();';
     expect(await run(code)).toEqual({ text: "hi", isError: false });
+  });
+
+  test.each([
+    'async function main() { await call("s.echo", { text: "" });\nthrow new Error("down") } main()',
+    '[1, 2].forEach(async (n) => { await call("s.echo", { text: "" });\nthrow new Error("down") }); return 1n',
+    'class A { static async go() {\nthrow new Error("down") } }; Promise.all([A.go()]).finally(() => {})',
+    'call("s.echo", { text: "" }).then(() => {\nthrow new Error("down") })',
+    'new Promise((_, reject) =>\nreject(new Error("down")))',
+    'await new Promise(async () => {\nthrow new Error("down") })',
+    '\ncall("s.fail")',
+  ])("throws a rejection that nothing handles: %s", async (code) => {
+    expect(await run(code)).toEqual(failure(/^Error: (down|It broke\.)\n {2}at line 2/));
+  });
+
+  test("goes on after a rejection that it handles, however late, and its async functions mean the same", async () => {
+    const code = `
+      const early = [bad(), call("s.fail")]
+      async function bad({ n } = {}) /* ( */
+      { throw n }
+      await call("s.echo", { text: "" });
+      for (const one of early) try { await one } catch {}
+      await Promise.allSettled([bad(), bad(null), (async () => bad())()]);
+      await Promise.all([bad(), bad()]).catch(() => {});
+      await Promise.any([bad(), 1]);
+      try { for await (const one of [bad()]); } catch {}
+      try { await bad().finally(async () => {}) } catch {}
+      class A { async n() { return 1 } }
+      class B extends A { k = 2; async n(a,) { return await super.n() + this.k + a + arguments.length } }
+      const o = { async async() { return 1 }, async ["x"]() { return 2 }, async *g() { yield 3 }, f: async function f(n) { return n ? f(n - 1) : 4 } };
+      const add = async a => async b => a + b
+      return [await new B().n(3), await o.async(), await o.x(), (await o.g().next()).value, await o.f(2), await (await add(2))(3), add.name]`;
+    expect(await run(code)).toEqual({ text: '[7,1,2,3,4,5,"add"]', isError: false });
+    expect(tracked(code).match(/Track\(/g)).toHaveLength(10);
   });
 
   test("makes no more calls once it is cancelled", async () => {

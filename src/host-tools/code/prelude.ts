@@ -1,15 +1,17 @@
 // The JavaScript that runs inside QuickJS ahead of a script, and gives it call, readResult and console.
 import { PRELUDE_INTL } from "./prelude-intl.ts";
 import { PRELUDE_JSON } from "./prelude-json.ts";
+import { PRELUDE_REJECTIONS } from "./prelude-rejections.ts";
 import { PRELUDE_WATCH } from "./prelude-watch.ts";
 
-/** Evaluates to a function that takes the host's functions and gives `{ run, reserve, reply }`. */
+/** Evaluates to a function that takes the host's functions and gives `{ run, reserve, reply, throwUnhandled }`. */
 export const PRELUDE = `(host) => {
   const { emit } = host;
   const { stringify } = JSON;
   const { revive, show, sendable } = (${PRELUDE_JSON})(host);
   (${PRELUDE_INTL})(host);
   const tellComputed = (${PRELUDE_WATCH})(host);
+  const { track, throwUnhandled } = (${PRELUDE_REJECTIONS})();
   const waiting = new Map();
   let lastId = 0;
 
@@ -56,14 +58,15 @@ export const PRELUDE = `(host) => {
     throw failure;
   };
 
-  globalThis.call = async (name, args) => {
+  const call = async (name, args) => {
     args ??= {};
     if (typeof name !== "string" || typeof args !== "object" || Array.isArray(args) || args instanceof Promise) {
       throw new TypeError('call takes a name and an object: call("server.tool", { key: value })');
     }
     return ask("call", [name, args]);
   };
-  globalThis.readResult = (id) => ask("read", [String(id)]);
+  globalThis.call = (name, args) => track(call(name, args));
+  globalThis.readResult = (id) => track(ask("read", [String(id)]));
   const log = (...values) => emit("log", stringify(values.map(showSafely).join(" ")), 0);
   globalThis.console = { log, info: log, warn: log, error: log, debug: log, table: log, dir: log };
 
@@ -73,6 +76,7 @@ export const PRELUDE = `(host) => {
       tellComputed();
       return stringify(value === undefined ? "" : show(value));
     },
+    throwUnhandled,
     reserve: (bytes) => void new ArrayBuffer(bytes),
     reply: (id, json) => {
       waiting.get(id)(json);

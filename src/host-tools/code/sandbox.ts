@@ -39,6 +39,13 @@ const TEXT_FUNCTIONS: Record<string, (text: string) => string> = {
 
 const lineIn = (stack: unknown) => Number(/script\.js:(\d+)/.exec(String(stack))?.[1]);
 
+/** Undefined for a script that is spared the parser. Unwatched, it may send no id's rounded form at all. */
+async function instrumented(code: string): Promise<string | undefined> {
+  const watched = /\b\d\w*n\b|BigInt/.test(code) ? (await import("./watch.ts")).watched(code) : undefined;
+  if (!/\basync\b|\bnew\s+Promise\b/.test(code)) return watched;
+  return (await import("./track.ts")).tracked(watched ?? code);
+}
+
 export async function serveScript(port: MessagePort): Promise<void> {
   // QuickJS's own memory limit misses gradual growth, so the cap is on the memory that it lives in.
   const wasmMemory = new WebAssembly.Memory({
@@ -151,22 +158,23 @@ export async function serveScript(port: MessagePort): Promise<void> {
   }
 
   port.on("message", async (message: ToRunner) => {
-    // Other scripts are spared the parser. Unwatched, they may send no id's rounded form at all.
-    const usesBigInt = message.type === "run" && /\b\d\w*n\b|BigInt/.test(message.code);
-    const watchedCode = usesBigInt ? (await import("./watch.ts")).watched(message.code) : undefined;
+    const watchedCode = message.type === "run" ? await instrumented(message.code) : undefined;
     resumedAt = performance.now();
     const error = advance(message, watchedCode) ?? vm.runtime.executePendingJobs().error;
     const state = answer && !error ? vm.getPromiseState(answer) : undefined;
     if (error) fail(explain(error));
     else if (state?.type === "rejected") fail(explain(state.error));
     else if (overtime()) fail(tooSlow(computeMs));
-    else if (state?.type !== "fulfilled") {
-      if (open === 0)
-        fail(nearlyFull() ? NO_MEMORY : "The script waits for a promise that nothing will settle.");
-    }
     // As in Node, work that nobody awaited runs to its end.
-    else if (open > 0) send({ type: "returned" });
-    else print(vm.getString(state.value), "done");
+    else if (open > 0) {
+      if (state?.type === "fulfilled") send({ type: "returned" });
+    } else {
+      // Only now, since a script may start several calls and then await each in turn.
+      const unhandled = invoke("throwUnhandled").error;
+      if (unhandled) fail(explain(unhandled));
+      else if (state?.type === "fulfilled") print(vm.getString(state.value), "done");
+      else fail(nearlyFull() ? NO_MEMORY : "The script waits for a promise that nothing will settle.");
+    }
     spentMs += performance.now() - resumedAt;
   });
 }

@@ -1,0 +1,35 @@
+// The part of a script's prelude that finds the rejected promises which nothing has handled.
+
+export const TRACK = "__toolhelmTrack";
+
+/** Evaluates to a function that defines TRACK, and gives it with one that throws the first unhandled rejection. */
+export const PRELUDE_REJECTIONS = `() => {
+  const Native = Promise;
+  const { then } = Native.prototype;
+  const handled = new WeakSet();
+  const unhandled = new Map();
+  let ours = false;
+
+  // Both await and then() look up a promise's constructor, and nothing else shows an await.
+  Object.defineProperty(Native.prototype, "constructor", {
+    get() {
+      if (!ours) { handled.add(this); unhandled.delete(this); }
+      return Native;
+    },
+  });
+  const track = (promise) => {
+    if (!(promise instanceof Native)) return promise;
+    ours = true;
+    try { then.call(promise, undefined, (error) => { if (!handled.has(promise)) unhandled.set(promise, error); }); }
+    finally { ours = false; }
+    return promise;
+  };
+  for (const [owner, names] of [[Native.prototype, ["then"]], [Native, ["all", "any", "race", "reject", "try"]]])
+    for (const name of names) {
+      const make = owner[name];
+      if (make) owner[name] = function (...args) { return track(make.apply(this, args)); };
+    }
+  globalThis.${TRACK} = track;
+
+  return { track, throwUnhandled() { for (const error of unhandled.values()) throw error; } };
+}`;
