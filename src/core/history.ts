@@ -44,6 +44,7 @@ export class History {
   sentAt = 0;
   /** The user's own, for as long as the task is in its hands. */
   script: Script | undefined;
+  hadScript = false;
   /** Where the API runs the model's code, and keeps its files. */
   container: string | undefined;
   /** The user's first message, and the latest if there was another. */
@@ -115,12 +116,13 @@ export class History {
       case "user":
         this.asked = [...this.asked.slice(0, 1), fact.content];
         // With a message of the user's own beside the host's, other calls may be wanted than were listed.
-        this.undone = new Undone(fact.content.length === 1 ? this.#listed : []);
+        this.undone = new Undone(this.#listed, fact.content.length === 1);
         this.sources.clear();
         this.usedTools.clear();
         break;
       case "script":
         this.callIds.add(fact.id);
+        this.hadScript = true;
         this.undone = new Undone();
         break;
       case "missing":
@@ -174,13 +176,13 @@ export class History {
       case "result":
         for (const { id } of [fact, ...(fact.pending ?? [])]) this.callIds.add(id);
         this.#callsByStatus[fact.status] = (this.#callsByStatus[fact.status] ?? 0) + 1;
-        // The user's script throws in order to hand the task over, which is no failure of the model's.
         if (fact.id !== this.conversation.script?.id)
           this.undone.add(
             fact,
             fact.args ?? this.conversation.records.get(fact.id)?.intent?.args ?? {},
             this.tools.has(fact.tool) && !this.tools.get(fact.tool)?.source,
           );
+        else if (fact.status !== "ok") this.undone.handOver(this.#writesCutOff(fact.id));
         for (const [hash, key] of Object.entries(fact.kept ?? {})) this.kept.set(hash, key);
         if (fact.stored && !fact.parent) this.#stored.set(fact.id, fact.tool);
         if (fact.long) this.readAtLength.add(this.#stored.get(String(fact.args?.id)) ?? "");
@@ -196,6 +198,12 @@ export class History {
         else this.refused.add(fact.name);
         break;
     }
+  }
+
+  #writesCutOff(script: string): FactOf<"intent">[] {
+    return [...this.conversation.records.values()].flatMap(({ intent, result }) =>
+      intent?.parent === script && intent.undo !== "needless" && !result ? intent : [],
+    );
   }
 
   /** A web tool with new caps takes the place of the old. Gives whether `tool` is one. */

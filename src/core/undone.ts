@@ -27,7 +27,7 @@ interface Owed {
   forbidden?: boolean;
   /** A later call may have made up for it. */
   followed?: boolean;
-  /** It is not known to be a write, so its error may be an answer, as "no such file" is. */
+  /** It is not known to be a write, so its error may be an answer, as "no such file" is. Or it may not be wanted. */
   mayBeAnswer?: boolean;
   readOnly?: boolean;
   /** The script that made it. */
@@ -66,10 +66,10 @@ export class Undone {
   /** The model's own reason. After a resume, a call that succeeds takes it back. */
   #reported: { reason: string; resumed?: boolean } | undefined;
 
-  /** `listed` are the calls that a dry run left out, and that are now wanted. */
-  constructor(listed: { tool: string; args: JsonObject }[] = []) {
+  /** `listed` are the calls that a dry run left out, and that are now wanted, surely or perhaps. */
+  constructor(listed: { tool: string; args: JsonObject }[] = [], surely = true) {
     for (const { tool, args } of listed)
-      this.#latest.push({ tool, args: canonical(args), status: "skipped" });
+      this.#latest.push({ tool, args: canonical(args), status: "skipped", mayBeAnswer: !surely });
     this.endRound();
   }
 
@@ -99,6 +99,16 @@ export class Undone {
     // A name that is no tool's says nothing of what was meant.
     else if (readOnly || (status === "invalid" && readOnly === undefined)) this.#reads.set(tool, status);
     else owe();
+  }
+
+  /**
+   * The user's script did not finish. It may have thrown in order to hand the task over, so that is only a doubt.
+   * `cutOff` are its writes during which the host died.
+   */
+  handOver(cutOff: { tool: string; args: JsonObject }[]): void {
+    this.#scriptBrokeOff = true;
+    for (const { tool, args } of cutOff)
+      this.#latest.push({ tool, args: canonical(args), status: "unknown" });
   }
 
   endRound(): void {

@@ -22,14 +22,16 @@ const tools = {
 };
 
 /** With no `replies` there is no key, and the endpoint only counts what it is asked. */
-async function site(source, { replies = undefined, config = {}, files = {} } = {}) {
+async function site(source, { replies = undefined, confirm = "YES", config = {}, files = {} } = {}) {
   const server = scripted({ tools });
   const asked = [];
   const { origin } = await listen((request, response) => {
     asked.push(request.url);
     response.writeHead(401).end();
   });
-  const api = replies ? await standIn(replies) : { env: { ANTHROPIC_BASE_URL: origin }, requests: [] };
+  const api = replies
+    ? await standIn(replies, { confirm })
+    : { env: { ANTHROPIC_BASE_URL: origin }, requests: [] };
   const settings = {
     mcpServers: {
       s: { ...server.entry, trust: true },
@@ -113,7 +115,7 @@ describe("a script that returns", () => {
     ['await attempt("s.pay"); await attempt("s.save")', 6, "s.pay was denied"],
     ['await attempt("s.flaky"); await attempt("s.save")', 6, "s.flaky failed"],
     ['await attempt("s.svae"); await attempt("s.save")', 6, "s.svae was not a valid call"],
-    ['call("s.flaky")', 6, "s.flaky failed"],
+    ['attempt("s.flaky")', 6, "s.flaky failed"],
     ['await attempt("s.flaky"); await attempt("s.flaky")', 0, "done"],
     ['await attempt("s.miss")', 0, "done"],
   ])("after %s exits %i", async (steps, code, said) => {
@@ -140,6 +142,17 @@ describe("a script that returns", () => {
   });
 });
 
+test("a message at the end of a dry run comes with the script's calls, and leaving them out is a doubt", async () => {
+  const { run, cli, heard } = await site('await call("s.save", { n: 3 + 4 }); return "Sent"', {
+    replies: ["Fine."],
+    confirm: "NO",
+  });
+  await run("--dry-run");
+  const { json } = await cli("resume", "last", "Now do it", "--no-dry-run", "--json");
+  expect(heard()).toMatch(/for real\.\ns\.save {"n":7}.*Now do it/s);
+  expect(json).toMatchObject({ exitCode: 6, reason: expect.stringContaining("s.save was listed") });
+});
+
 describe("a script that does not", () => {
   const source = 'console.log("so far");\nawait call("s.save", { n: 1 });\nthrow new Error("too many");';
 
@@ -148,6 +161,22 @@ describe("a script that does not", () => {
     expect(await run()).toMatchObject({ code: 0, stdout: "ALERT\n" });
     expect(heard()).toMatch(/^Check.*so far\\nError: too many\\n {2}at line 3.*s\.save {"n":1}: made/s);
     expect([made(), (await replayed()).replay]).toEqual([["save"], "same"]);
+  });
+
+  test("is not done if the model then says that the task is not", async () => {
+    const { run, replayed } = await site(source, { replies: ["I could not do it."], confirm: "NO" });
+    expect((await run("--json")).json).toMatchObject({ exitCode: 6, answer: "I could not do it." });
+    expect((await replayed()).replay).toBe("same");
+  });
+
+  test("leaves a write unknown if it is killed during it", async () => {
+    const { start, cli, made } = await site('await call("s.hang")', { replies: ["I cannot tell."] });
+    const { child, done } = start(RUN);
+    await vi.waitFor(() => expect(made()).toHaveLength(1), 50_000);
+    child.kill("SIGKILL");
+    await done;
+    const { json } = await cli("resume", "--json");
+    expect([json.exitCode, json.reason]).toEqual([6, "Not all was done: s.hang has an unknown outcome."]);
   });
 
   test("shows its own error when there is no key, and is not run again", async () => {
@@ -266,7 +295,7 @@ test("the monitor costs nothing while all is well, and tells of an outage and of
   const { origin } = await listen((_, response) => response.writeHead(status).end());
   const noted = (body) => /(\w{12}) \(/.exec(JSON.stringify(body.messages.at(-1)))[1];
   const turns = [
-    () => use("memory__remember", { text: `DOWN ${origin}` }),
+    () => use("memory__remember", { text: `DOWN ${origin}, status 503` }),
     () => "ALERT",
     () => use("memory__recall"),
     (body) => use("memory__update", { id: noted(body), text: `UP ${origin}` }),

@@ -10,7 +10,7 @@ import {
   type Guard,
   JOURNAL_VERSION,
 } from "../../core/facts.ts";
-import { canonical } from "../../core/json.ts";
+import { canonical, stringifyExact } from "../../core/json.ts";
 import { notStarted } from "../../core/outcomes.ts";
 import { INPUT_ID } from "../../core/script.ts";
 import { isRenewed } from "../../core/state.ts";
@@ -50,7 +50,7 @@ export async function begin(run: Run, opening: Opening): Promise<void> {
   const flags = flagsFor(run, terms);
   const script = scriptOf(run, opening, flags);
   const said = await contentOf(run, opening, flags);
-  const content = script ? said : withEndOfDryRun(run, flags, said);
+  const content = script ? said : await withEndOfDryRun(run, flags, said);
   if (!content && history.asked.length === 0) {
     const text = history.header
       ? `Run ${run.id} was killed before its task was saved. Give the task again, as a message.`
@@ -170,10 +170,22 @@ function hasAnswered({ history: { state, conversation } }: Run): boolean {
 }
 
 /** The model was told to go on as if its calls had worked. */
-function withEndOfDryRun({ history }: Run, { dryRun }: Flags, content: ContentBlockParam[] | undefined) {
-  if (dryRun || history.skipped.length === 0) return content;
-  const text = hostNote("The dry run is over. No call that it listed has run: make them now, for real.");
+async function withEndOfDryRun(run: Run, { dryRun }: Flags, content: ContentBlockParam[] | undefined) {
+  const { skipped, hadScript } = run.history;
+  if (dryRun || skipped.length === 0) return content;
+  const over = "The dry run is over. No call that it listed has run: make them now, for real.";
+  // The model has not seen the calls of the user's script.
+  const text = hostNote(hadScript ? `${over}\n${await listOfSkipped(run)}` : over);
   return [{ type: "text" as const, text }, ...(content ?? [])];
+}
+
+async function listOfSkipped({ history, journal, parts }: Run): Promise<string> {
+  const list = history.skipped.map(({ tool, args }) => `${tool} ${stringifyExact(args)}`).join("\n");
+  const sizes = sizesOf(parts.config, { windowTokens: SMALL_WINDOW });
+  if (Buffer.byteLength(list) <= sizes.storeAboveBytes) return list;
+  const id = `listed-${history.length}`;
+  await journal.putResult(id, list);
+  return preview(id, list, sizes);
 }
 
 async function contentOf(run: Run, opening: Opening, flags: Flags): Promise<ContentBlockParam[] | undefined> {
