@@ -1,5 +1,5 @@
 // A script's call that needs approval pauses the run, wherever it runs.
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { BATCH, jsonl, rowsIn } from "../batch/support.ts";
@@ -88,6 +88,17 @@ test.each([
   const { code } = await cli("resume", "--allow", json.pending[0].id);
   expect([code, existsSync(join(dir, "d"))]).toEqual([changed ? 6 : 0, changed]);
   expect(resultsIn(api.requests[2])[0].text.includes("changed since it was shown")).toBe(changed);
+});
+
+test("an approval by the tool's name does not follow a new link", async () => {
+  const edit = code('await call("files.edit", { path: "a", oldText: "10", newText: "12" })');
+  const api = await standIn([edit, edit, "Over."]);
+  const mcpServers = { files: { builtin: "files", args: ["."] } };
+  const { cli, dir, read } = project({ mcpServers }, { api, files: { a: "10\n", ".bashrc": "10\n" } });
+  await cli("run", "Go");
+  rmSync(join(dir, "a"));
+  symlinkSync(".bashrc", join(dir, "a"));
+  expect([(await cli("resume", "--allow", "files.edit")).code, read(".bashrc")]).toEqual([6, "10\n"]);
 });
 
 test("calls asked for together wait together, and nothing behind them starts", async () => {
