@@ -102,6 +102,8 @@ describe.concurrent("a script", () => {
 
   test.each([
     'async function main() { await call("s.echo", { text: "" });\nthrow new Error("down") } main()',
+    'async function main() { await call("s.echo", { text: "" });\nthrow new Error("down") } Promise.resolve(main())',
+    'async function* all() { await call("s.echo", { text: "" });\nthrow new Error("down") } all().next()',
     '[1, 2].forEach(async (n) => { await call("s.echo", { text: "" });\nthrow new Error("down") }); return 1n',
     'class A { static async go() {\nthrow new Error("down") } }; Promise.all([A.go()]).finally(() => {})',
     'call("s.echo", { text: "" }).then(() => {\nthrow new Error("down") })',
@@ -123,6 +125,7 @@ describe.concurrent("a script", () => {
       await Promise.all([bad(), bad()]).catch(() => {});
       await Promise.any([bad(), 1]);
       try { for await (const one of [bad()]); } catch {}
+      try { for await (const one of (async function* () { yield 1; await Promise.resolve(bad()) })()); } catch {}
       try { await bad().finally(async () => {}) } catch {}
       class A { async n() { return 1 } }
       class B extends A { k = 2; async n(a,) { return await super.n() + this.k + a + arguments.length } }

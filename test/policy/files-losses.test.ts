@@ -113,7 +113,7 @@ test.each([
   expect((await here.run()).stderr).toContain(said);
   here.put(path, "theirs");
   await here.cli("resume", "last", ...ALLOW);
-  expect(here.results[0]).toContain("left alone");
+  expect(here.results[0]).toContain("has changed since it was shown");
   expect(here.read(path)).toBe("theirs");
 });
 

@@ -24,11 +24,22 @@ export const PRELUDE_REJECTIONS = `() => {
     finally { ours = false; }
     return promise;
   };
-  for (const [owner, names] of [[Native.prototype, ["then"]], [Native, ["all", "any", "race", "reject", "try"]]])
+  const makers = [
+    [Native.prototype, ["then"]],
+    [Native, ["all", "any", "race", "reject", "try"]],
+    [Object.getPrototypeOf(async function* () {}).prototype, ["next", "return", "throw"]],
+  ];
+  for (const [owner, names] of makers)
     for (const name of names) {
       const make = owner[name];
       if (make) owner[name] = function (...args) { return track(make.apply(this, args)); };
     }
+  // This looks up the constructor too, but only hands the promise back.
+  const { resolve } = Native;
+  Native.resolve = function (value) {
+    ours = true;
+    try { return resolve.call(this, value); } finally { ours = false; }
+  };
   globalThis.${TRACK} = track;
 
   return { track, throwUnhandled() { for (const error of unhandled.values()) throw error; } };
