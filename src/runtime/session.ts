@@ -79,6 +79,18 @@ export interface Owner {
 }
 
 const MOST_UNREAD = 1000;
+/** None of the agent's stands in for these. Its own `beforeCall` and `afterCall` run as well. */
+const RUN_HOOKS = [
+  "beforeCall",
+  "afterCall",
+  "waiting",
+  "meta",
+  "checkAnswer",
+  "recorded",
+  "scriptsNeverPause",
+  "ceilings",
+  "seat",
+] as const;
 
 export class OpenSession implements Session {
   readonly id: string;
@@ -298,38 +310,16 @@ export class OpenSession implements Session {
 
   #withRun<T>(given: Hooks, work: (run: Run) => Promise<T>): Promise<T> {
     return this.#alone(async (stop) => {
-      const {
-        meta,
-        checkAnswer,
-        recorded,
-        scriptsNeverPause,
-        ceilings,
-        seat,
-        beforeCall,
-        afterCall,
-        waiting,
-      } = given;
       const own = Object.fromEntries(
         CALLER_HOOKS.map((name) => [name, given[name] ?? this.#owner.hooks[name]]),
       );
+      const forRun = Object.fromEntries(RUN_HOOKS.map((name) => [name, given[name]]));
       const parts = await this.parts();
       const leave = this.#owner.enter();
       const run = new Run(
         { ...parts, hooks: this.#owner.hooks },
         this.id,
-        {
-          ...own,
-          beforeCall,
-          afterCall,
-          waiting,
-          budget: parts.batch?.budget ?? given.budget,
-          meta,
-          checkAnswer,
-          recorded,
-          scriptsNeverPause,
-          ceilings,
-          seat,
-        },
+        { ...own, ...forRun, budget: parts.batch?.budget ?? given.budget },
         this.#journal,
         this.#history,
       );
