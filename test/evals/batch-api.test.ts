@@ -23,7 +23,10 @@ async function setUp(options) {
   const files = { "suite.json": suite, "fixture/a.txt": "alpha\n" };
   const here = project({ ...PRICED, mcpServers: FILES }, { api, files, env: { TMPDIR: tmp } });
   const leftovers = () =>
-    [tmp, join(here.state, "evals")].filter(existsSync).flatMap((dir) => readdirSync(dir));
+    [tmp, join(here.state, "evals")]
+      .filter(existsSync)
+      .flatMap((dir) => readdirSync(dir))
+      .filter((name) => name !== "node-compile-cache");
   return { ...here, api, leftovers, sizes: () => api.batches.map(({ count }) => count) };
 }
 
