@@ -174,6 +174,18 @@ test("saved notes follow the cached prompt, and a recall that finds nothing give
   expect(results()[0].text).toMatch(/^No note matches, of 3. The latest are:\n\w+: Use metres./);
 });
 
+test.each(["beforeCall", "afterCall"])(
+  "notes stay out of the prompt under the agent's own %s",
+  async (hook) => {
+    const mcpServers = {
+      memory: { builtin: "memory", args: [folder({ "notes.md": "- A private fact.\n" })] },
+    };
+    const { agent, api } = await agentWith(["Done."], { mcpServers }, { [hook]() {} });
+    await agent.run("go");
+    expect(JSON.stringify(api.requests[0].system)).not.toContain("A private fact");
+  },
+);
+
 test("10,000 notes leave the prompt small", async () => {
   const { agent, prompt } = await withNotes(Array.from({ length: 10_000 }, (_, n) => `Note ${n}.`));
   await agent.run("go");

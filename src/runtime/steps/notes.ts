@@ -9,7 +9,7 @@ import type { Run } from "./run.ts";
 export async function savedNotes(run: Run, catalog: Catalog): Promise<string[]> {
   const { hooks, parts } = run;
   // A program's hooks may refuse or change what a recall gives.
-  if (hooks.beforeCall || hooks.afterCall) return [];
+  if ([hooks, parts.hooks].some((one) => one?.beforeCall || one?.afterCall)) return [];
   const recalls = catalog.tools.filter(
     ({ server, name }) => server.builtin === "memory" && name === "recall",
   );
